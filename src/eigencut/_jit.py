@@ -1,0 +1,51 @@
+"""The decorator for compiled kernels.
+
+A kernel's jitted helpers must live in the kernel's own file: numba's cache does not notice edits to
+other files. Each dtype, order and read-only flag compiles again, so pass arrays through `plain`.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import DTypeLike
+
+from eigencut import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums is what lets loops vectorise. Infinities keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL and checks no bounds."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def plain(array: Any, dtype: DTypeLike = None) -> np.ndarray:
+    """A writable, C-ordered array, copied only if need be."""
+    return np.require(array, dtype, ["C", "W", "A", "E"])
+
+
+class _CompileNotice(event.Listener):
+    told = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith("eigencut"):
+            self.told = True
+            logging.getLogger("eigencut").info(progress.COMPILING)
+            progress.listener().compiling()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

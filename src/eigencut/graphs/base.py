@@ -1,0 +1,62 @@
+"""The graph as an operator, and the settings objects that build one."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut.geometry import Geometry
+from eigencut.landmarks.coding import Coding
+
+Square = np.ndarray | sp.sparray  # m × m float64; sparse pays where landmarks are many and local.
+
+
+class Graph(ABC):
+    """A symmetric, non-negative affinity W that need not be stored."""
+
+    n_nodes: int
+    #: The residual at which `method="exact"` stops by default; looser where products are in float32.
+    tolerance: float = 1e-6
+
+    @abstractmethod
+    def degrees(self) -> np.ndarray:
+        """Row sums of W, in float64."""
+
+    @abstractmethod
+    def matmat(self, values: np.ndarray) -> np.ndarray:
+        """W V for V of shape (n, c), in V's float type."""
+
+    @abstractmethod
+    def project(self, coding: Coding) -> Square:
+        """Z'WZ."""
+
+    def reduce(self, coding: Coding) -> tuple[Square, Square]:
+        """The reduced problem: Z'LZ and Z'DZ."""
+        affinity = self.project(coding)
+        mass = coding.gram(self.degrees())
+        return mass - affinity, mass
+
+
+class Affinity(ABC):
+    """Settings that turn points into a Graph. Subclasses are frozen dataclasses."""
+
+    #: Whether wide data may be replaced by its leading principal components first.
+    allows_projection: ClassVar[bool] = True
+    #: Whether the graph depends on the rows' values alone, so that equal rows can be merged and rows sampled.
+    orderless: ClassVar[bool] = True
+
+    @abstractmethod
+    def build(self, geometry: Geometry) -> Graph:
+        """The graph over `geometry`'s rows."""
+
+    def check(self, n_rows: int) -> None:  # noqa: B027
+        """Refuse wrong settings, or a job too large, before any work."""
+
+    def features(self, data: Any) -> Any:
+        """The columns in which landmarks live, given the checked input."""
+        return data
+
+    def geometry(self, geometry: Geometry) -> Geometry:
+        """The geometry to work in. A grid substitutes one that looks for landmarks near each cell."""
+        return geometry
