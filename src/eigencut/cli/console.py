@@ -1,0 +1,137 @@
+"""Everything a command shows: progress, notes, warnings and errors on stderr, results on stdout."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from eigencut import progress
+from eigencut.errors import EigencutWarning, InputError, MissingExtraError
+from eigencut.io.atomic import check_writable, is_device
+
+# Markup is off because column names and paths may hold square brackets.
+_stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
+_stdout = Console(markup=False, emoji=False, highlight=False)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Text from a user's file with its terminal control codes spelled out."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def say(message: RenderableType) -> None:
+    """Tell the person something, on stderr."""
+    _show(_stderr, message)
+
+
+def result(message: RenderableType) -> None:
+    """Print what the command was asked for, on stdout."""
+    _show(_stdout, message)
+
+
+def _show(stream: Console, message: RenderableType) -> None:
+    if isinstance(message, str):
+        text = printable(message).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+        stream.print(text, soft_wrap=True)
+    else:
+        stream.print(message)
+
+
+class _Display(progress.Listener):
+    def __init__(self, bar: Progress | None) -> None:
+        self._bar = bar
+        self._task = bar.add_task("Starting", total=None) if bar else None
+
+    def stage(self, name: str) -> None:
+        if self._bar and self._task is not None:
+            self._bar.update(self._task, description=name[:1].upper() + name[1:], completed=0, total=1)
+
+    def advance(self, done: int, total: int) -> None:
+        if self._bar and self._task is not None:
+            # A task that reaches its total stops its clock and spinner for good.
+            self._bar.update(self._task, completed=done, total=total + 0.01)
+
+    def compiling(self) -> None:
+        say(progress.COMPILING)
+
+
+@contextmanager
+def working(quiet: bool = False) -> Iterator[None]:
+    """Show the stages of the work inside the block. Without a terminal, only say when kernels compile."""
+    if quiet or not _stderr.is_terminal:
+        with progress.listening(None if quiet else _Display(None)):
+            yield
+        return
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(*columns, console=_stderr, transient=True, redirect_stdout=False, refresh_per_second=5)
+    with bar, progress.listening(_Display(bar)):
+        yield
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each warning once, as one line with no source code."""
+    shown: set[str] = set()
+
+    def show(message: object, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", EigencutWarning)
+        warnings.simplefilter("ignore", FutureWarning)
+        warnings.showwarning = show
+        yield
+
+
+def report_error(error: Exception) -> int:
+    """Say what went wrong in one message, and return the exit status."""
+    if os.environ.get("EIGENCUT_TRACEBACK"):
+        raise error
+    if isinstance(error, InputError | MissingExtraError):
+        message = str(error)
+    elif isinstance(error, MemoryError):
+        message = f"There is not enough memory for this job. {error}"
+    elif isinstance(error, OSError):
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    else:
+        message = (
+            f"eigencut failed unexpectedly ({type(error).__name__}: {error}). "
+            "Set EIGENCUT_TRACEBACK=1 to see where."
+        )
+    sys.stdout.flush()
+    say(f"Error: {message}")
+    return 1
+
+
+def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """Before the work: inputs exist, and outputs are writable, distinct and not inputs. None is skipped."""
+    sources = [path for path in inputs if path is not None]
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"{source} does not exist.")
+    taken: list[Path] = []
+    for target in (path for path in outputs if path is not None and not is_device(path)):
+        check_writable(target)
+        if any(_same_file(target, source) for source in sources):
+            raise InputError(f"{target} is an input, and would be overwritten. Choose another name.")
+        if any(_same_file(target, other) for other in taken):
+            raise InputError(f"{target} is named for two outputs. Give each its own name.")
+        taken.append(target)
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()

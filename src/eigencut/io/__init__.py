@@ -1,0 +1,1 @@
+"""Reading and writing files: tables, graphs, pictures, labels, reports and models."""
