@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from eigencut.errors import InputError
+
+if TYPE_CHECKING:
+    from eigencut.io.columns import ColumnOptions
+
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--columns", metavar="A,B", help="Use these columns: names, numbers from 1, or patterns with *."),
+]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="A,B", help="Leave these columns out.")]
+Categories = Annotated[
+    list[str] | None, Option("--categories", metavar="A,B", help="Use these columns as categories.")
+]
+Scale = Annotated[
+    bool | None,
+    Option("--scale/--no-scale", help="Give all columns the same spread. By default, if their units differ."),
+]
+Fill = Annotated[
+    str | None,
+    Option("--fill", metavar="RULE", help="For missing values: median (the default), mean, zero or refuse."),
+]
+Missing = Annotated[
+    list[str] | None,
+    Option("--missing", metavar="TEXT", help="Another way that the file says 'missing', such as -999."),
+]
+
+Sep = Annotated[str | None, Option("--sep", metavar="CHAR", help="The separator, or 'tab' or 'space'.")]
+Decimal = Annotated[str | None, Option("--decimal", metavar="CHAR", help="The decimal mark: . or ,")]
+Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="Such as cp1251 or shift_jis.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+SkipRows = Annotated[int | None, Option("--skip-rows", min=0, metavar="N", help="Rows above the header.")]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
+DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
+
+Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Threads. By default, one a core.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def count_or_auto(text: str, option: str) -> int | str:
+    if text.strip().lower() == "auto":
+        return "auto"
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise InputError(f"{option} takes a whole number of at least 1, or auto, not {text!r}.")
+    return int(text)
+
+
+def column_options(
+    id: str | None = None,
+    columns: list[str] | None = None,
+    drop: list[str] | None = None,
+    categories: list[str] | None = None,
+    missing: list[str] | None = None,
+    scale: bool | None = None,
+    fill: str | None = None,
+) -> "ColumnOptions":
+    from eigencut.io.columns import ColumnOptions
+
+    lists = [tuple(words or ()) for words in (columns, drop, categories, missing)]
+    return ColumnOptions(id, lists[0], lists[1], lists[2], lists[3], scale, fill)

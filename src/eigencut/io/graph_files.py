@@ -1,0 +1,166 @@
+"""Edge lists and Matrix Market files."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.io
+import scipy.sparse as sp
+
+from eigencut import memory, progress
+from eigencut.errors import InputError
+from eigencut.io import cells, limits
+from eigencut.io.layout import ReadOptions, column_names, is_comment
+from eigencut.io.preparation import refuse_unreadable
+from eigencut.io.reading import file_kind, read_table
+from eigencut.io.table import find_columns
+
+_SOURCE = re.compile(r"(source|src|from|origin|start|head|parent|sender)[ _]?(node)?[ _]?(id|name)?")
+_TARGET = re.compile(
+    r"(target|tgt|dst|dest|destination|to|end|tail|child|receiver)[ _]?(node)?[ _]?(id|name)?"
+)
+_EITHER_END = re.compile(r"(node|vertex|id|user|person|item|name|gene|protein)[ _]?[12ab]?|[uvij]|friend")
+_WEIGHT = re.compile(r"weights?|w|value|count|score|strength|similarity|affinity")
+_DISTANCE = re.compile(r"dist(ance)?|length|cost")
+_TIME = re.compile(r"(.*[ _])?(time|timestamp|date|year|id)")
+
+
+def read_matrix_market(path: Path) -> Any:
+    n_rows, n_columns, n_entries, _, field, _ = scipy.io.mminfo(path)
+    limits.check_limit(path, n_rows, limits.MAX_ROWS, "rows")
+    limits.check_limit(path, n_columns, limits.MAX_ROWS, "columns")
+    memory.require(40 * n_entries + 8 * n_rows, f"A matrix of {n_entries:,} entries", "Use a part of it.")
+    if field == "complex":
+        raise InputError("The matrix is complex, and only real numbers can be clustered.")
+    matrix = scipy.io.mmread(path)
+    return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
+
+
+def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -> tuple[Any, pd.Series]:
+    """The symmetric weights, and the nodes' names in order of first appearance.
+
+    `chosen` names the columns of the two ends and, optionally, of the weight.
+    """
+    # Names cannot be told from a header by their looks alone, so the header is judged here.
+    table = read_table(
+        path, replace(options, header=False), lambda _, position: position < 2 or bool(chosen), ragged=True
+    )
+    frame = table.frame
+    if frame.shape[1] < 2:
+        raise InputError("An edge list needs two node names on each line. If it has them, give --sep.")
+    has_header = file_kind(path) == "parquet"
+    if not has_header:
+        frame = _without_comments(frame)
+        has_header = _starts_with_header(frame) if options.header is None else options.header
+        if has_header:
+            names = column_names([cells.tidy(cells.as_text(cell)) for cell in frame.iloc[0]], frame.shape[1])
+            frame = frame.iloc[1:].set_axis(names, axis=1)
+    if frame.empty:
+        raise InputError("There is a header but no edges.")
+    source, target, weight = _roles(frame, chosen, has_header)
+    ends, nodes = _number_nodes(frame[source], frame[target])
+    weights = np.ones(len(frame)) if weight is None else _weights(frame[weight], table.decimal)
+    progress.choice(
+        f"Read {cells.counted(len(frame), 'edge')} between {cells.counted(len(nodes), 'node')}, "
+        f"from {source!r} to {target!r}, "
+        f"{'without weights' if weight is None else f'weighted by {weight!r}'} (--columns)."
+    )
+    return _symmetric(ends, weights, len(nodes)), pd.Series(nodes, dtype=object, name="node")
+
+
+def _without_comments(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop comments that happen to have as many words as an edge."""
+    top = frame.iloc[:20, 0]
+    return frame.drop(index=top.index[[is_comment(cells.as_text(cell)) for cell in top]])
+
+
+def _starts_with_header(frame: pd.DataFrame) -> bool:
+    first = [cells.as_text(cell) for cell in frame.iloc[0]]
+    one, other = map(cells.fold, first[:2])
+    if any(_SOURCE.fullmatch(cells.fold(cell)) for cell in first) and any(
+        _TARGET.fullmatch(cells.fold(cell)) for cell in first
+    ):
+        return True
+    if len(frame) > 1:
+        for cell, below in zip(first[2:], frame.iloc[1, 2:], strict=True):
+            if not cells.is_missing(cell) and not cells.is_missing(below) and cells.is_number(below):
+                return not cells.is_number(cell)
+    rest = frame.iloc[1:, :2]
+    if rest.isin([*frame.iloc[0, :2]]).to_numpy().any():
+        return False
+    if _EITHER_END.fullmatch(one) and _EITHER_END.fullmatch(other):
+        return True
+    if len(frame) == 1 or all(map(cells.is_number, first[:2])):
+        return False
+    if all(re.search(r"\d", cells.as_text(cell)) for cell in rest.iloc[:100].to_numpy().ravel()):
+        return all(map(cells.is_number, rest.iloc[0])) or not re.search(r"\d", one + other)
+    raise InputError(
+        f"Row {frame.index[0]} ({cells.quoted(first[0])}, {cells.quoted(first[1])}) could be a header or an "
+        "edge, since neither name comes again. Give --header or --no-header."
+    )
+
+
+def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tuple[str, str, str | None]:
+    names = list(frame.columns)
+    if chosen:
+        found = [name for word in chosen for name in find_columns(word, names, "--columns")]
+        if len(found) not in (2, 3):
+            raise InputError("For an edge list, --columns takes the two ends and, optionally, the weight.")
+        return found[0], found[1], found[2] if len(found) == 3 else None
+
+    def named(pattern: re.Pattern[str], among: list[str]) -> str | None:
+        return next((name for name in among if pattern.fullmatch(cells.fold(name))), None)
+
+    source, target = named(_SOURCE, names), named(_TARGET, names)
+    if source is None or target is None:
+        source, target = (
+            [name for name in names if not _WEIGHT.fullmatch(cells.fold(name))][:2]
+            if len(names) > 2
+            else names
+        )
+    rest = [name for name in names if name not in (source, target)]
+    if weight := named(_WEIGHT, rest):
+        return source, target, weight
+    for name in rest if has_header else rest[:1]:
+        top = [cell for cell in frame[name].iloc[:100] if not cells.is_missing(cells.as_text(cell))]
+        if 2 * sum(map(cells.is_number, top)) > len(top) and not _TIME.fullmatch(cells.fold(name)):
+            if _DISTANCE.fullmatch(cells.fold(name)):
+                progress.finding(f"Column {name!r} is taken as a weight: larger means closer.", warn=True)
+            return source, target, name
+        if top and str(top[0]).startswith("{") and str(top[0]) != "{}":
+            raise InputError("The edges carry Python dictionaries. Save them with write_weighted_edgelist.")
+    return source, target, None
+
+
+def _number_nodes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge's two node numbers, and the names. Spaces round a name do not make another node."""
+    codes, typed = pd.factorize(np.column_stack([source, target]).ravel(), use_na_sentinel=False)
+    merged, nodes = pd.factorize(np.array([cells.as_text(name).strip() for name in typed], object))
+    ends = merged[codes].reshape(-1, 2)
+    if (blank := np.flatnonzero(nodes == "")).size:
+        row = source.index[(ends == blank[0]).any(axis=1).argmax()]
+        raise InputError(f"Row {row} names only one end of its edge. If it names both, give --sep.")
+    return ends, nodes
+
+
+def _weights(typed: pd.Series, decimal: str | None) -> np.ndarray:
+    parsed = cells.parse_numbers(typed, decimal)
+    refuse_unreadable(typed, parsed.unreadable, "number", "Correct it, or choose the columns with --columns.")
+    if (negative := parsed.values < 0).any():
+        raise InputError(
+            f"{cells.place(typed, negative.argmax())} is negative. A weight says how alike two nodes are."
+        )
+    if count := int(np.isnan(parsed.values).sum()):
+        progress.choice(f"Gave the weight 1 to {cells.counted(count, 'edge')} without one.")
+    return np.nan_to_num(parsed.values, nan=1.0)
+
+
+def _symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
+    """Repeats in one direction add up. An edge listed both ways counts once, at the larger weight."""
+    directed = sp.csr_array((weights, (ends[:, 0], ends[:, 1])), shape=(n, n))
+    if repeats := len(weights) - directed.nnz:
+        progress.choice(f"Added up the weights of {cells.counted(repeats, 'repeated edge')}.")
+    return directed.maximum(directed.T).tocsr()

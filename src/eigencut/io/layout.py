@@ -1,0 +1,170 @@
+"""Find the header and the first row of data among the top rows of a text file or a sheet."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from eigencut import progress
+from eigencut.errors import InputError
+from eigencut.io.cells import counted, fold, is_date, is_missing, is_number, quoted, readings, tidy
+
+_COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")
+_UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|key|index|row|#|no\.?)|.*[a-z](Id|ID)"
+)
+# Deciding what kind of column each is needs only a corner of a large table.
+_MOST_ROWS, _MOST_COLUMNS = 120, 60
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has said about a file's form. None leaves it to be found."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    first_row: int  # How many rows lie above the data.
+
+
+def is_comment(cell: str) -> bool:
+    return bool(_COMMENT.match(cell))
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions) -> Layout:
+    """Where the table starts. Whatever is passed over is noted."""
+    skipped = options.skip_rows or 0
+    top = [[tidy(cell) for cell in row[:_MOST_COLUMNS]] for row in rows[skipped : skipped + _MOST_ROWS]]
+    filled = [index for index, row in enumerate(top) if any(row)]
+    if not filled:
+        raise InputError("There are no rows.")
+    body = [top[index] for index in filled[len(filled) // 2 :]]
+    numeric = _numeric_columns(body)
+    start = filled[0] if options.skip_rows is not None else _table_start(top, filled, body, numeric)
+    if above := [index for index in filled if index < start]:
+        first = next(filter(None, top[above[0]]))
+        progress.choice(
+            f"Skipped {counted(len(above), 'line')} above the table, from {quoted(first)} (--skip-rows)."
+        )
+    below = [index for index in filled if index > start]
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(top[start], [top[index] for index in below], numeric)
+        if not has_header:
+            progress.choice(f"Found no header, so row {skipped + start + 1} is data (--header).")
+    if not has_header:
+        return Layout(None, skipped + start)
+    end = start
+    if below and _is_unit_row(top[below[0]], numeric):
+        end = below[0]
+        progress.choice(f"Skipped row {skipped + end + 1}, which holds units and no values.")
+    header = [tidy(cell) for cell in rows[skipped + start]]
+    header[0] = re.sub(r"^[#%] +", "", header[0])
+    return Layout(header, skipped + end + 1)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def _numeric_columns(body: list[list[str]]) -> set[int]:
+    numeric = set()
+    for column in range(max(map(len, body))):
+        cells = [row[column] for row in body if column < len(row) and not is_missing(row[column])]
+        if 2 * sum(map(_is_value, cells)) > len(cells):
+            numeric.add(column)
+    return numeric
+
+
+def _tally(row: list[str], numeric: set[int]) -> tuple[int, int]:
+    """How many of the numeric columns hold a value in this row, and how many hold words."""
+    cells = [cell for column, cell in enumerate(row) if column in numeric and not is_missing(cell)]
+    values = sum(map(_is_value, cells))
+    return values, len(cells) - values
+
+
+def _table_start(top: list[list[str]], filled: list[int], body: list[list[str]], numeric: set[int]) -> int:
+    """The first row that is no title, comment or row of group names."""
+    width = sorted(sum(map(bool, row)) for row in body)[len(body) // 2]
+    length = sorted(map(len, body))[len(body) // 2]
+    names: list[int] = []
+    sparse_data = None
+    for index in filled:
+        row = top[index]
+        values, words = _tally(row, numeric)
+        # NumPy writes its header as a comment.
+        if is_comment(row[0]) and (len(row) != length or (values and row[0] != "#")):
+            continue
+        count = sum(map(bool, row))
+        if 2 * count > width and (count > 1 or width == 1 or (len(row) > 1 and not row[0])):
+            if words > values:
+                names.append(index)
+                continue
+            if not names:
+                return index if sparse_data is None else sparse_data
+            if values:
+                break
+        elif values and not words and len(row) == length and sparse_data is None:
+            sparse_data = index
+    return max(names, key=lambda index: len(set(top[index]) - {""})) if names else filled[0]
+
+
+def _is_header(row: list[str], below: list[list[str]], numeric: set[int]) -> bool:
+    values, words = _tally(row, numeric)
+    if not values and (words or not numeric):
+        # In a table of words, names are told from data by not coming again.
+        repeats = sum(any(other[column:][:1] == [cell] for other in below) for column, cell in enumerate(row))
+        return bool(words) or 2 * repeats < len(row)
+    if words > values or (words and is_id_name(row[0])):
+        return True
+    # Names may be numbers: 0, 1, 2 from pandas, years, wavelengths or dates.
+    if not below or not values:
+        return not below
+    if values > 1 and all(map(is_date, row[1:])) and not any(map(is_date, below[0][1:])):
+        return True
+    if not _is_scale(row) or _is_scale(below[0]):
+        return False
+    whole_above_fractions = all(cell.isdigit() for cell in row) and not any(c.isdigit() for c in below[0])
+    return values >= 4 or words > 0 or not row[0] or is_id_name(row[0]) or whole_above_fractions
+
+
+def _is_scale(row: list[str]) -> bool:
+    """Whether the row's numbers rise in even steps."""
+    numbers = [next(iter(values.values())) for cell in row if (values := readings(cell)[0])]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    return len(steps) == 1 and min(steps) > 0
+
+
+def _is_unit_row(row: list[str], numeric: set[int]) -> bool:
+    others = [cell for column, cell in enumerate(row) if column not in numeric]
+    if not all(map(_UNIT_ROW_FILLER.fullmatch, others)):
+        return False
+    values, words = _tally(row, numeric)
+    return not values and (words > 0 or all(map(_UNIT_ROW_FILLER.fullmatch, row)))
+
+
+def column_names(header: Sequence[str] | None, width: int) -> list[str]:
+    """A distinct name for every column. Unnamed ones are numbered from 1."""
+    given = [*(header or ()), *[""] * width][:width]
+    names, taken = [], set()
+    for number, name in enumerate(given, 1):
+        name = name or f"column {number}"
+        while fold(name) in taken:
+            name = f"{name} ({number})"
+        taken.add(fold(name))
+        names.append(name)
+    return names

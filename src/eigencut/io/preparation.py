@@ -1,0 +1,157 @@
+"""How a table's columns become features: kept with the model, so that new rows are treated alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigencut import memory, progress
+from eigencut.errors import InputError
+from eigencut.io import cells
+from eigencut.io.layout import column_names
+from eigencut.io.table import Table
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column in use. It gives the feature (value - center) / scale, or 1 / scale for a row's category."""
+
+    name: str
+    kind: str  # "number", "date" or "category"
+    center: float = 0.0
+    scale: float = 1.0
+    fill: float | None = None  # None refuses gaps.
+    categories: tuple[str, ...] = ()
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.kind == "category" else 1
+
+
+@dataclass(frozen=True)
+class Preparation:
+    columns: tuple[Column, ...]
+    names: tuple[str, ...]  # Of every column of the table that was fitted, used or not.
+    id: str | None = None
+    has_header: bool = True
+    missing: tuple[str, ...] = ()
+
+    @classmethod
+    def plain(cls, names: list[str]) -> "Preparation":
+        """Numbers as they stand, with no gaps."""
+        return cls(tuple(Column(name, "number") for name in names), tuple(names))
+
+    @property
+    def n_features(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def __call__(self, rows: Any) -> np.ndarray:
+        """The features of a DataFrame, matched by name, or of an array, matched by position."""
+        if isinstance(rows, pd.DataFrame):
+            named = any(isinstance(name, str) for name in rows.columns) or set(self.names) >= set(
+                map(str, rows.columns)
+            )
+            names = column_names([cells.tidy(name) for name in rows.columns], rows.shape[1])
+            return self.apply(Table(rows.set_axis(names, axis=1), has_header=named))
+        array = rows.toarray() if hasattr(rows, "toarray") else np.asarray(rows)
+        if array.ndim != 2:
+            raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
+        return self.apply(Table(pd.DataFrame(array, copy=False), has_header=False))
+
+    def apply(self, table: Table) -> np.ndarray:
+        frame = self.aligned(table)
+        values = [self._read(column, frame[column.name], table) for column in self.columns]
+        return self.assemble(values, frame.index)
+
+    def aligned(self, table: Table) -> pd.DataFrame:
+        """The table's frame under the fitted table's names."""
+        frame, used = table.frame, [column.name for column in self.columns]
+        if table.has_header:
+            spelling = {cells.fold(name): name for name in self.names}
+            renamed = frame.rename(columns=lambda name: spelling.get(cells.fold(name), name))
+            absent = [name for name in used if name not in renamed.columns]
+            if not absent:
+                return renamed
+            if self.has_header:
+                raise InputError(
+                    f"The model needs the column {cells.listed(map(repr, absent))}. "
+                    f"These rows have {cells.listed(frame.columns, 20)}."
+                )
+        for names in (self.names, [name for name in self.names if name != self.id], used):
+            if len(names) == frame.shape[1]:
+                return frame.set_axis(list(names), axis=1)
+        raise InputError(
+            f"These rows have {cells.counted(frame.shape[1], 'column')}, and the model needs {len(used):,}: "
+            f"{cells.listed(used, 20)}."
+        )
+
+    def _read(self, column: Column, typed: pd.Series, table: Table) -> np.ndarray | pd.Categorical:
+        if column.kind == "category":
+            names = cells.parse_categories(typed, self.missing)
+            if unseen := [name for name in names.categories if name not in column.categories]:
+                progress.finding(
+                    f"Column {column.name!r} has values that the model has not seen, and that count for no "
+                    f"cluster: {cells.listed(map(cells.quoted, unseen))}.",
+                    warn=True,
+                )
+            return names
+        if column.kind == "date":
+            day_first = column.day_first if table.day_first is None else table.day_first
+            parsed = cells.parse_dates(typed, day_first, self.missing)
+        else:
+            parsed = cells.parse_numbers(typed, table.decimal or column.decimal, self.missing)
+        refuse_unreadable(typed, parsed.unreadable, column.kind, "Correct it, or name it with --missing.")
+        return parsed.values
+
+    def assemble(self, values: list[Any], row_numbers: pd.Index) -> np.ndarray:
+        """Fill, scale and stack the parsed columns."""
+        n, width = len(row_numbers), self.n_features
+        # A few columns may be times or map coordinates, whose differences float32 would lose.
+        dtype = np.dtype(np.float64 if width <= 32 else np.float32)
+        memory.require(2 * n * width * dtype.itemsize, f"A table of {n:,} × {width:,}", "Use fewer columns.")
+        features = np.zeros((width, n), dtype)
+        gaps, empty, start = {}, np.ones(n, bool), 0
+        for column, parsed in zip(self.columns, values, strict=True):
+            if column.kind == "category":
+                codes = parsed.set_categories(column.categories).codes
+                absent = codes < 0
+                features[start + codes[~absent].astype(int), np.flatnonzero(~absent)] = 1 / column.scale
+            else:
+                absent = np.isnan(parsed)
+                if count := int(absent.sum()):
+                    if column.fill is None:
+                        raise InputError(
+                            f"Row {row_numbers[absent.argmax()]} has no value in column {column.name!r}. "
+                            "Fill it in, or give --fill median."
+                        )
+                    gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
+                    parsed = np.where(absent, column.fill, parsed)
+                features[start] = (parsed - column.center) / column.scale
+            empty &= absent
+            start += column.width
+        if gaps:
+            progress.choice(f"Filled in missing values: {cells.listed(gaps.values())} (--fill).")
+        if empty.any():
+            rows = cells.listed(row_numbers[empty][:1000]) if empty.sum() <= 1000 else f"{empty.sum():,} rows"
+            progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)
+        return np.ascontiguousarray(features.T)
+
+    def with_missing(self, markers: tuple[str, ...]) -> "Preparation":
+        return replace(self, missing=(*self.missing, *map(cells.fold, markers)))
+
+
+def refuse_unreadable(typed: pd.Series, unreadable: np.ndarray, kind: str, remedy: str) -> None:
+    if count := int(unreadable.sum()):
+        others = f", nor are {count - 1:,} more" if count > 1 else ""
+        what = "date" if kind == "date" else "finite number like the rest"
+        raise InputError(f"{cells.place(typed, unreadable.argmax())} is not a {what}{others}. {remedy}")
+
+
+def shown(column: Column, value: float) -> str:
+    """A value of this column, for a person to read."""
+    if column.kind == "date":
+        return str(np.datetime64(round(value), "D"))
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -1,0 +1,85 @@
+"""Choose a reader by a file's name, and put that name in front of whatever goes wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eigencut.errors import InputError, MissingExtraError
+from eigencut.io.delimited import read_delimited
+from eigencut.io.layout import ReadOptions
+from eigencut.io.table import KeepsText, Table
+
+_KINDS = {
+    ".npy": "array",
+    ".npz": "array",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".mtx": "matrix market",
+    ".mm": "matrix market",
+}
+_UNREAD = {
+    ".xls .xlsb .ods .numbers": "Save the sheet as .xlsx or CSV.",
+    ".json .jsonl .xml .h5 .hdf5 .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .npy.",
+    ".zip .bz2 .xz .zst .7z .tar": "Unpack it first.",
+    ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .mp4 .mov .avi .mkv": "For pictures, use: eigencut segment",
+}
+
+
+def file_kind(path: Path) -> str:
+    name = path.name.lower()
+    suffix = ".mtx" if name.endswith(".mtx.gz") else Path(name).suffix
+    for suffixes, remedy in _UNREAD.items():
+        if suffix in suffixes.split():
+            raise InputError(f"{path}: {suffix} files are not read as tables. {remedy}")
+    kind = _KINDS.get(suffix, "text")
+    if path.is_dir() and (kind == "parquet" or any(path.rglob("*.parquet"))):
+        return "parquet"
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}. Give a file.")
+    return kind
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which file an error is about."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise type(error)(f"{path}: {error}") from None
+
+
+@contextmanager
+def decoding(path: Path, expected: str) -> Iterator[None]:
+    """Report a library's failure to decode a file as damage. Libraries raise errors of every type for it."""
+    with naming(path):
+        if path.is_file() and not path.stat().st_size:
+            raise InputError("The file is empty.")
+        try:
+            yield
+        except (InputError, MissingExtraError, MemoryError, FileNotFoundError, PermissionError):
+            raise
+        except Exception as error:
+            raise InputError(f"The file is damaged, or is not {expected} ({error}).") from error
+
+
+def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> Table:
+    """Read text, a workbook or Parquet."""
+    kind = file_kind(path)
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"--decimal takes . or , and not {options.decimal!r}.")
+    if kind == "workbook":
+        from eigencut.io.workbook import read_workbook  # openpyxl is slow to import.
+
+        with decoding(path, "an .xlsx workbook without a password"):
+            return read_workbook(path, options)
+    if kind == "parquet":
+        from eigencut.io.parquet import read_parquet
+
+        with decoding(path, "Parquet"):
+            return read_parquet(path, options)
+    with decoding(path, "a text table"):
+        return read_delimited(path, options, keeps_text, ragged=ragged)
