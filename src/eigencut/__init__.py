@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eigencut import graphs, metrics, plot
     from eigencut.errors import EigencutWarning, InputError
-    from eigencut.estimators.clustering import SpectralClustering, load
+    from eigencut.estimators.clustering import SpectralClustering
     from eigencut.estimators.embedding import SpectralEmbedding
     from eigencut.estimators.multiview import MultiViewSpectralClustering
+    from eigencut.io.model_file import load
     from eigencut.segmentation import Segmenter, segment_image, segment_video
     from eigencut.solvers import KASP, LELVM, LLL, LSC, ONGR, SSSC, Nystrom
     from eigencut.tuning import tune
@@ -44,9 +45,10 @@ __all__ = [
 # Names load on first use, so that `eigencut --help` imports no numerical library.
 _HOMES = {
     "errors": ("EigencutWarning", "InputError"),
-    "estimators.clustering": ("SpectralClustering", "load"),
+    "estimators.clustering": ("SpectralClustering",),
     "estimators.embedding": ("SpectralEmbedding",),
     "estimators.multiview": ("MultiViewSpectralClustering",),
+    "io.model_file": ("load",),
     "segmentation": ("Segmenter", "segment_image", "segment_video"),
     "solvers": ("KASP", "LELVM", "LLL", "LSC", "ONGR", "SSSC", "Nystrom"),
     "tuning": ("tune",),

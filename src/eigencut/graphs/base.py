@@ -21,7 +21,7 @@ class Graph(ABC):
 
     @abstractmethod
     def degrees(self) -> np.ndarray:
-        """Row sums of W, in float64."""
+        """Row sums of W, in float64. Called often: compute them once."""
 
     @abstractmethod
     def matmat(self, values: np.ndarray) -> np.ndarray:
@@ -30,6 +30,16 @@ class Graph(ABC):
     @abstractmethod
     def project(self, coding: Coding) -> Square:
         """Z'WZ."""
+
+    def inverse_roots(self) -> np.ndarray:
+        """The diagonal of D^(-1/2), with 0 for an isolated node."""
+        roots = np.sqrt(np.maximum(self.degrees(), 0))
+        return np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0)
+
+    def normalized_matmat(self, values: np.ndarray) -> np.ndarray:
+        """D^(-1/2) W D^(-1/2) V."""
+        scale = self.inverse_roots().astype(values.dtype)[:, None]
+        return scale * self.matmat(scale * values)
 
     def reduce(self, coding: Coding) -> tuple[Square, Square]:
         """The reduced problem: Z'LZ and Z'DZ."""
@@ -43,6 +53,8 @@ class Affinity(ABC):
 
     #: Whether wide data may be replaced by its leading principal components first.
     allows_projection: ClassVar[bool] = True
+    #: Whether the graph reads the rows as given, `Geometry.table`, and not only the points.
+    reads_table: ClassVar[bool] = False
     #: Whether the graph depends on the rows' values alone, so that equal rows can be merged and rows sampled.
     orderless: ClassVar[bool] = True
 

@@ -1,0 +1,1 @@
+"""Benchmarks. Run them as `python -m benchmarks.NAME --data DIR`."""

@@ -1,0 +1,51 @@
+"""What the estimators share: scikit-learn's conventions on the way in."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from eigencut.checks import Table, check_table
+from eigencut.errors import InputError
+from eigencut.plan import PRECOMPUTED, Settings
+
+
+class SpectralEstimator(BaseEstimator):
+    affinity: Any
+    #: Turns a raw table into the numbers that were fitted. Set on models made at the command line.
+    _preparation: Callable[[Any], Any] | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.affinity, str) and self.affinity in PRECOMPUTED
+        return tags
+
+    def _settings(self, **overrides: Any) -> Settings:
+        given = self.get_params(deep=False) | overrides
+        return Settings(
+            **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
+        )
+
+    def _fitted_table(self, data: Any) -> Table:
+        table = check_table(data)
+        validate_data(self, data if hasattr(data, "columns") else table, skip_check_array=True)
+        self.__dict__.pop("_preparation", None)
+        return table
+
+    def _new_table(self, data: Any) -> Table:
+        check_is_fitted(self)
+        data = data if self._preparation is None else self._preparation(data)
+        try:
+            if hasattr(data, "columns"):  # A wrong name explains more than the wrong value under it.
+                validate_data(self, data, skip_check_array=True, reset=False)
+                return check_table(data)
+            return validate_data(self, check_table(data), skip_check_array=True, reset=False)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+def no_new_rows() -> InputError:
+    return InputError("This model was fitted on a precomputed graph or a grid, so it cannot place new rows.")

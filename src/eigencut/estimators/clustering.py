@@ -1,0 +1,179 @@
+"""The clustering estimator."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from eigencut import pipeline
+from eigencut._blocks import threads
+from eigencut.errors import InputError
+from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.graphs.stored import StoredGraph
+from eigencut.pairs import check_pairs
+from eigencut.plan import check_n_clusters, make_plan
+from eigencut.prediction import Predictor
+
+
+class SpectralClustering(ClusterMixin, SpectralEstimator):
+    """Cluster rows, or the nodes of a graph, by a normalised cut. The defaults need no tuning.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" may answer 1, and lists the runners-up in `report_`.
+    method : str or settings object
+        "auto" gives the best clusters for the time. "lll" is Locally Linear Landmarks, and "exact" converges
+        to `eigen_tol`. Also "ongr", "lsc", "nystrom", "kasp", "lelvm" and "sssc".
+    affinity : str, function or object from `eigencut.graphs`
+        "auto", "nearest_neighbors", "rbf" or another of scikit-learn's kernels, "precomputed",
+        "precomputed_nearest_neighbors", or a function of two rows.
+    metric : "euclidean" or "cosine"
+    n_landmarks : int or "auto"
+    landmarks : "kmeans", "random" or array of points
+    assign_labels : str
+        "cut_search", "kmeans", "discretize", "cluster_qr" or "ongr". "auto" is the cut search for
+        `method="auto"`, and each other method's published way.
+    n_neighbors, gamma, n_components, n_init, eigen_tol, degree, coef0, kernel_params
+        As in scikit-learn, but `n_neighbors` and `gamma` follow the data when left out.
+    eigen_solver : None, "arpack", "lobpcg" or "amg"
+        Accepted for scikit-learn's sake. One block solver serves them all.
+    random_state : int, RandomState, Generator or None
+        The same input and seed give the same labels at any `n_jobs`.
+    n_jobs : int or None
+        Threads; None uses every core.
+    verbose : bool
+        Log each stage to standard error.
+
+    Attributes
+    ----------
+    labels_ : (n,) array
+        Counted from 0, largest cluster first.
+    n_clusters_ : int
+    embedding_ : (n, c) array
+        Eigenvectors of L x = λ D x, the constant one first.
+    eigenvalues_ : (c,) array
+        Ascending, the zero included.
+    report_
+        `str(report_)` says what was done, and anything odd in the data.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        method: Any = "auto",
+        affinity: Any = "auto",
+        metric: str = "euclidean",
+        n_landmarks: int | str = "auto",
+        landmarks: Any = "kmeans",
+        assign_labels: str = "auto",
+        n_neighbors: int | None = None,
+        gamma: float | None = None,
+        n_components: int | None = None,
+        n_init: int = 20,
+        eigen_solver: str | None = None,
+        eigen_tol: float | str = "auto",
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.affinity = affinity
+        self.metric = metric
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.assign_labels = assign_labels
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.n_components = n_components
+        self.n_init = n_init
+        self.eigen_solver = eigen_solver
+        self.eigen_tol = eigen_tol
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
+        """Cluster X. `must_link` and `cannot_link` are pairs of row numbers, shape (r, 2). `y` is ignored."""
+        with pipeline.running(self.n_jobs, self.verbose) as journal:
+            table = self._fitted_table(X)
+            check_n_clusters(self.n_clusters, table.shape[0])
+            plan = make_plan(self._settings(), table.shape)
+            pairs = check_pairs(must_link, cannot_link, plan.n_rows)
+            return self._adopt(*pipeline.cluster(plan, table, pairs, journal))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each new row."""
+        with threads(self.n_jobs):
+            return self._predictor().labels(self._new_table(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated."""
+        with threads(self.n_jobs):
+            return self._predictor().probabilities(self._new_table(X))
+
+    def recut(self, n_clusters: int | str) -> Self:
+        """Label the fitted rows again with another number of clusters, reusing the graph and the vectors."""
+        check_is_fitted(self)
+        if self._solved is None:
+            raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
+        check_n_clusters(n_clusters, len(self.labels_))
+        with pipeline.running(self.n_jobs, self.verbose) as journal:
+            count = None if n_clusters == "auto" else int(n_clusters)
+            return self._adopt(*pipeline.recut(self._solved, count, journal))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one .npz file, which `eigencut.load` reads."""
+        from eigencut.io.model_file import save_model
+
+        check_is_fitted(self)
+        save_model(self, path)
+
+    @property
+    def embedding_(self) -> np.ndarray:
+        check_is_fitted(self)
+        vectors, owners = self._clustering.vectors, self._clustering.owners
+        return vectors if owners is None else vectors[owners]
+
+    @property
+    def affinity_matrix_(self) -> Any:
+        """The graph as a sparse matrix, where it is stored. Merged or sampled rows have no edges here."""
+        check_is_fitted(self)
+        graph = None if self._solved is None else self._solved.job.problem.built_graph
+        if not isinstance(graph, StoredGraph):
+            raise AttributeError("affinity_matrix_ exists only where the fit stored its graph.")
+        owners = self._clustering.owners
+        if owners is None:
+            return graph.tocsr()
+        matrix, rows = graph.tocsr().tocoo(), np.unique(owners, return_index=True)[1]
+        return type(matrix)((matrix.data, (rows[matrix.row], rows[matrix.col])), (len(owners),) * 2).tocsr()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def _adopt(self, clustering: pipeline.Clustering, solved: pipeline.Solved | None = None) -> Self:
+        """Become the fitted model that `clustering` describes."""
+        self._clustering, self._solved = clustering, solved
+        self.labels_ = clustering.labels
+        self.n_clusters_ = clustering.n_clusters
+        self.eigenvalues_ = clustering.eigenvalues
+        self.objective_history_ = clustering.objective
+        self.report_ = clustering.report
+        return self
+
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
+        if self._clustering.predictor is None:
+            raise no_new_rows()
+        return self._clustering.predictor

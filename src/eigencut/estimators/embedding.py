@@ -1,0 +1,87 @@
+"""The embedding estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from eigencut import pipeline
+from eigencut._blocks import threads
+from eigencut.errors import InputError, check_count
+from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.plan import make_plan
+from eigencut.preparation import prepare
+
+
+class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
+    """Laplacian eigenmaps: eigenvectors 2 to `n_components` + 1 of L x = λ D x, scaled to x'Dx = 1.
+
+    The arguments are those of `SpectralClustering`. `eigenvalues_` has `n_components` + 1 entries, the zero
+    included.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        method: Any = "auto",
+        affinity: Any = "auto",
+        metric: str = "euclidean",
+        n_landmarks: int | str = "auto",
+        landmarks: Any = "kmeans",
+        n_neighbors: int | None = None,
+        gamma: float | None = None,
+        eigen_solver: str | None = None,
+        eigen_tol: float | str = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.affinity = affinity
+        self.metric = metric
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.eigen_solver = eigen_solver
+        self.eigen_tol = eigen_tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_count("n_components", self.n_components)
+        n_vectors = self.n_components + 1
+        with pipeline.running(self.n_jobs, self.verbose) as journal:
+            table = self._fitted_table(X)
+            plan = make_plan(self._settings(n_components=n_vectors), table.shape)
+            solved = pipeline.solve(prepare(plan, table), n_vectors, journal)
+        solution, owners = solved.solution, solved.job.owners
+        if solution.vectors.shape[1] < n_vectors:
+            raise InputError(
+                f"n_components={self.n_components} needs at least {n_vectors} distinct rows and landmarks, "
+                f"and these span only {solution.vectors.shape[1]} vectors."
+            )
+        self.embedding_ = solution.vectors[slice(None) if owners is None else owners, 1:]
+        self.eigenvalues_ = solution.eigenvalues
+        self.report_ = pipeline.describe(solved, journal)
+        self._embedder = pipeline.embedder(solved)
+        self._n_features_out = self.n_components
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).embedding_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Embed new rows."""
+        with threads(self.n_jobs):
+            table = self._new_table(X)
+            if self._embedder is None:
+                raise no_new_rows()
+            space, extension = self._embedder
+            return extension.embed(space.transform(table))[:, 1:]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "embedding_")

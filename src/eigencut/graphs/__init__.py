@@ -1,0 +1,7 @@
+"""Graphs to pass as `affinity=`. Public are the names in `__all__`, and their constructors' arguments."""
+
+from eigencut.graphs.anchors import Anchors
+from eigencut.graphs.entropic import Entropic
+from eigencut.graphs.neighbors import Neighbors
+
+__all__ = ["Anchors", "Entropic", "Neighbors"]

@@ -1,0 +1,47 @@
+"""The anchor graph of Liu, He and Chang: points are linked through the landmarks that they share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigencut.errors import check_count
+from eigencut.geometry import Geometry
+from eigencut.graphs.base import Affinity, Graph
+from eigencut.landmarks.coding import Coding
+from eigencut.landmarks.weights import anchor_coding
+
+
+@dataclass(frozen=True)
+class Anchors(Affinity):
+    """W = P diag(P'1)⁻¹ P', which is doubly stochastic and never formed.
+
+    Row i of P sums to 1, with weights ∝ dist²_(s+1) − dist²_j on the s = `n_nearest` nearest landmarks.
+    """
+
+    n_nearest: int = 5
+
+    def check(self, n_rows: int) -> None:
+        check_count("n_nearest", self.n_nearest)
+
+    def build(self, geometry: Geometry) -> "AnchorGraph":
+        nearest = geometry.nearest_landmarks(self.n_nearest + 1)
+        return AnchorGraph(anchor_coding(nearest, len(geometry.landmarks)))
+
+
+class AnchorGraph(Graph):
+    def __init__(self, shares: Coding) -> None:
+        self.shares = shares
+        self.n_nodes = len(shares)
+        loads = shares.restrict(np.ones((self.n_nodes, 1)))
+        self.inverse_loads = np.divide(1, loads, out=np.zeros_like(loads), where=loads > 0)
+        self._degrees = shares.weights.sum(axis=1, dtype=np.float64)
+
+    def degrees(self) -> np.ndarray:
+        return self._degrees
+
+    def matmat(self, values: np.ndarray) -> np.ndarray:
+        return self.shares.lift((self.inverse_loads * self.shares.restrict(values)).astype(values.dtype))
+
+    def project(self, coding: Coding) -> np.ndarray:
+        overlap = (self.shares.tocsr().T @ coding.tocsr()).toarray()
+        return overlap.T @ (self.inverse_loads * overlap)

@@ -1,0 +1,160 @@
+"""Merge strongly linked nodes. It gives a graph without features its landmarks."""
+
+import numpy as np
+
+from eigencut._blocks import map_blocks
+from eigencut._jit import kernel, plain
+from eigencut.graphs.stored import StoredGraph
+from eigencut.landmarks.coding import Coding
+
+
+def contract(graph: StoredGraph, groups: np.ndarray) -> StoredGraph:
+    """The graph between groups 0, 1, …; the weight inside a group becomes its self-loop."""
+    groups = plain(groups, np.int32)
+    return StoredGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
+
+
+def merge_strongest(graph: StoredGraph, order: np.ndarray, walls: np.ndarray, goal: int) -> np.ndarray:
+    """Groups of a few nodes, none reaching across two values of `walls`, and no fewer than `goal`."""
+    edges = graph.starts, graph.targets, graph.weights
+    return _merge(*edges, graph.degrees(), plain(order, np.int64), plain(walls, np.int32), goal)
+
+
+def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` connected groups. Isolated nodes share one; other components never do."""
+    groups = np.arange(graph.n_nodes, dtype=np.int32)
+    while graph.n_nodes > count:
+        merged = merge_strongest(graph, rng.permutation(graph.n_nodes), np.zeros(graph.n_nodes), count)
+        if merged.max() + 1 == graph.n_nodes:
+            break
+        graph, groups = contract(graph, merged), merged[groups]
+    return groups
+
+
+def diffused_coding(graph: StoredGraph, groups: np.ndarray, width: int, steps: int) -> Coding:
+    """The groups' indicators after lazy random-walk steps, cut to `width` entries a row that sum to 1."""
+    coding = Coding.of_groups(groups, int(groups.max()) + 1)
+    for _ in range(steps):
+        coding = _diffuse_once(graph, coding, width)
+    return coding
+
+
+def _diffuse_once(graph: StoredGraph, coding: Coding, width: int) -> Coding:
+    n, m = graph.n_nodes, coding.n_landmarks
+    out = Coding(np.zeros((n, width), np.int32), np.zeros((n, width), np.float32), m)
+    arrays = graph.starts, graph.targets, graph.weights, graph.degrees(), coding.indices, coding.weights
+    map_blocks(lambda b: _diffuse(*arrays, m, b.start, out.indices[b], out.weights[b]), n, 8192)
+    return out
+
+
+@kernel
+def _merge(
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    order: np.ndarray,
+    walls: np.ndarray,
+    goal: int,
+) -> np.ndarray:
+    n = len(degrees)
+    groups = np.full(n, -1, np.int32)
+    volumes, pull = np.zeros(n), np.zeros(n)
+    count, left, lonely = 0, n, -1
+    for i in order:
+        if groups[i] >= 0:
+            continue
+        best, strongest = -1, 0.0
+        if left > goal:
+            for edge in range(starts[i], starts[i + 1]):
+                if groups[targets[edge]] >= 0:
+                    pull[groups[targets[edge]]] += weights[edge]
+            for edge in range(starts[i], starts[i + 1]):
+                j = targets[edge]
+                if j != i and walls[j] == walls[i]:
+                    # Dividing by the volume makes small groups the more attractive, and so keeps sizes even.
+                    free = groups[j] < 0
+                    link, volume = (
+                        (weights[edge], degrees[j]) if free else (pull[groups[j]], volumes[groups[j]])
+                    )
+                    if link / (volume + degrees[i]) > strongest:
+                        best, strongest = j, link / (volume + degrees[i])
+            for edge in range(starts[i], starts[i + 1]):
+                if groups[targets[edge]] >= 0:
+                    pull[groups[targets[edge]]] = 0
+        if degrees[i] == 0:
+            best, lonely = (lonely if lonely >= 0 and walls[lonely] == walls[i] else -1), i
+        if best < 0 or groups[best] < 0:
+            founder = i if best < 0 else best
+            groups[founder], volumes[count] = count, degrees[founder]
+            count += 1
+        if best >= 0:
+            groups[i] = groups[best]
+            volumes[groups[i]] += degrees[i]
+            left -= 1
+    return groups
+
+
+@kernel
+def _contract(
+    starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray, m: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    heads, following = np.full(m, -1, np.int32), np.empty(len(groups), np.int32)
+    for i in range(len(groups) - 1, -1, -1):
+        following[i], heads[groups[i]] = heads[groups[i]], i
+    room = min(len(targets), m * m) + 1
+    new_starts, new_targets, sums = np.zeros(m + 1, np.int64), np.empty(room, np.int32), np.empty(room)
+    row, seen = np.zeros(m), np.full(m, -1, np.int32)
+    count = 0
+    for group in range(m):
+        i = heads[group]
+        while i >= 0:
+            for edge in range(starts[i], starts[i + 1]):
+                other = np.uint32(groups[np.uint32(targets[edge])])
+                new_targets[count] = other
+                count += seen[other] != group
+                seen[other] = group
+                row[other] += weights[edge]
+            i = following[i]
+        for entry in range(new_starts[group], count):
+            sums[entry], row[new_targets[entry]] = row[new_targets[entry]], 0
+        new_starts[group + 1] = count
+    return new_starts, new_targets[:count], sums[:count]
+
+
+@kernel
+def _diffuse(
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    indices: np.ndarray,
+    shares: np.ndarray,
+    m: int,
+    first: int,
+    new_indices: np.ndarray,
+    new_shares: np.ndarray,
+) -> None:
+    row, touched, seen = np.zeros(m), np.empty(m + 1, np.uint32), np.full(m, -1, np.int64)
+    for out in range(len(new_indices)):
+        i, count = first + out, 0
+        for edge in range(starts[i], starts[i + 1] + 1):
+            stays = edge == starts[i + 1]
+            j, step = (i, 0.25) if stays else (targets[edge], 0.75 * weights[edge] / degrees[i])
+            for b in range(indices.shape[1]):
+                group = np.uint32(indices[j, b])
+                touched[count] = group
+                count += seen[group] != i
+                seen[group] = i
+                row[group] += step * shares[j, b]
+        total = 0.0
+        for a in range(min(count, new_indices.shape[1])):
+            best = touched[0]
+            for t in range(count):
+                best = touched[t] if row[touched[t]] > row[best] else best
+            new_indices[out, a], new_shares[out, a] = best, row[best]
+            total, row[best] = total + row[best], 0
+        for a in range(new_indices.shape[1]):
+            new_shares[out, a] /= total
+        for t in range(count):
+            row[touched[t]] = 0

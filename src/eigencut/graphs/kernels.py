@@ -1,0 +1,109 @@
+"""Full graphs given by a kernel on every pair of rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from eigencut._blocks import map_blocks, sum_blocks
+from eigencut.checks import Table
+from eigencut.errors import InputError, TooLargeError, check_positive
+from eigencut.geometry import Geometry
+from eigencut.graphs.base import Affinity, Graph
+from eigencut.graphs.neighbors import typical
+from eigencut.graphs.stored import StoredGraph
+from eigencut.landmarks.coding import Coding
+from eigencut.space import unit_rows
+
+STORED_ROWS = 3_000
+MAX_ROWS = 300_000
+
+Pairwise = Callable[[Table, Table], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Kernel(Affinity):
+    """A kernel that scikit-learn knows by name, or a function of two rows. The diagonal is left out."""
+
+    function: str | Callable[..., float] = "rbf"
+    gamma: float | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    allows_projection: ClassVar[bool] = False
+    reads_table: ClassVar[bool] = True
+
+    def check(self, n_rows: int) -> None:
+        check_positive("gamma", self.gamma, zero=True, also=(None,))
+        if n_rows > MAX_ROWS:
+            raise TooLargeError(
+                f"A full kernel on {n_rows:,} rows is too large: it has {n_rows**2:.1e} pairs, which would not "
+                f'fit in memory or be done in hours. The limit is {MAX_ROWS:,} rows. Use affinity="auto".'
+            )
+
+    def rbf_gamma(self, geometry: Geometry) -> float:
+        """γ for `geometry.points`. By default 1/2σ², with σ the median distance to the tenth neighbour."""
+        if self.gamma is not None:
+            return self.gamma / geometry.space.scale**2
+        sample = geometry.points[:: -(-len(geometry) // 500)]
+        return 1 / (2 * typical(geometry.index.query(sample, 11).squares[:, -1]))
+
+    def build(self, geometry: Geometry) -> Graph:
+        assert geometry.table is not None
+        rows = unit_rows(geometry.table) if geometry.space.cosine else geometry.table
+        if self.function == "rbf":
+            if not sp.issparse(rows):
+                rows = rows - geometry.space.centre
+            gamma = self.rbf_gamma(geometry) * geometry.space.scale**2
+            pairwise = partial(pairwise_kernels, metric="rbf", gamma=gamma)
+        elif callable(self.function):
+            pairwise = partial(pairwise_kernels, metric=self.function, **self.parameters)
+        else:
+            parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
+            pairwise = partial(pairwise_kernels, metric=self.function, filter_params=True, **parameters)
+        graph = KernelGraph(rows.astype(np.float64), pairwise)
+        return StoredGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
+
+
+class KernelGraph(Graph):
+    """Computes a block of rows of W whenever it needs them."""
+
+    def __init__(self, rows: Table, pairwise: Pairwise) -> None:
+        self._rows, self._pairwise = rows, pairwise
+        self.n_nodes = rows.shape[0]
+        self._block = max(16, 2**21 // self.n_nodes)
+
+    def _weights(self, block: slice) -> np.ndarray:
+        weights = self._pairwise(self._rows[block], self._rows)
+        np.fill_diagonal(weights[:, block], 0)
+        if not 0 <= weights.min() <= weights.max() < np.inf:
+            row, column = np.argwhere(~(np.isfinite(weights) & (weights >= 0)))[0]
+            raise InputError(
+                f"The kernel gives {weights[row, column]:g} for rows {block.start + row} and {column}. "
+                "An affinity must be finite and not negative."
+            )
+        return weights
+
+    def matrix(self) -> np.ndarray:
+        weights = np.vstack(map_blocks(self._weights, self.n_nodes, self._block))
+        return (weights + weights.T) / 2
+
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return self.matmat(np.ones((self.n_nodes, 1)))[:, 0]
+
+    def degrees(self) -> np.ndarray:
+        return self._degrees
+
+    def matmat(self, values: np.ndarray) -> np.ndarray:
+        blocks = map_blocks(lambda b: self._weights(b) @ values, self.n_nodes, self._block)
+        return np.vstack(blocks).astype(values.dtype, copy=False)
+
+    def project(self, coding: Coding) -> np.ndarray:
+        basis = coding.tocsr()
+        return sum_blocks(
+            lambda b: basis[b].T @ coding.restrict(self._weights(b).T).T, self.n_nodes, self._block
+        )

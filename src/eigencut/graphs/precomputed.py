@@ -1,0 +1,101 @@
+"""Graphs that users bring: check them, and mend what has only one sensible reading."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut import memory, progress
+from eigencut.checks import Table
+from eigencut.errors import InputError
+from eigencut.graphs.stored import StoredGraph
+
+_BYTES_PER_ENTRY = 60
+_PROBED_ROWS = 300
+
+
+def check_square(matrix: Table) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"A precomputed matrix must be square, and this one is {matrix.shape[0]:,} × {matrix.shape[1]:,}. "
+            'For a table of features, use affinity="auto".'
+        )
+    memory.require(
+        _BYTES_PER_ENTRY * (matrix.nnz if sp.issparse(matrix) else matrix.size / 2),
+        f"A precomputed matrix with {matrix.shape[0]:,} rows",
+        "Keep only each row's strongest entries, in a sparse matrix.",
+    )
+
+
+def affinity_graph(matrix: Table) -> StoredGraph:
+    """The graph of a matrix of similarities. The diagonal is ignored, as in scikit-learn."""
+    weights = sp.csr_array(matrix, dtype=np.float64)
+    if _holds_distances(weights):
+        raise InputError(
+            "The precomputed matrix looks like distances, not similarities: its diagonal is zero and its "
+            'largest entries join the least alike rows. Use affinity="precomputed_nearest_neighbors", '
+            "or convert it, for example with exp(-distance**2 / (2 * sigma**2))."
+        )
+    weights = sp.csr_array(weights - sp.diags_array(weights.diagonal()))
+    negative = np.flatnonzero(weights.data < 0)
+    if len(negative):
+        row, column = (
+            np.searchsorted(weights.indptr, negative[0], side="right") - 1,
+            weights.indices[negative[0]],
+        )
+        where = f"{len(negative):,} negative entries, the first at row {row}, column {column}"
+        if len(negative) == weights.nnz:
+            raise InputError(f"The precomputed matrix has {where}, and no positive one. Pass similarities.")
+        if weights.data.min() < -1e-9 * weights.data.max():
+            progress.finding(f"The affinity matrix has {where}. They were set to zero.", warn=True)
+        weights.data[negative] = 0
+    weights.eliminate_zeros()
+    if weights.nnz and not 1e-100 < weights.data.max() < 1e100:
+        weights.data /= weights.data.max()
+    mirror = weights.T.tocsr()
+    if weights.nnz and abs(weights - mirror).max() > 1e-6 * weights.data.max():
+        progress.finding(
+            "The affinity matrix is not symmetric. It was averaged with its transpose.", warn=True
+        )
+    weights = (weights + mirror) / 2
+    weights.eliminate_zeros()
+    return StoredGraph.of_matrix(weights)
+
+
+def distance_graph(matrix: Table, n_neighbors: int) -> StoredGraph:
+    """Weight 1 on each row's nearest, from distances. As in scikit-learn, a row counts as its own neighbour."""
+    if matrix.min() < 0:
+        raise InputError("Distances cannot be negative, and the precomputed matrix has negative entries.")
+    n = matrix.shape[0]
+    count = min(max(1, n_neighbors - 1), n - 1)
+    if not sp.issparse(matrix):
+        distances = np.array(matrix, np.float64)
+        np.fill_diagonal(distances, np.inf)
+        indices = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        return StoredGraph.of_neighbors(indices, np.ones(indices.shape))
+    entries = matrix.tocoo()
+    order = np.lexsort((entries.data, entries.row))
+    order = order[entries.row[order] != entries.col[order]]
+    rows, columns = entries.row[order], entries.col[order]
+    near = np.arange(len(rows)) - np.searchsorted(rows, rows) < count
+    links = sp.csr_array((np.full(near.sum(), 0.5), (rows[near], columns[near])), shape=(n, n))
+    return StoredGraph.of_matrix(links + links.T)
+
+
+def _holds_distances(matrix: sp.csr_array) -> bool:
+    """Under similarities, rows joined by a large entry look alike. Under distances, they look least alike."""
+    n = matrix.shape[0]
+    if n < 3 or matrix.nnz < 0.5 * n * (n - 1) or matrix.data.min() < 0:
+        return False
+    if np.abs(matrix.diagonal()).max() > 1e-6 * matrix.data.max():
+        return False
+    probed = np.arange(0, n, -(-n // _PROBED_ROWS))
+    block = matrix[probed][:, probed].toarray() / matrix.data.max()
+    first, second = np.triu_indices(len(block), 1)
+    entries = block[first, second]
+    if len(np.unique(entries)) < 3:  # An unweighted graph.
+        return False
+    squares = np.square(block).sum(axis=1)
+    # The pair's own two columns are left out of the comparison.
+    unlike = (squares[:, None] + squares - 2 * block @ block.T - block**2 - block.T**2)[first, second]
+    if len(block) < 8 or unlike.std() == 0:
+        return False
+    return bool(np.corrcoef(entries, np.sqrt(np.maximum(unlike, 0)))[0, 1] > 0.3)

@@ -1,0 +1,174 @@
+"""A graph held as a sparse matrix."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from eigencut._blocks import map_blocks, sum_blocks
+from eigencut._jit import kernel, plain
+from eigencut.graphs.base import Graph
+from eigencut.landmarks.coding import Coding
+
+
+class StoredGraph(Graph):
+    """A symmetric CSR matrix with positive entries, in any order within a row."""
+
+    def __init__(self, starts: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        self.starts = plain(starts, np.int64)
+        self.targets = plain(targets, np.int32)
+        self.weights = plain(weights, np.float64)
+        self.n_nodes = len(starts) - 1
+        self._block = max(1, 2**17 * self.n_nodes // max(len(targets), 1))
+
+    @classmethod
+    def of_matrix(cls, matrix: sp.sparray | np.ndarray) -> "StoredGraph":
+        matrix = sp.csr_array(matrix)
+        return cls(matrix.indptr, matrix.indices, matrix.data)
+
+    @classmethod
+    def of_neighbors(cls, indices: np.ndarray, weights: np.ndarray) -> "StoredGraph":
+        """(A + A')/2, where row i of A has `weights[i]` at the distinct columns `indices[i]`."""
+        return cls(*_symmetrize(plain(indices, np.int32), plain(weights, np.float64)))
+
+    def tocsr(self) -> sp.csr_array:
+        entries = self.weights.copy(), self.targets.copy(), self.starts.copy()
+        # scikit-learn and PyAMG take only 32-bit indices.
+        return sp.csr_array(sp.csr_matrix(entries, shape=(self.n_nodes, self.n_nodes)))
+
+    def sources(self) -> np.ndarray:
+        """The row of each stored entry."""
+        return np.repeat(np.arange(self.n_nodes, dtype=np.int32), np.diff(self.starts))
+
+    def subgraph(self, nodes: np.ndarray) -> "StoredGraph":
+        return StoredGraph.of_matrix(self.tocsr()[nodes][:, nodes])
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """The connected component of each node."""
+        # On a symmetric matrix the strong components are the same, and SciPy finds them without a transpose.
+        return connected_components(self.tocsr(), connection="strong")[1]
+
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return self.matmat(np.ones((self.n_nodes, 1)))[:, 0]
+
+    @cached_property
+    def _normalized(self) -> np.ndarray:
+        scale = self.inverse_roots()
+        return self.weights * np.repeat(scale, np.diff(self.starts)) * scale[self.targets]
+
+    def degrees(self) -> np.ndarray:
+        return self._degrees
+
+    def matmat(self, values: np.ndarray) -> np.ndarray:
+        return self._multiply(self.weights, plain(values))
+
+    def normalized_matmat(self, values: np.ndarray) -> np.ndarray:
+        return self._multiply(self._normalized, plain(values))
+
+    def _multiply(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+        out = np.empty_like(values)
+        map_blocks(
+            lambda b: _multiply(self.starts[b.start : b.stop + 1], self.targets, weights, values, out[b]),
+            self.n_nodes,
+            self._block,
+        )
+        return out
+
+    def project(self, coding: Coding) -> np.ndarray:
+        edges = self.starts, self.targets, self.weights
+        return sum_blocks(
+            lambda b: _project(*edges, coding.indices, coding.weights, coding.n_landmarks, b.start, b.stop),
+            self.n_nodes,
+            coding.rows_per_square(),
+        )
+
+
+@kernel
+def _multiply(
+    starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    width, cast = values.shape[1], values.dtype.type
+    for i in range(len(out)):
+        for c in range(width):
+            out[i, c] = 0
+        edge, last = starts[i], starts[i + 1]
+        while edge + 4 <= last:  # Four edges a pass keep several cache misses in flight.
+            a, b = np.uint32(targets[edge]), np.uint32(targets[edge + 1])
+            p, q = np.uint32(targets[edge + 2]), np.uint32(targets[edge + 3])
+            wa, wb = cast(weights[edge]), cast(weights[edge + 1])
+            wp, wq = cast(weights[edge + 2]), cast(weights[edge + 3])
+            for c in range(width):
+                out[i, c] += wa * values[a, c] + wb * values[b, c] + wp * values[p, c] + wq * values[q, c]
+            edge += 4
+        for rest in range(edge, last):
+            a, wa = np.uint32(targets[rest]), cast(weights[rest])
+            for c in range(width):
+                out[i, c] += wa * values[a, c]
+
+
+@kernel
+def _project(
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    indices: np.ndarray,
+    shares: np.ndarray,
+    m: int,
+    first: int,
+    last: int,
+) -> np.ndarray:
+    out = np.zeros((m, m))
+    row = np.zeros(m)  # Row i of WZ, with the list of its non-zero places.
+    touched, seen = np.empty(m + 1, np.uint32), np.full(m, -1, np.int64)
+    for i in range(first, last):
+        count = 0
+        for edge in range(starts[i], starts[i + 1]):
+            j, weight = np.uint32(targets[edge]), weights[edge]
+            for b in range(indices.shape[1]):
+                landmark = np.uint32(indices[j, b])
+                touched[count] = landmark
+                count += seen[landmark] != i
+                seen[landmark] = i
+                row[landmark] += weight * shares[j, b]
+        for a in range(indices.shape[1]):
+            landmark, share = np.uint32(indices[i, a]), shares[i, a]
+            for t in range(count):
+                out[landmark, touched[t]] += share * row[touched[t]]
+        for t in range(count):
+            row[touched[t]] = 0
+    return out
+
+
+@kernel
+def _symmetrize(indices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n, width = indices.shape
+    bounds = np.zeros(n + 1, np.int64)
+    for i in range(n):
+        for a in range(width):
+            bounds[indices[i, a] + 1] += 1
+    for i in range(n):
+        bounds[i + 1] += bounds[i] + width
+    targets, halves = np.empty(bounds[n], np.int32), np.empty(bounds[n])
+    filled = np.full(n, width, np.int64)
+    for i in range(n):
+        for a in range(width):
+            j = indices[i, a]
+            own, mirror = bounds[i] + a, bounds[j] + filled[j]
+            targets[own], targets[mirror] = j, i
+            halves[own] = halves[mirror] = 0.5 * weights[i, a]
+            filled[j] += 1
+    starts, place = np.zeros(n + 1, np.int64), np.full(n, -1, np.int64)
+    count = 0
+    for i in range(n):  # Add each mutual pair's two entries and drop zeros, in place.
+        for edge in range(bounds[i], bounds[i + 1]):
+            j, half = targets[edge], halves[edge]
+            if place[j] >= starts[i]:
+                halves[place[j]] += half
+            elif half > 0:
+                targets[count], halves[count], place[j] = j, half, count
+                count += 1
+        starts[i + 1] = count
+    return starts, targets[:count], halves[:count]

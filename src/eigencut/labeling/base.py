@@ -1,0 +1,32 @@
+"""What every way of labelling gives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigencut.prediction import LinearRule
+
+
+class Labeling(NamedTuple):
+    labels: np.ndarray
+    rule: LinearRule | None = None  # Labels new vectors the same way, where that can be done.
+
+
+def by_size(labels: np.ndarray, n_clusters: int, counts: np.ndarray | None = None) -> np.ndarray:
+    """Clusters from largest to smallest. Of two equal ones, the one that appears first leads."""
+    firsts = np.full(n_clusters, len(labels))
+    firsts[labels[::-1]] = np.arange(len(labels))[::-1]
+    return np.lexsort((firsts, -np.bincount(labels, counts, n_clusters)))
+
+
+def without_empty(labeling: Labeling, vectors: np.ndarray, n_clusters: int) -> Labeling:
+    """Give each empty cluster the outlying half of the largest one."""
+    labels = labeling.labels.copy()
+    empty = np.flatnonzero(np.bincount(labels, minlength=n_clusters) == 0)
+    for cluster in empty:
+        rows = np.flatnonzero(labels == np.bincount(labels).argmax())
+        offsets = vectors[rows] - vectors[rows].mean(axis=0)
+        along = offsets @ offsets[np.square(offsets).sum(axis=1).argmax()]
+        outlying = along > 0 if 0 < np.sum(along > 0) < len(rows) else np.arange(len(rows)) >= len(rows) // 2
+        labels[rows[outlying]] = cluster
+    return Labeling(labels) if len(empty) else labeling

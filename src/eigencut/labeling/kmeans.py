@@ -1,0 +1,34 @@
+"""k-means on the rows of the embedding, restarted where it is cheap."""
+
+import numpy as np
+
+from eigencut._blocks import each
+from eigencut._jit import plain
+from eigencut.labeling.base import Labeling
+from eigencut.neighbors.centres import Centres, lloyd, spread_start
+from eigencut.prediction import LinearRule
+from eigencut.solvers.base import Problem, Solution
+from eigencut.space import unit_rows
+
+_SAMPLE = 2_000
+
+
+def kmeans_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+    """Restart `n_init` times on the landmarks' rows, or on a sample, then run once on all from the best."""
+    rows = plain(unit_rows(solution.vectors), np.float32)
+    rng = problem.rng(3)
+    if solution.landmark_vectors is not None and len(solution.landmark_vectors) >= 10 * n_clusters:
+        few = plain(unit_rows(solution.landmark_vectors), np.float32)
+    else:
+        few = rows[rng.choice(len(rows), min(len(rows), max(_SAMPLE, 20 * n_clusters)), replace=False)]
+    start = best_kmeans(few, n_clusters, problem.n_init, rng).centres
+    centres, labels, _ = lloyd(rows, start, steps=100, tolerance=1e-5)
+    centres = centres.astype(np.float64)
+    return Labeling(labels, LinearRule(plain(centres.T), -0.5 * np.square(centres).sum(axis=1)))
+
+
+def best_kmeans(rows: np.ndarray, n_clusters: int, n_init: int, rng: np.random.Generator) -> Centres:
+    def run(stream: np.random.Generator) -> Centres:
+        return lloyd(rows, spread_start(rows, n_clusters, stream), steps=30, tolerance=1e-4)
+
+    return min(each(run, rng.spawn(n_init)), key=lambda result: result.inertia)

@@ -1,0 +1,41 @@
+"""Labels from rotating the embedding towards the coordinate axes."""
+
+import numpy as np
+import scipy.linalg
+
+from eigencut.labeling.base import Labeling
+from eigencut.landmarks.coding import Coding
+from eigencut.prediction import LinearRule
+from eigencut.solvers.base import Problem, Solution
+from eigencut.space import unit_rows
+
+
+def qr_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+    """Damle, Minden and Ying: pivoted QR picks one row a cluster, and these become the axes."""
+    return _along(_pivot_axes(solution.vectors, n_clusters), solution.vectors)
+
+
+def discretized_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+    """Yu and Shi: alternate between the nearest indicator matrix and the rotation nearest to that."""
+    rows = unit_rows(solution.vectors)
+    labeling = _along(_pivot_axes(rows, n_clusters), rows)
+    for _ in range(30):
+        previous = labeling.labels
+        labeling = _along(_polar(Coding.of_groups(previous, n_clusters).restrict(rows).T), rows)
+        if np.array_equal(labeling.labels, previous):
+            break
+    return labeling
+
+
+def _pivot_axes(vectors: np.ndarray, count: int) -> np.ndarray:
+    pivots = scipy.linalg.qr(vectors.T, mode="r", pivoting=True, check_finite=False)[1]
+    return _polar(vectors[pivots[:count]].T)
+
+
+def _polar(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix.astype(np.float64), full_matrices=False)
+    return left @ right
+
+
+def _along(axes: np.ndarray, vectors: np.ndarray) -> Labeling:
+    return Labeling((vectors @ axes).argmax(axis=1), LinearRule(axes, np.zeros(axes.shape[1])))

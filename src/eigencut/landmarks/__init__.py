@@ -1,0 +1,1 @@
+"""Landmarks, and points written in terms of them."""

@@ -1,0 +1,175 @@
+"""Search by matrix products inside k-means cells: an inverted file."""
+
+import numpy as np
+
+from eigencut._blocks import map_blocks
+from eigencut._jit import kernel, plain
+from eigencut.neighbors.centres import lloyd
+
+_CHUNK = 96
+_EXACT_CELL = 512
+
+
+class CellIndex:
+    """A query visits its nearest cells; with `exact`, every cell that could hold a neighbour.
+
+    Products are taken about each cell's own centre, so float32 stays accurate far from the origin.
+    """
+
+    def __init__(self, points: np.ndarray, exact: bool) -> None:
+        n = len(points)
+        n_cells = -(-n // _EXACT_CELL) if exact else int(2 * np.sqrt(n))
+        # The index depends on the points alone, so a loaded model rebuilds the same one.
+        sample = points[np.random.default_rng(0).choice(n, min(n, 24 * n_cells), replace=False)]
+        centres = lloyd(sample, sample[:n_cells], steps=3).centres
+        homes = lloyd(points, centres, steps=0).labels
+        sizes = np.bincount(homes, minlength=n_cells)
+        self._points = points
+        self._centres = centres[sizes > 0]
+        self._starts = np.r_[0, np.cumsum(sizes[sizes > 0])]
+        self.order = np.argsort(homes, kind="stable").astype(np.int32)
+        self._members = points[self.order] - centres[homes[self.order]]
+        self._norms = np.einsum("ij,ij->i", self._members, self._members)
+        self._radii = np.sqrt(np.maximum.reduceat(self._norms, self._starts[:-1]))
+        self._exact = exact
+
+    def query(
+        self, queries: np.ndarray, count: int, order: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Indices and squared distances. Taking queries in cell `order` makes the products larger."""
+        n_cells = len(self._centres)
+        n_probes = (
+            n_cells
+            if self._exact
+            else min(n_cells, 10 + count * n_cells // len(self._points) * 8 + count // 8)
+        )
+        indices = np.empty((len(queries), count), np.int32)
+        distances = np.empty((len(queries), count), np.float32)
+
+        def search(block: slice) -> None:
+            rows = block if order is None else order[block]
+            chunk = plain(queries[rows])
+            found, squares = self._visit(chunk, count, n_probes)
+            short = np.flatnonzero(found[:, -1] < 0)  # The cells visited held too few points.
+            if len(short):
+                found[short], squares[short] = self._visit(chunk[short], count, n_cells)
+            indices[rows], distances[rows] = found, squares
+
+        map_blocks(search, len(queries), 4096 if len(queries) > 8192 else 512)
+        return indices, distances
+
+    def _visit(self, queries: np.ndarray, count: int, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
+        probes = _nearest_cells(queries, self._centres, n_probes)
+        found, squares = _scan(
+            queries, probes, self._centres, self._radii, self._starts, self._members, self._norms, count
+        )
+        _measure(queries, self._points, self.order, found, squares)
+        return found, squares
+
+
+@kernel
+def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square: np.float32) -> None:
+    place = found.shape[1] - 1
+    while place > 0 and squares[row, place - 1] > square:
+        found[row, place], squares[row, place] = found[row, place - 1], squares[row, place - 1]
+        place -= 1
+    found[row, place], squares[row, place] = index, square
+
+
+@kernel
+def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    norms = np.zeros(len(centres), np.float32)
+    for c in range(len(centres)):
+        for axis in range(centres.shape[1]):
+            norms[c] += centres[c, axis] * centres[c, axis]
+    found = np.zeros((len(queries), count), np.int32)
+    squares = np.full((len(queries), count), np.float32(np.inf))
+    for first in range(0, len(queries), _CHUNK):
+        products = np.dot(queries[first : first + _CHUNK], centres.T)
+        for i in range(len(products)):
+            bound = np.float32(np.inf)
+            for c in range(len(centres)):
+                square = norms[c] - np.float32(2) * products[i, c]
+                if square < bound:
+                    _insert(found, squares, first + i, c, square)
+                    bound = squares[first + i, count - 1]
+    return found
+
+
+@kernel
+def _scan(
+    queries: np.ndarray,
+    probes: np.ndarray,
+    centres: np.ndarray,
+    radii: np.ndarray,
+    starts: np.ndarray,
+    members: np.ndarray,
+    norms: np.ndarray,
+    count: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in `members` of each query's nearest, or -1 where its cells held too few."""
+    n, d = queries.shape
+    n_cells = len(centres)
+    # Visits are grouped by cell. Each query's own cell goes first: it sets a bound that few others beat.
+    heads = np.full(2 * n_cells, -1, np.int32)
+    following = np.empty(probes.size, np.int32)
+    for i in range(n):
+        for rank in range(probes.shape[1]):
+            turn, visit = probes[i, rank] + (n_cells if rank else 0), rank * n + i
+            following[visit], heads[turn] = heads[turn], visit
+    found = np.full((n, count), -1, np.int32)
+    squares = np.full((n, count), np.float32(np.inf))
+    shifted = np.empty((_CHUNK, d), np.float32)
+    rows, lengths = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.float32)
+    for turn in range(2 * n_cells):
+        cell, visit = turn % n_cells, heads[turn]
+        first, centre = starts[cell], centres[cell]
+        cell_norms = norms[first : starts[cell + 1]]
+        while visit >= 0:
+            size = 0
+            while visit >= 0 and size < _CHUNK:
+                i, length = visit % n, np.float32(0)
+                query, target = queries[i], shifted[size]
+                for axis in range(d):
+                    target[axis] = query[axis] - centre[axis]
+                    length += target[axis] * target[axis]
+                if np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(squares[i, count - 1]))):
+                    rows[size], lengths[size] = i, length
+                    size += 1
+                visit = following[visit]
+            if size == 0:
+                continue
+            products = np.dot(shifted[:size], members[first : starts[cell + 1]].T)
+            for q in range(size):
+                i, row = rows[q], products[q]
+                bound, hits = squares[i, count - 1] - lengths[q], np.int32(0)
+                for j in range(len(row)):
+                    row[j] = cell_norms[j] - np.float32(2) * row[j]
+                    hits = np.int32(hits + (row[j] < bound))
+                if hits:
+                    for j in range(len(row)):
+                        if row[j] < bound:
+                            _insert(found, squares, i, first + j, row[j] + lengths[q])
+                            bound = squares[i, count - 1] - lengths[q]
+    return found, squares
+
+
+@kernel
+def _measure(
+    queries: np.ndarray, points: np.ndarray, order: np.ndarray, found: np.ndarray, squares: np.ndarray
+) -> None:
+    """Turn positions into row numbers, and take distances again by differences, which do not cancel."""
+    for i in range(len(queries)):
+        if found[i, -1] < 0:
+            continue
+        query = queries[i]
+        for rank in range(found.shape[1]):
+            index, square = order[found[i, rank]], np.float32(0)
+            point = points[index]
+            for axis in range(len(query)):
+                square += (query[axis] - point[axis]) * (query[axis] - point[axis])
+            place = rank
+            while place > 0 and squares[i, place - 1] > square:
+                found[i, place], squares[i, place] = found[i, place - 1], squares[i, place - 1]
+                place -= 1
+            found[i, place], squares[i, place] = index, square

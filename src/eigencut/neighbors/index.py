@@ -1,0 +1,69 @@
+"""One search interface: a KD-tree in few dimensions, cells otherwise."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from eigencut._blocks import map_blocks
+from eigencut._jit import plain
+from eigencut.neighbors.cells import CellIndex
+
+_TREE_DIMENSIONS = 6
+EXACT_POINTS = 8_000
+
+
+class Nearest(NamedTuple):
+    """For each query, its nearest points in rising order."""
+
+    indices: np.ndarray  # (n, count) int32
+    squares: np.ndarray  # (n, count) float32 squared distances
+
+    def first(self, count: int) -> "Nearest":
+        return Nearest(plain(self.indices[:, :count]), plain(self.squares[:, :count]))
+
+
+class Index:
+    """Nearest neighbours among float32 points. Approximate only for many points in many dimensions."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = plain(points, np.float32)
+        few_dimensions = points.shape[1] <= _TREE_DIMENSIONS
+        self.exact = few_dimensions or len(points) <= EXACT_POINTS
+        self._search = (
+            cKDTree(self.points, balanced_tree=False)
+            if few_dimensions
+            else CellIndex(self.points, self.exact)
+        )
+
+    @property
+    def order(self) -> np.ndarray:
+        """The rows in an order that keeps near ones together."""
+        return self._search.order if isinstance(self._search, CellIndex) else self._search.indices
+
+    def query(self, queries: np.ndarray, count: int, order: np.ndarray | None = None) -> Nearest:
+        """The `count` nearest points to each query, or all the points if they are fewer."""
+        count = min(count, len(self.points))
+        if isinstance(self._search, CellIndex):
+            return Nearest(*self._search.query(queries, count, order))
+        nearest = Nearest(
+            np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+        )
+
+        def search(block: slice) -> None:
+            rows = block if order is None else order[block]
+            distances, indices = self._search.query(queries[rows], count)
+            nearest.indices[rows] = indices.reshape(-1, count)
+            nearest.squares[rows] = np.square(distances).reshape(-1, count)
+
+        map_blocks(search, len(queries), 8192)
+        return nearest
+
+    def neighbors(self, count: int) -> Nearest:
+        """The `count` nearest other points to each of the index's own."""
+        indices, squares = self.query(self.points, count + 1, self.order)
+        # Among equal rows, a point may come later than first in its own list, or not at all.
+        tied = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
+        rows, ranks = np.nonzero(indices[tied] == tied[:, None])
+        indices[tied[rows], ranks] = indices[tied[rows], 0]
+        return Nearest(plain(indices[:, 1:]), plain(squares[:, 1:]))

@@ -1,0 +1,162 @@
+"""Run the stages: prepare, solve, label, report."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigencut import progress
+from eigencut._blocks import threads
+from eigencut.checks import Table
+from eigencut.graphs.stored import StoredGraph
+from eigencut.labeling import LABELERS
+from eigencut.labeling.base import Labeling, by_size, without_empty
+from eigencut.pairs import Pairs
+from eigencut.plan import Plan, check_n_jobs
+from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
+from eigencut.preparation import Job, prepare, require_distinct
+from eigencut.report import Report
+from eigencut.solvers.base import Solution
+from eigencut.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """A finished fit: all that the model file holds."""
+
+    labels: np.ndarray  # One for each row.
+    n_clusters: int
+    vectors: np.ndarray  # One row for each node.
+    owners: np.ndarray | None  # Each row's node, where rows were merged or sampled.
+    eigenvalues: np.ndarray
+    objective: np.ndarray | None
+    predictor: Predictor | None  # None where new rows have no meaning: a precomputed graph, or a grid.
+    report: Report
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """What another labelling of the same data can reuse."""
+
+    job: Job
+    solution: Solution
+    choices: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
+
+
+@contextmanager
+def running(n_jobs: int | None = None, verbose: bool = False) -> Iterator[progress.Journal]:
+    """The threads, progress and journal of one run."""
+    check_n_jobs(n_jobs)
+    listener = progress.LogListener() if verbose else None
+    with threads(n_jobs), progress.listening(listener), progress.recording() as journal:
+        yield journal
+
+
+def cluster(
+    plan: Plan, table: Table, pairs: Pairs | None, journal: progress.Journal
+) -> tuple[Clustering, Solved]:
+    solved = solve(prepare(plan, table, pairs), plan.n_vectors(plan.n_clusters), journal)
+    return label(solved, plan.n_clusters, journal)
+
+
+def solve(job: Job, n_vectors: int, journal: progress.Journal) -> Solved:
+    problem, plan = job.problem, job.plan
+    n_nodes = plan.n_rows if problem.geometry is None else len(problem.geometry)
+    if plan.affinity is not None:
+        progress.choice(f"Graph: {plan.affinity!r}.")
+    solution = plan.method.solve(problem, min(n_vectors, n_nodes))
+    return Solved(job, solution, tuple(journal.choices), tuple(journal.findings))
+
+
+def recut(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> tuple[Clustering, Solved]:
+    """Label again. The graph is always reused, and so are the vectors if there are enough."""
+    journal.choices += solved.choices
+    journal.findings += solved.findings
+    job = replace(solved.job, plan=replace(solved.job.plan, n_clusters=n_clusters))
+    if n_clusters is not None and job.problem.geometry is not None:
+        require_distinct(job.problem.geometry, n_clusters)
+    have, wanted = solved.solution.vectors.shape[1], job.plan.n_vectors(n_clusters)
+    enough = have >= min(wanted, n_clusters or wanted) and not job.plan.method.labels_itself
+    return label(replace(solved, job=job) if enough else solve(job, wanted, journal), n_clusters, journal)
+
+
+def label(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> tuple[Clustering, Solved]:
+    job, solution = solved.job, solved.solution
+    plan, problem = job.plan, job.problem
+    assert n_clusters is not None
+    with progress.stage("labels"):
+        if solution.labels is not None and plan.labeler == plan.method.name:
+            labeling, classifier = Labeling(solution.labels), solution.classifier
+        else:
+            labeling = LABELERS[plan.labeler](
+                problem, _leading(solution, plan.n_vectors(n_clusters)), n_clusters
+            )
+            labeling, classifier = without_empty(labeling, solution.vectors, n_clusters), None
+        counts = None if job.owners is None else np.bincount(job.owners, minlength=len(labeling.labels))
+        order = by_size(labeling.labels, n_clusters, counts)
+        labels = np.argsort(order)[labeling.labels]
+        sizes = np.bincount(labels, counts, n_clusters)
+        labels = labels if job.owners is None else labels[job.owners]
+        _note_pieces(job, n_clusters)
+    predictor = None
+    if problem.geometry is not None and plan.affinity is not None and plan.affinity.orderless:
+        classifier = classifier or _classifier(problem.geometry.points, solution, labeling, n_clusters)
+        predictor = Predictor(problem.geometry.space, classifier, order)
+    report = replace(
+        describe(solved, journal),
+        assign_labels=plan.labeler,
+        cluster_sizes=[int(size) for size in sizes],
+        n_constraints=0 if job.pairs is None else len(job.pairs.must) + len(job.pairs.cannot),
+        broken_constraints=0 if job.pairs is None else job.pairs.broken(labels),
+    )
+    arrays = solution.vectors, job.owners, solution.eigenvalues, solution.objective
+    return Clustering(labels, n_clusters, *arrays, predictor, report), solved
+
+
+def embedder(solved: Solved) -> tuple[Space, Extension] | None:
+    """What embeds new rows, where they have a meaning."""
+    geometry, affinity = solved.job.problem.geometry, solved.job.plan.affinity
+    if geometry is None or affinity is None or not affinity.orderless:
+        return None
+    solution = solved.solution
+    return geometry.space, solution.extension or NeighborExtension(geometry.points, solution.vectors)
+
+
+def describe(solved: Solved, journal: progress.Journal) -> Report:
+    plan, residuals = solved.job.plan, solved.solution.residuals
+    return Report(
+        n_rows=plan.n_rows,
+        n_columns=None if plan.affinity is None else plan.n_columns,
+        method=plan.method.name,
+        choices=list(journal.choices),
+        findings=list(journal.findings),
+        seconds=dict(journal.seconds),
+        residuals=[] if residuals is None else residuals.tolist(),
+    )
+
+
+def _leading(solution: Solution, count: int) -> Solution:
+    landmark_vectors = None if solution.landmark_vectors is None else solution.landmark_vectors[:, :count]
+    return replace(solution, vectors=solution.vectors[:, :count], landmark_vectors=landmark_vectors)
+
+
+def _classifier(points: np.ndarray, solution: Solution, labeling: Labeling, n_clusters: int) -> Classifier:
+    if solution.extension is not None and labeling.rule is not None:
+        return EmbeddedRule(solution.extension, labeling.rule)
+    return Vote(points, labeling.labels.astype(np.int32), n_clusters)
+
+
+def _note_pieces(job: Job, n_clusters: int) -> None:
+    graph = job.problem.built_graph
+    if not isinstance(graph, StoredGraph):
+        return
+    isolated = int(np.sum(graph.degrees() == 0))
+    if isolated:
+        progress.finding(f"{isolated:,} nodes are isolated, so their labels mean nothing.", warn=True)
+    count = int(graph.components.max()) + 1 - isolated
+    if count > n_clusters:
+        progress.finding(
+            f"The graph has {count:,} connected components, more than the {n_clusters} clusters."
+        )

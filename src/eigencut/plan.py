@@ -1,0 +1,246 @@
+"""Resolve every "auto", and refuse what cannot work, before any work starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
+
+from eigencut import memory
+from eigencut.checks import check_table
+from eigencut.errors import InputError, check_choice, check_count, check_positive
+from eigencut.graphs.adaptive import Adaptive
+from eigencut.graphs.base import Affinity
+from eigencut.graphs.kernels import Kernel
+from eigencut.graphs.neighbors import Connectivity
+from eigencut.labeling import LABELERS
+from eigencut.solvers import METHODS, Auto, Method
+
+PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
+_LANDMARKS = 1000
+_PROJECTED_DIMENSIONS = 50
+_CHEAP_SEARCH = 2e10  # Multiplications in an exact search that takes a fraction of a second.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """An estimator's arguments, as given."""
+
+    n_clusters: int | str | None = None  # None where only an embedding is wanted.
+    method: str | Method = "auto"
+    affinity: Any = "auto"
+    metric: str = "euclidean"
+    n_landmarks: int | str = "auto"
+    landmarks: Any = "kmeans"
+    assign_labels: str = "auto"
+    n_neighbors: int | None = None
+    gamma: float | None = None
+    n_components: int | None = None
+    n_init: int = 20
+    eigen_solver: str | None = None
+    eigen_tol: float | str = "auto"
+    degree: float = 3
+    coef0: float = 1
+    kernel_params: Mapping[str, Any] | None = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Every choice, made."""
+
+    n_rows: int
+    n_columns: int
+    n_clusters: int | None  # None where it is to be found, or where no labels are wanted.
+    n_components: int | None  # Vectors, where the user fixed their number.
+    method: Method
+    affinity: Affinity | None  # None for a precomputed graph.
+    labeler: str
+    cosine: bool
+    n_dimensions: int | None  # Principal components that replace wider data.
+    n_landmarks: int
+    landmarks: str | np.ndarray
+    n_init: int
+    tolerance: float | None
+    seed: int
+    #: Whether equal rows are merged, and very many rows are represented by a sample.
+    condenses: bool = False
+    #: For precomputed distances, the neighbours to link.
+    distance_neighbors: int | None = None
+    settings: Settings = field(default_factory=Settings)
+
+    def n_vectors(self, n_clusters: int | None) -> int:
+        """Eigenvectors to compute, the constant one included."""
+        if self.n_components is not None:
+            return self.n_components
+        if n_clusters is None:
+            return 40
+        return n_clusters + min(n_clusters, 15) + 2 if self.labeler == "cut_search" else n_clusters
+
+
+def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
+    n, d = shape
+    _check_scalars(settings, n)
+    method = _method(settings.method)
+    affinity = _affinity(settings, method)
+    n_clusters = None if settings.n_clusters in (None, "auto") else int(settings.n_clusters or 0)
+    landmarks = _landmarks(settings.landmarks, d, affinity)
+    if not isinstance(landmarks, str):
+        n_landmarks = landmarks.shape[0]
+    elif settings.n_landmarks == "auto":
+        n_landmarks = min(n, max(_LANDMARKS, 4 * (n_clusters or 0)))
+    else:
+        n_landmarks = min(n, int(settings.n_landmarks))
+    if n_landmarks < (needed := min(n, settings.n_components or n_clusters or 1)):
+        raise InputError(
+            f"{n_landmarks} landmarks cannot give {needed} vectors or clusters: raise n_landmarks."
+        )
+    _check_mix(method, affinity, settings)
+    condenses = isinstance(method, Auto) and isinstance(affinity, Adaptive)
+    method.check(n, n_landmarks)
+    if affinity is not None and not condenses:
+        affinity.check(n)
+    n_dimensions = _dimensions(shape, n_clusters, method, affinity, settings.affinity == "auto")
+    if affinity is not None and not condenses:
+        per_row = 4 * (n_dimensions or d) + 24 * (settings.n_components or n_clusters or 40)
+        memory.require(
+            n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
+        )
+    return Plan(
+        n_rows=n,
+        n_columns=d,
+        n_clusters=n_clusters,
+        n_components=settings.n_components,
+        method=method,
+        affinity=affinity,
+        labeler=_labeler(settings.assign_labels, method),
+        cosine=settings.metric == "cosine",
+        n_dimensions=n_dimensions,
+        n_landmarks=n_landmarks,
+        landmarks=landmarks,
+        n_init=settings.n_init,
+        # As in scikit-learn, 0 asks for all the precision there is.
+        tolerance=None if settings.eigen_tol == "auto" else max(float(settings.eigen_tol), 1e-10),
+        seed=_seed(settings.random_state),
+        condenses=condenses,
+        distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
+        settings=settings,
+    )
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+
+
+def check_n_clusters(n_clusters: Any, n_rows: int) -> None:
+    check_count("n_clusters", n_clusters, also=("auto",))
+    if n_clusters != "auto" and n_clusters > n_rows:
+        raise InputError(f"n_clusters={n_clusters} is more than the {n_rows} rows, even if all are distinct.")
+
+
+def _check_scalars(settings: Settings, n_rows: int) -> None:
+    if n_rows < 2:
+        raise InputError("The data has only 1 sample, and at least 2 rows are needed.")
+    if settings.n_clusters is not None:
+        check_n_clusters(settings.n_clusters, n_rows)
+    check_choice("metric", settings.metric, ("euclidean", "cosine"))
+    check_choice("assign_labels", settings.assign_labels, ("auto", *LABELERS))
+    check_choice("eigen_solver", settings.eigen_solver, (None, "arpack", "lobpcg", "amg"))
+    check_count("n_landmarks", settings.n_landmarks, also=("auto",))
+    check_count("n_neighbors", settings.n_neighbors, also=(None,))
+    check_count("n_components", settings.n_components, also=(None,))
+    check_count("n_init", settings.n_init)
+    check_positive("gamma", settings.gamma, zero=True, also=(None,))
+    check_positive("eigen_tol", settings.eigen_tol, zero=True, also=("auto",))
+
+
+def _method(method: str | Method) -> Method:
+    if isinstance(method, Method):
+        return method
+    check_choice("method", method, METHODS)
+    return METHODS[method]()
+
+
+def _affinity(settings: Settings, method: Method) -> Affinity | None:
+    given = settings.affinity
+    if isinstance(given, Affinity):
+        return given
+    if isinstance(given, type) and issubclass(given, Affinity):
+        raise InputError(f"affinity must be an object, not a class: write {given.__name__}(...).")
+    if callable(given):
+        return Kernel(given, parameters=settings.kernel_params or {})
+    check_choice("affinity", given, ("auto", "nearest_neighbors", *PRECOMPUTED, *PAIRWISE_KERNEL_FUNCTIONS))
+    if given in PRECOMPUTED:
+        return None
+    if given == "nearest_neighbors":
+        return Connectivity(settings.n_neighbors or 10)
+    if given != "auto":
+        parameters = {**(settings.kernel_params or {}), "degree": settings.degree, "coef0": settings.coef0}
+        return Kernel(given, settings.gamma, parameters)
+    if settings.gamma is not None:  # scikit-learn's default affinity is rbf, so gamma alone means that.
+        return Kernel("rbf", settings.gamma)
+    return method.default_affinity() or (
+        Adaptive(settings.n_neighbors) if settings.n_neighbors else Adaptive()
+    )
+
+
+def _landmarks(given: Any, n_columns: int, affinity: Affinity | None) -> Any:
+    if isinstance(given, str) or given is None:
+        check_choice("landmarks", given, ("kmeans", "random"))
+        return given
+    if affinity is None:
+        raise InputError('A precomputed graph has no features, so landmarks cannot be points: use "kmeans".')
+    try:
+        points = check_table(given)
+    except (InputError, TypeError) as error:
+        raise InputError(f'landmarks must be "kmeans", "random" or an array of points. {error}') from error
+    if points.shape[1] != n_columns:
+        raise InputError(f"The landmarks have {points.shape[1]} columns, and the data has {n_columns}.")
+    return points
+
+
+def _check_mix(method: Method, affinity: Affinity | None, settings: Settings) -> None:
+    def works(candidate: Method) -> bool:
+        return candidate.takes_graphs if affinity is None else candidate.takes(affinity)
+
+    chosen = settings.affinity != "auto" or settings.gamma is not None
+    if chosen and not works(method):
+        others = ", ".join(repr(name) for name, other in METHODS.items() if works(other()))
+        what = "a precomputed graph" if affinity is None else f"the graph {affinity!r}"
+        raise InputError(f"method={method.name!r} cannot work on {what}. These methods can: {others}.")
+
+
+def _labeler(given: str, method: Method) -> str:
+    if given != "auto":
+        return given
+    if method.labels_itself:
+        return method.name
+    return "cut_search" if isinstance(method, Auto) and "cut_search" in LABELERS else "kmeans"
+
+
+def _dimensions(
+    shape: tuple[int, int], n_clusters: int | None, method: Method, affinity: Affinity | None, auto: bool
+) -> int | None:
+    """Wide data is projected. A graph that the user chose keeps true distances while they are cheap."""
+    n, d = shape
+    count = max(_PROJECTED_DIMENSIONS, min(2 * (n_clusters or 0), 200))
+    if affinity is None or not (affinity.allows_projection and method.allows_projection):
+        return None
+    if d <= 1.5 * count or (not auto and n * n * d <= _CHEAP_SEARCH):
+        return None
+    return count
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    check_count("random_state", random_state, 0, also=(None,))
+    # As in scikit-learn, None follows NumPy's global seed.
+    return int(np.random.randint(2**31 - 1) if random_state is None else random_state)  # noqa: NPY002

@@ -1,0 +1,143 @@
+"""Plain arrays that carry a fit over to new rows.
+
+Every class here is a frozen dataclass whose fields are arrays, numbers or other such classes, which is all
+that the model file can hold. Their names and fields are therefore part of that format.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from eigencut._blocks import map_blocks
+from eigencut.checks import Table
+from eigencut.landmarks.coding import Coding
+from eigencut.landmarks.weights import anchor_coding, linear_coding
+from eigencut.neighbors.index import Index
+from eigencut.space import Space, unit_rows
+
+_VOTERS = 10
+_SAME_POINT = 1e-7  # A squared distance, relative to the next nearest, that is only rounding.
+_SHARPNESS = 8.0
+
+
+class Extension(ABC):
+    """Embeds new points."""
+
+    @abstractmethod
+    def embed(self, points: np.ndarray) -> np.ndarray:
+        """(n, c) vectors for float32 points."""
+
+
+class Classifier(ABC):
+    """Puts new points in clusters."""
+
+    @abstractmethod
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        """(n, k) rows that sum to 1. The largest entry is the label."""
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed:
+    """Points among which new ones are looked up."""
+
+    points: np.ndarray
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.points)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearExtension(Indexed, Extension):
+    """LLL's: a new point's own locally linear weights, applied to the landmarks' vectors."""
+
+    vectors: np.ndarray
+    n_nearest: int
+    ridge: float
+
+    def embed(self, points: np.ndarray) -> np.ndarray:
+        indices = self.index.query(points, self.n_nearest).indices
+        return linear_coding(points, self.points, indices, self.ridge).lift(self.vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborExtension(Indexed, Extension):
+    """A weighted mean over the nearest fitted points. A fitted point gets its own vector back."""
+
+    vectors: np.ndarray
+
+    def embed(self, points: np.ndarray) -> np.ndarray:
+        voters, fitted = _voters(self.index, points)
+        voters.weights[fitted] = np.eye(1, voters.weights.shape[1])
+        return voters.lift(self.vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Vote(Indexed, Classifier):
+    """A weighted vote of the nearest fitted points. A fitted point holds the majority over itself."""
+
+    labels: np.ndarray
+    n_clusters: int
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        voters, fitted = _voters(self.index, points)
+        weights = voters.weights.astype(np.float64)
+        weights[fitted, 0] = np.maximum(weights[fitted, 0], 1.01 * weights[fitted, 1:].sum(axis=1))
+        cells = np.arange(len(points))[:, None] * self.n_clusters + self.labels[voters.indices]
+        votes = np.bincount(cells.ravel(), weights.ravel(), len(points) * self.n_clusters)
+        return votes.reshape(len(points), -1) / weights.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRule:
+    """The label is the largest entry of (row at unit length) @ matrix + offset."""
+
+    matrix: np.ndarray  # (c, k)
+    offset: np.ndarray  # (k,)
+
+    def scores(self, vectors: np.ndarray) -> np.ndarray:
+        return unit_rows(vectors[:, : len(self.matrix)]) @ self.matrix + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddedRule(Classifier):
+    """Embeds a point, then labels it as the fitted points were."""
+
+    extension: Extension
+    rule: LinearRule
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        return softmax(_SHARPNESS * self.rule.scores(self.extension.embed(points)).astype(np.float64), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """From a user's rows to public labels."""
+
+    space: Space
+    classifier: Classifier
+    order: np.ndarray  # The classifier's cluster behind each public label.
+
+    def probabilities(self, table: Table) -> np.ndarray:
+        return np.vstack(map_blocks(lambda b: self._block(table[b]), table.shape[0], self._block_rows))
+
+    def labels(self, table: Table) -> np.ndarray:
+        blocks = map_blocks(lambda b: self._block(table[b]).argmax(axis=1), table.shape[0], self._block_rows)
+        return np.concatenate(blocks)
+
+    @property
+    def _block_rows(self) -> int:
+        return int(np.clip(2**23 // max(len(self.space.centre), len(self.order)), 1024, 16_384))
+
+    def _block(self, rows: Table) -> np.ndarray:
+        return self.classifier.probabilities(self.space.transform(rows))[:, self.order]
+
+
+def _voters(index: Index, points: np.ndarray) -> tuple[Coding, np.ndarray]:
+    """Weights on the nearest fitted points, and which queries are fitted points themselves."""
+    nearest = index.query(points, _VOTERS + 1)
+    fitted = nearest.squares[:, 0] <= _SAME_POINT * nearest.squares[:, min(1, nearest.squares.shape[1] - 1)]
+    return anchor_coding(nearest, len(index.points)), fitted

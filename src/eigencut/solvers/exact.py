@@ -1,0 +1,118 @@
+"""From the landmarks' answer to the exact one."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy.linalg
+
+from eigencut import memory, progress
+from eigencut.graphs.base import Graph
+from eigencut.graphs.stored import StoredGraph
+from eigencut.landmarks.coding import Coding
+from eigencut.solvers.base import Method, Problem, Solution, require_edges
+from eigencut.solvers.lll import LLL, graph_coding, reduce
+from eigencut.solvers.lobpcg import lobpcg
+from eigencut.solvers.reduced import standard_rotation
+
+DENSE_NODES = 400
+MAX_PASSES = 300
+
+
+@dataclass(frozen=True)
+class Exact(Method):
+    """LOBPCG, started and preconditioned by the reduced problem, until every residual is below `eigen_tol`."""
+
+    name: ClassVar[str] = "exact"
+    takes_graphs: ClassVar[bool] = True
+
+    def check(self, n_rows: int, n_landmarks: int) -> None:
+        LLL().check(n_rows, n_landmarks)
+
+    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+        tolerance = problem.tolerance or problem.graph.tolerance
+        solution = converge(problem, n_vectors, tolerance, MAX_PASSES)
+        assert solution.residuals is not None
+        if solution.residuals.max() > tolerance:
+            progress.finding(
+                f"The eigenvectors did not converge: the largest residual is {solution.residuals.max():.1e}, "
+                f"above eigen_tol = {tolerance:g}. Raise eigen_tol or n_landmarks.",
+                warn=True,
+            )
+        return solution
+
+
+def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int) -> Solution:
+    graph = problem.graph
+    if graph.n_nodes <= max(DENSE_NODES, 6 * n_vectors):
+        return solve_densely(graph, n_vectors)
+    memory.require(
+        100 * graph.n_nodes * (n_vectors + 3),
+        f"Finding {n_vectors:,} eigenvectors of {graph.n_nodes:,} nodes",
+        'Ask for fewer clusters, or use method="lll".',
+    )
+    if isinstance(graph, StoredGraph):
+        # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
+        coding = graph_coding(graph, problem.n_landmarks, problem.rng(2), width=4, steps=1)
+    else:
+        coding = LLL().coding(problem, n_vectors)
+    return refine(graph, coding, n_vectors, tolerance, max_passes)
+
+
+def solve_densely(graph: Graph, n_vectors: int) -> Solution:
+    require_edges(graph)
+    with progress.stage("eigenvectors"):
+        identity = np.eye(graph.n_nodes)
+        laplacian = identity - graph.normalized_matmat(identity)
+        # The whole spectrum: LAPACK's drivers for a part of it can fail on many equal eigenvalues.
+        values, vectors = (x[..., :n_vectors] for x in scipy.linalg.eigh(laplacian, driver="evd"))
+        return _solution(
+            graph, values, vectors, np.linalg.norm(laplacian @ vectors - vectors * values, axis=0)
+        )
+
+
+def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_passes: int) -> Solution:
+    """Iterate on I − D^(-1/2) W D^(-1/2), from the reduced problem's vectors."""
+    reduced = reduce(graph, coding)
+    dtype = np.float32 if tolerance >= 1e-3 else np.float64
+    roots = np.sqrt(graph.degrees())[:, None]
+
+    def laplacian(values: np.ndarray) -> np.ndarray:
+        image = graph.normalized_matmat(values)
+        return np.subtract(values, image, out=image)
+
+    def coarse(residual: np.ndarray) -> np.ndarray:
+        return (roots * coding.lift(reduced.solve(coding.restrict(roots * residual)))).astype(
+            dtype, copy=False
+        )
+
+    def additive(residual: np.ndarray) -> np.ndarray:
+        return residual + coarse(residual)
+
+    def smoothed(residual: np.ndarray) -> np.ndarray:
+        """Jacobi steps around the coarse correction: worth it where a product with W is cheap."""
+        step = 0.7 * residual
+        step += 0.7 * (residual - laplacian(step))
+        step += coarse(residual - laplacian(step))
+        for _ in range(2):
+            step += 0.7 * (residual - laplacian(step))
+        return step
+
+    with progress.stage("eigenvectors"):
+        width = n_vectors + max(3, n_vectors // 5)
+        start = np.random.default_rng(0).standard_normal((graph.n_nodes, width), dtype)
+        lifted = roots * coding.lift(reduced.eigenpairs(width - 1, tolerance=1e-3)[1])
+        # One column stays random, to find what no landmark sees.
+        start[:, : lifted.shape[1]] = lifted
+        precondition = smoothed if isinstance(graph, StoredGraph) else additive
+        values, vectors, residuals, passes = lobpcg(
+            laplacian, precondition, start, n_vectors, tolerance, max_passes
+        )
+        progress.choice(f"Refined the landmarks' eigenvectors in {passes} passes over the graph.")
+        return _solution(graph, values, vectors, residuals)
+
+
+def _solution(graph: Graph, values: np.ndarray, vectors: np.ndarray, residuals: np.ndarray) -> Solution:
+    vectors = vectors * graph.inverse_roots()[:, None]
+    values = np.maximum(values, 0)
+    return Solution(vectors @ standard_rotation(vectors, values, graph.degrees()), values, residuals)

@@ -1,0 +1,96 @@
+"""Locally Linear Landmarks (Vladymyrov and Carreira-Perpiñán)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from eigencut import memory, progress
+from eigencut.errors import check_count, check_positive
+from eigencut.graphs.base import Graph
+from eigencut.graphs.coarsen import aggregate, diffused_coding
+from eigencut.graphs.stored import StoredGraph
+from eigencut.landmarks.coding import Coding
+from eigencut.prediction import LinearExtension
+from eigencut.solvers.base import Method, Problem, Solution, require_edges
+from eigencut.solvers.reduced import ReducedProblem, standard_rotation
+
+
+@dataclass(frozen=True)
+class LLL(Method):
+    """Solve the spectral problem among vectors X = ZV that are locally linear in the landmarks.
+
+    Z holds each point's weights on its nearest landmarks, and V solves Z'LZ v = λ Z'DZ v. Every point's
+    edges shape the answer, yet the eigenproblem is only m × m.
+
+    Parameters
+    ----------
+    n_nearest : int or "auto"
+        Landmarks a point. "auto" is the paper's, one more than the number of vectors, kept from 5 to 12.
+    ridge : float
+        Regularisation of the weights, relative to the mean squared distance to those landmarks.
+    """
+
+    n_nearest: int | str = "auto"
+    ridge: float = 0.03
+
+    name: ClassVar[str] = "lll"
+    takes_graphs: ClassVar[bool] = True
+
+    def check(self, n_rows: int, n_landmarks: int) -> None:
+        check_count("n_nearest", self.n_nearest, also=("auto",))
+        check_positive("ridge", self.ridge, zero=True)
+        memory.require(
+            48 * n_landmarks**2, f"The reduced problem on {n_landmarks:,} landmarks", "Lower n_landmarks."
+        )
+
+    def coding(self, problem: Problem, n_vectors: int) -> Coding:
+        """Z. A graph without features takes its basis from groups of its own nodes."""
+        n_nearest = int(np.clip(n_vectors + 1, 5, 12) if self.n_nearest == "auto" else self.n_nearest)
+        if problem.geometry is not None:
+            return problem.geometry.linear_coding(n_nearest, self.ridge)
+        graph = problem.graph
+        assert isinstance(graph, StoredGraph)
+        return graph_coding(graph, problem.n_landmarks, problem.rng(2), n_nearest, steps=3)
+
+    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+        coding = self.coding(problem, n_vectors)
+        solution = lift(problem.graph, coding, reduce(problem.graph, coding), n_vectors)
+        return self.extended(problem, coding, solution)
+
+    def extended(self, problem: Problem, coding: Coding, solution: Solution) -> Solution:
+        """`solution`, able to embed new points."""
+        if problem.geometry is None or solution.landmark_vectors is None:
+            return solution
+        width = coding.indices.shape[1]
+        extension = LinearExtension(problem.geometry.landmarks, solution.landmark_vectors, width, self.ridge)
+        return replace(solution, extension=extension)
+
+
+def graph_coding(graph: StoredGraph, count: int, rng: np.random.Generator, width: int, steps: int) -> Coding:
+    """Smoothed indicators of about `count` groups of nodes. They never span two components."""
+    with progress.stage("landmarks"):
+        if graph.n_nodes <= count:
+            return Coding.of_groups(np.arange(graph.n_nodes), graph.n_nodes)
+        # Components cannot merge by edges; past `count`, the smallest share a group.
+        groups = aggregate(graph, count, rng)
+        ranks = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))
+        return diffused_coding(graph, np.minimum(ranks, count - 1)[groups], width, steps)
+
+
+def reduce(graph: Graph, coding: Coding) -> ReducedProblem:
+    with progress.stage("reduced problem"):
+        matrices = graph.reduce(coding)
+        require_edges(graph)
+        return ReducedProblem(*matrices)
+
+
+def lift(
+    graph: Graph, coding: Coding, reduced: ReducedProblem, n_vectors: int, tolerance: float = 1e-8
+) -> Solution:
+    """Solve the reduced problem, and carry its vectors to every point."""
+    with progress.stage("eigenvectors"):
+        eigenvalues, landmark_vectors = reduced.eigenpairs(n_vectors, tolerance)
+        vectors = coding.lift(landmark_vectors)
+        rotation = standard_rotation(vectors, eigenvalues, graph.degrees())
+        return Solution(vectors @ rotation, eigenvalues, landmark_vectors=landmark_vectors @ rotation)

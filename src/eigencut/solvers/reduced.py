@@ -1,0 +1,129 @@
+"""The m × m problem A v = λ B v, solved safely when B is singular."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from eigencut.graphs.base import Square
+
+_SHIFT = 1e-6
+_DENSE_SIZE = 200
+_SPARSE_SHARE = 0.04  # Below this share of non-zeros, a sparse factorisation wins.
+
+
+class ReducedProblem:
+    """Works on the pencil (B, K) with K = A + δB + εI, whose largest eigenvalues are 1/(λ + δ).
+
+    Duplicate or dependent landmarks make A and B vanish together. Such directions have eigenvalue 0 in
+    that pencil, so they are never chosen. Unused landmarks are dropped, and the rest scaled to B_aa = 1.
+    """
+
+    def __init__(self, laplacian: Square, mass: Square) -> None:
+        diagonal = mass.diagonal()
+        self._size = len(diagonal)
+        self._used = np.flatnonzero(diagonal > 0)
+        self._scale = diagonal[self._used, None] ** -0.5
+        entries = laplacian.nnz if sp.issparse(laplacian) else np.count_nonzero(laplacian)
+        self._sparse = len(self._used) > _DENSE_SIZE and entries < _SPARSE_SHARE * len(self._used) ** 2
+        self._laplacian, self._mass = self._scaled(laplacian), self._scaled(mass)
+
+    def _scaled(self, matrix: Square) -> Square:
+        if self._sparse:
+            scale = sp.diags_array(self._scale[:, 0])
+            return scale @ sp.csr_array(matrix)[self._used][:, self._used] @ scale
+        matrix = matrix.toarray() if sp.issparse(matrix) else matrix
+        matrix = matrix if len(self._used) == self._size else matrix[np.ix_(self._used, self._used)]
+        matrix = matrix * self._scale
+        matrix *= self._scale.T
+        return matrix
+
+    @cached_property
+    def _factor(self) -> tuple[Square, Callable[[np.ndarray], np.ndarray]]:
+        """K, and a function that solves with it."""
+        shifted = self._laplacian + _SHIFT * self._mass
+        if self._sparse:
+            shifted = sp.csc_array(shifted + 1e-8 * sp.eye_array(len(self._used)))
+            options = {"SymmetricMode": True}
+            return shifted, splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+        ridge = 1e-10
+        while True:
+            shifted[np.diag_indices_from(shifted)] += ridge
+            try:
+                factor = scipy.linalg.cho_factor(shifted.T, check_finite=False)
+            except np.linalg.LinAlgError:  # Rounding in float32 sums made A slightly indefinite.
+                if ridge > 1:
+                    raise
+                ridge *= 30
+            else:
+                return shifted, partial(scipy.linalg.cho_solve, factor, check_finite=False)
+
+    def solve(self, right_side: np.ndarray) -> np.ndarray:
+        """(A + δB)⁻¹ R: the coarse correction of the two-level preconditioner."""
+        return self._expanded(self._factor[1](self._scale * right_side[self._used]))
+
+    def eigenpairs(self, count: int, tolerance: float = 1e-8) -> tuple[np.ndarray, np.ndarray]:
+        """The smallest `count` eigenvalues and B-orthonormal vectors; fewer if the rank is lower."""
+        m = len(self._used)
+        count = min(count, m)
+        if m <= max(_DENSE_SIZE, 8 * count):
+            mass, shifted = (x.toarray() if self._sparse else x for x in (self._mass, self._factor[0]))
+            strengths, vectors = scipy.linalg.eigh(mass, shifted, check_finite=False)
+            strengths, vectors = strengths[-count:], vectors[:, -count:]
+        else:
+            strengths, vectors = self._block_lanczos(count, tolerance)
+        vectors = vectors[:, strengths > 0.1]  # True eigenvalues are at most 2.
+        values, rotation = scipy.linalg.eigh(
+            *(vectors.T @ (x @ vectors) for x in (self._laplacian, self._mass))
+        )
+        return np.maximum(values, 0), self._expanded(vectors @ rotation)
+
+    def _expanded(self, vectors: np.ndarray) -> np.ndarray:
+        full = np.zeros((self._size, vectors.shape[1]))
+        full[self._used] = self._scale * vectors
+        return full
+
+    def _block_lanczos(self, count: int, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+        """Shift-and-invert on a block wider than `count`, which cannot skip a repeated eigenvalue."""
+        shifted, solve = self._factor
+        m = len(self._used)
+        basis = images = masses = np.empty((m, 0))  # Q, K Q and B Q, with Q'KQ = I.
+        right_side = self._mass @ np.random.default_rng(0).standard_normal((m, count + 2))
+        strengths, rotation, previous = np.empty(0), np.empty((0, 0)), None
+        for _ in range(40):
+            block = np.linalg.qr(solve(right_side))[0]
+            block -= basis @ (images.T @ block)
+            block = scipy.linalg.orth(block, 1e-9)
+            block -= basis @ (images.T @ block)
+            image = shifted @ block
+            energies, axes = np.linalg.eigh(block.T @ image)
+            axes = axes[:, energies > 1e-13] / np.sqrt(energies[energies > 1e-13])
+            if axes.shape[1] == 0:
+                break
+            right_side = self._mass @ (block @ axes)
+            basis, images = np.hstack([basis, block @ axes]), np.hstack([images, image @ axes])
+            masses = np.hstack([masses, right_side])
+            strengths, rotation = (x[..., -count:] for x in np.linalg.eigh(basis.T @ masses))
+            values = 1 / np.maximum(strengths, 0.1)
+            settled = previous is not None and np.all(previous - values <= tolerance * values + 1e-13)
+            if settled or basis.shape[1] + count + 2 > m:
+                break
+            previous = values if len(values) == count else None
+        return strengths, basis @ rotation
+
+
+def standard_rotation(vectors: np.ndarray, eigenvalues: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The c × c matrix that puts the constant vector first, and makes each vector's largest entry positive.
+
+    On a graph in several components the zero eigenvalue repeats, and a solver returns any mix of its vectors.
+    """
+    rotation = np.eye(len(eigenvalues))
+    zeros = int(np.sum(eigenvalues < 1e-7))
+    if zeros > 1:
+        overlap = degrees @ vectors[:, :zeros]
+        rotation[:zeros, :zeros] = np.linalg.qr(overlap[:, None], mode="complete")[0]
+    sample = vectors[:: -(-len(vectors) // 20_000)] @ rotation
+    return rotation * np.where(sample.max(axis=0) >= -sample.min(axis=0), 1, -1)

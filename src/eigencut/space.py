@@ -1,0 +1,130 @@
+"""The map from a user's rows to the float32 coordinates in which distances are taken."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from eigencut._blocks import map_blocks, sum_blocks
+from eigencut.checks import Table
+
+_SAMPLE = 4096
+_DENSE_COLUMNS = 2048
+_FARTHEST = 1e15  # Squared distances must stay finite in float32.
+
+
+@dataclass(frozen=True)
+class Space:
+    """points = ((row, at unit length if `cosine`) − centre) × scale, then projected on `basis`.
+
+    `scale` is a power of two that brings the spread near 1, so that no unit overflows float32. A length
+    in the user's units is `scale` times as long here.
+    """
+
+    centre: np.ndarray  # (d,) float64
+    scale: float
+    basis: np.ndarray | None  # (d, p) float32, orthonormal
+    cosine: bool
+
+    @property
+    def n_dimensions(self) -> int:
+        return len(self.centre) if self.basis is None else self.basis.shape[1]
+
+    def transform(self, table: Table) -> np.ndarray:
+        points = np.empty((table.shape[0], self.n_dimensions), np.float32)
+        wide = self.basis is not None and sp.issparse(table) and table.shape[1] > _DENSE_COLUMNS
+        origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
+
+        def convert(rows: slice) -> None:
+            block = unit_rows(table[rows]) if self.cosine else table[rows]
+            if wide:
+                points[rows] = _bounded(_bounded(block * self.scale) @ self.basis - origin)
+            else:
+                points[rows] = self._shift(block) if self.basis is None else self._shift(block) @ self.basis
+            if self.cosine and self.basis is not None:
+                points[rows] = unit_rows(points[rows]) * self.scale
+
+        map_blocks(convert, len(points), 4096 if wide else max(128, 2**18 // table.shape[1]))
+        return points
+
+    def _shift(self, block: Table) -> np.ndarray:
+        block = block.toarray() if sp.issparse(block) else block
+        # An offset must come off before rounding to float32, unless the values are float32 already.
+        narrow = np.can_cast(block.dtype, np.float32) and 1e-30 < self.scale < 1e30
+        with np.errstate(over="ignore"):
+            shifted = np.subtract(block, self.centre.astype(np.float32 if narrow else np.float64))
+            shifted *= self.scale
+        return _bounded(shifted)
+
+
+def fit_space(table: Table, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
+    """Fit on a sample. With `n_dimensions`, wider data is projected on that many principal axes."""
+    n, d = table.shape
+    project = n_dimensions is not None and n_dimensions < d
+    wide = sp.issparse(table) and d > _DENSE_COLUMNS
+    size = 8 * _SAMPLE if wide and project else _SAMPLE if project else 512
+    sample = table[np.sort(rng.choice(n, size, replace=False))] if n > size else table[:]
+    sample = unit_rows(sample) if cosine else sample
+    sample = sample.toarray() if sp.issparse(sample) and not wide else sample
+    few = sample[:: -(-sample.shape[0] // 255)].astype(np.float64)
+    if wide or (cosine and project):  # Angles are taken about the true origin.
+        centre, reach = np.zeros(d), abs(few).max(axis=1)
+        reach = reach.toarray() if sp.issparse(reach) else reach
+    else:
+        centre = np.partition(few, len(few) // 2, axis=0)[len(few) // 2]  # A median ignores outliers.
+        reach = np.abs(few - centre).max(axis=1)
+    spread = np.median(reach[reach > 0]) if reach.any() else 1.0
+    space = Space(centre, float(2.0 ** -np.clip(np.round(np.log2(spread)), -1000, 1000)), None, cosine)
+    if n_dimensions is None or not project:
+        return space
+    shifted = _bounded(sample * space.scale) if wide else space._shift(sample)
+    return replace(space, basis=_principal_axes(shifted, n_dimensions, not (wide or cosine), rng))
+
+
+def unit_rows(rows: Table) -> Table:
+    """Rows scaled to unit length; a row of zeros stays so. float32 stays float32."""
+    if sp.issparse(rows):
+        rows = rows.astype(np.float64)
+        return sp.csr_array(rows.multiply(_reciprocal(np.sqrt(rows.power(2).sum(axis=1)))[:, None]))
+    rows = rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    extreme = np.flatnonzero((lengths < 1e-15) | (lengths > 1e15))  # Their squares under- or overflowed.
+    unit = rows * _reciprocal(lengths)[:, None]
+    if len(extreme):
+        rest = rows[extreme] * _reciprocal(np.abs(rows[extreme]).max(axis=1).astype(np.float64))[:, None]
+        unit[extreme] = rest * _reciprocal(np.linalg.norm(rest, axis=1))[:, None]
+    return unit
+
+
+def _reciprocal(values: np.ndarray) -> np.ndarray:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > np.finfo(values.dtype).tiny)
+
+
+def _bounded(block: Table) -> Table:
+    values = block.data if sp.issparse(block) else block
+    np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+    return block.astype(np.float32, copy=False)
+
+
+def _principal_axes(sample: Table, count: int, centred: bool, rng: np.random.Generator) -> np.ndarray:
+    """Leading right singular vectors, by a few steps of subspace iteration."""
+    squares = sample.power(2).sum(axis=1) if sp.issparse(sample) else np.einsum("ij,ij->i", sample, sample)
+    lengths = np.sqrt(squares)
+    # Far rows are pulled in, or they would choose the axes.
+    limit = 3 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+    pull = (limit / np.maximum(lengths, limit)).astype(np.float32)[:, None]
+    sample = sp.csr_array(sample.multiply(pull)) if sp.issparse(sample) else sample * pull
+    if centred:
+        sample -= sample.mean(axis=0)
+    n, d = sample.shape
+
+    def scatter(axes: np.ndarray) -> np.ndarray:
+        return sum_blocks(lambda b: sample[b].T @ (sample[b] @ axes), n, max(n // 2 + 1, 256))
+
+    axes = rng.standard_normal((d, min(d, count + 16)), np.float32)
+    for _ in range(3):
+        axes = scipy.linalg.lu(scatter(axes), permute_l=True, check_finite=False)[0]
+    axes = scipy.linalg.qr(scatter(axes), mode="economic", check_finite=False)[0]
+    rotation = np.linalg.eigh((axes.T @ scatter(axes)).astype(np.float64))[1][:, ::-1][:, :count]
+    return np.ascontiguousarray(axes @ rotation.astype(np.float32))
