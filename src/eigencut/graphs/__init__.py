@@ -3,5 +3,6 @@
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.entropic import Entropic
 from eigencut.graphs.neighbors import Neighbors
+from eigencut.graphs.window import Window
 
-__all__ = ["Anchors", "Entropic", "Neighbors"]
+__all__ = ["Anchors", "Entropic", "Neighbors", "Window"]
