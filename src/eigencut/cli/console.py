@@ -19,6 +19,7 @@ from eigencut.io.atomic import check_writable, is_device
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_warned: set[str] = set()
 
 
 def printable(text: str) -> str:
@@ -83,11 +84,11 @@ def working(quiet: bool = False) -> Iterator[None]:
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Show each warning once, as one line with no source code."""
-    shown: set[str] = set()
+    _warned.clear()
 
     def show(message: object, *_: object, **__: object) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
+        if str(message) not in _warned:
+            _warned.add(str(message))
             say(f"Warning: {message}")
 
     with warnings.catch_warnings():
@@ -95,6 +96,10 @@ def plain_warnings() -> Iterator[None]:
         warnings.simplefilter("ignore", FutureWarning)
         warnings.showwarning = show
         yield
+
+
+def was_warned(message: str) -> bool:
+    return message in _warned
 
 
 def report_error(error: Exception) -> int:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -9,10 +10,21 @@ from eigencut.errors import InputError
 if TYPE_CHECKING:
     from eigencut.io.columns import ColumnOptions
 
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", help="Write the labels: .csv, .tsv, .xlsx, .parquet, .json, .npy."
+    ),
+]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]
 Columns = Annotated[
     list[str] | None,
-    Option("--columns", metavar="A,B", help="Use these columns: names, numbers from 1, or patterns with *."),
+    Option(
+        "--columns", metavar="A,B", help="Use only these columns: names, numbers from 1, or patterns with *."
+    ),
+]
+Keep = Annotated[
+    list[str] | None, Option("--keep", metavar="A,B", help="Use these too, whatever they look like.")
 ]
 Drop = Annotated[list[str] | None, Option("--drop", metavar="A,B", help="Leave these columns out.")]
 Categories = Annotated[
@@ -63,8 +75,17 @@ def column_options(
     missing: list[str] | None = None,
     scale: bool | None = None,
     fill: str | None = None,
+    keep: list[str] | None = None,
 ) -> "ColumnOptions":
     from eigencut.io.columns import ColumnOptions
 
-    lists = [tuple(words or ()) for words in (columns, drop, categories, missing)]
-    return ColumnOptions(id, lists[0], lists[1], lists[2], lists[3], scale, fill)
+    return ColumnOptions(
+        id=id,
+        columns=tuple(columns or ()),
+        keep=tuple(keep or ()),
+        drop=tuple(drop or ()),
+        categories=tuple(categories or ()),
+        missing=tuple(missing or ()),
+        scale=scale,
+        fill=fill,
+    )

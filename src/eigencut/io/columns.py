@@ -1,8 +1,9 @@
-"""Decide which columns of a table to use and how, and say so."""
+"""Decide which columns of a table to use, and say so."""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,10 @@ from eigencut.io.preparation import Column, Preparation, refuse_unreadable
 from eigencut.io.table import Table, find_columns
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
-_FILLS = {"median": np.median, "mean": np.mean, "zero": lambda values: 0.0, "refuse": None}
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
 _CODE_NAME = re.compile(r"(?i)(.*[ _])?(zip|zip ?code|post(al)?[ _]?code|plz|phone|phone[ _]number|ssn)")
 _CODE = re.compile(r"0\d+|\d{16,}")
 _UNNAMED = re.compile(r"column 1|Unnamed: 0")
-# Distance between rows of two categories, in standard deviations of a numeric column.
-_CATEGORY_DISTANCE = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,13 @@ class ColumnOptions:
 
     id: str | None = None
     columns: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     scale: bool | None = None
     fill: str | None = None
+    shared: bool = False  # With other files, which may be the ones that have the columns named.
 
 
 class _LeftOut(Exception):
@@ -44,48 +44,25 @@ class _LeftOut(Exception):
 
 def prepare(table: Table, options: ColumnOptions) -> tuple[np.ndarray, Preparation]:
     """The table's features, and the recipe that makes the same of new rows."""
-    check_choice("--fill", options.fill or "median", _FILLS)
-    frame, names = table.frame, list(table.frame.columns)
-
-    def resolve(words: tuple[str, ...], option: str) -> set[str]:
-        return {name for word in words for name in find_columns(word, names, option)}
-
-    wanted, dropped = resolve(options.columns, "--columns") or set(names), resolve(options.drop, "--drop")
-    categories = resolve(options.categories, "--categories")
-    literal = (part for word in options.columns for part in ([word] if word in names else word.split(",")))
-    insisted = resolve(tuple(word for word in literal if "*" not in word), "--columns") | categories
-    id_name = find_id(table, options.id, insisted)
-    missing = tuple(map(cells.fold, options.missing))
-
-    used: dict[Column, Any] = {}
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for name, typed in frame.items():
-        try:
-            if name == id_name and name not in insisted:
-                continue
-            if name in dropped or name not in wanted | categories:
-                raise _LeftOut("as asked")
-            if name not in insisted:
-                _refuse_by_name(name, len(names))
-            if name in categories:
-                column, values = _as_category(typed, missing, insisted=True)
-            else:
-                column, values = _interpret(typed, table, missing, name in insisted)
-            used[column] = values
-        except _LeftOut as reason:
-            left_out[str(reason)].append(name)
-
-    used = _filled_and_scaled(used, options, insisted, table, left_out)
-    reasons = "; ".join(f"{cells.listed(names, 6)} ({reason})" for reason, names in left_out.items())
+    check_choice("--fill", options.fill or "median", units.FILLS)
+    choice = _Choice(table, options)
+    used = choice.columns()
+    reasons = "; ".join(f"{cells.listed(names, 6)} ({why})" for why, names in choice.left_out.items())
     if not used:
         raise InputError(
-            f"No column can be clustered. Left out: {reasons or f'{id_name} (the ids)'}. "
-            "If the table was misjudged, give --sep, --header or --columns."
+            f"No column can be clustered. Left out: {reasons or f'{choice.id} (the ids)'}. "
+            "If the table was misjudged, give --sep, --header or --keep."
         )
+    kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
+    names = [column.name + kinds[column.kind].format(column.width) for column in used]
+    progress.choice(f"Used {cells.counted(len(used), 'column')}: {cells.listed(names, 12)} (--drop).")
     if reasons:
-        progress.choice(f"Left out {reasons}. Change this with --columns or --categories.")
-    preparation = Preparation(tuple(used), tuple(names), id_name, table.has_header, missing)
-    return preparation.assemble(list(used.values()), frame.index), preparation
+        progress.choice(f"Left out {reasons}. Add any of them with --keep.")
+    columns = units.fill_and_scale(used, options.fill or "median", options.scale, table.has_header)
+    preparation = Preparation(
+        columns, tuple(table.frame.columns), choice.id, table.has_header, choice.missing
+    )
+    return preparation.assemble(list(used.values()), table.frame.index), preparation
 
 
 def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None:
@@ -96,14 +73,8 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
         if len(found) != 1:
             raise InputError(f"--id takes one column, not {cells.listed(found)}.")
         return found[0]
-    candidates = [name for name in names if is_id_name(name)]
-    top = [cell for cell in frame[names[0]].iloc[:200] if not cells.is_missing(cell)]
-    words = [
-        isinstance(cell, str)
-        and (_CODE.fullmatch(cell) or not (cells.is_number(cell) or cells.is_date(cell)))
-        for cell in top
-    ]
-    if 2 * sum(map(bool, words)) > len(top) or (table.has_header and _UNNAMED.fullmatch(names[0])):
+    candidates = sorted(filter(is_id_name, names), key=lambda name: cells.fold(name) != "id")
+    if _kind(frame[names[0]], (), False) == "category" or (table.has_header and _UNNAMED.fullmatch(names[0])):
         candidates.append(names[0])
     for name in candidates:
         is_the_id = cells.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
@@ -113,45 +84,96 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
     return None
 
 
-def _refuse_by_name(name: str, n_columns: int) -> None:
-    if _ANSWER_NAME.fullmatch(name) and n_columns > 1:
-        raise _LeftOut("named like a known grouping")
-    if is_id_name(name) or _CODE_NAME.fullmatch(name):
-        raise _LeftOut("named like an id or a code")
+class _Choice:
+    """The choice of one table's columns. A column that the user names is never left out for its looks."""
 
+    def __init__(self, table: Table, options: ColumnOptions) -> None:
+        names = list(table.frame.columns)
 
-def _interpret(
-    typed: pd.Series, table: Table, missing: tuple[str, ...], insisted: bool
-) -> tuple[Column, Any]:
-    kind = _kind(typed, missing, insisted)
-    if kind == "category":
-        return _as_category(typed, missing, insisted)
-    if kind == "date":
-        parsed = cells.parse_dates(typed, table.day_first, missing)
-    else:
-        parsed = cells.parse_numbers(typed, table.decimal, missing)
-    values = parsed.values
-    n_bad, n_good = int(parsed.unreadable.sum()), int(np.count_nonzero(values == values))
-    if n_bad > max(2, n_good // 9) and not insisted and not pd.api.types.is_numeric_dtype(typed):
-        example = cells.place(typed, parsed.unreadable.argmax())
-        progress.finding(
-            f"{example} is not a {kind}, nor are {n_bad - 1:,} more, so the column counts as text. "
-            "If they mean that a value is missing, name them with --missing.",
-            warn=True,
-        )
-        return _as_category(typed, missing, insisted)
-    remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
-    refuse_unreadable(typed, parsed.unreadable, kind, remedy)
-    if not n_good:
-        raise _LeftOut("empty")
-    if not insisted:
-        if np.nanmin(values) == np.nanmax(values):
-            raise _LeftOut("always the same")
-        if 10 * n_good < len(values):
-            raise _LeftOut("nearly empty")
-        if kind == "number" and _counts_rows(values) and table.frame.shape[1] > 1:
-            raise _LeftOut("counts the rows")
-    return Column(str(typed.name), kind, decimal=parsed.decimal, day_first=parsed.day_first), values
+        def named(option: str) -> set[str]:
+            words = getattr(options, option)
+            return {
+                name for word in words for name in find_columns(word, names, f"--{option}", options.shared)
+            }
+
+        self.table, self.missing = table, tuple(map(cells.fold, options.missing))
+        self.categories = named("categories")
+        self.id = find_id(table, options.id, self.categories)
+        self.insisted = (named("columns") | named("keep") | self.categories) - {self.id}
+        self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
+        self.left_out: dict[str, list[str]] = defaultdict(list)
+
+    def columns(self) -> dict[Column, Any]:
+        """Each column in use with its values, in the file's order."""
+        names = [name for name in self.table.frame.columns if name != self.id]
+        kinds = self._each(names, self._kind)
+        read = self._each([name for name, kind in kinds.items() if kind != "date"], self._read, kinds)
+        dates = [name for name, kind in kinds.items() if kind == "date"]
+        numbers = {column: values for column, values in read.values() if column.kind == "number"}
+        flags = units.flags(numbers, self.table.has_header)
+        words = [name for name, (column, _) in read.items() if column.kind == "category"]
+        # Rows of two categories are never neighbours, so even an irrelevant one would cut every cluster up.
+        measured = len(numbers) - len(flags)
+        if measured >= 2 and len(words) + len(flags) < 2 * measured:
+            others = {"text": words, "0 or 1": [column.name for column in flags], "dates": dates}
+            for what, group in others.items():
+                for name in (name for name in group if name not in self.insisted):
+                    self.left_out[f"{what}, beside measurements"].append(name)
+                    read.pop(name, None)
+            dates = [name for name in dates if name in self.insisted]
+        read |= self._each(dates, self._read, kinds)
+        return dict(read[name] for name in names if name in read)
+
+    def _each(self, names: list[str], judge: Callable[..., Any], *more: Any) -> dict[str, Any]:
+        verdicts = {}
+        for name in names:
+            try:
+                verdicts[name] = judge(name, *more)
+            except _LeftOut as reason:
+                self.left_out[str(reason)].append(name)
+        return verdicts
+
+    def _kind(self, name: str) -> str:
+        if name not in self.wanted:
+            raise _LeftOut("as asked")
+        if name not in self.insisted and self.table.frame.shape[1] > 1:
+            if _ANSWER_NAME.fullmatch(name):
+                raise _LeftOut("named like a known grouping")
+            if is_id_name(name) or _CODE_NAME.fullmatch(name):
+                raise _LeftOut("named like an id or a code")
+        if name in self.categories:
+            return "category"
+        return _kind(self.table.frame[name], self.missing, name in self.insisted)
+
+    def _read(self, name: str, kinds: dict[str, str]) -> tuple[Column, Any]:
+        typed, kind, insisted = self.table.frame[name], kinds[name], name in self.insisted
+        if kind == "category":
+            return _as_category(typed, self.missing, insisted)
+        if kind == "date":
+            parsed = cells.parse_dates(typed, self.table.day_first, self.missing)
+        else:
+            parsed = cells.parse_numbers(typed, self.table.decimal, self.missing)
+        values = parsed.values
+        n_bad, n_good = int(parsed.unreadable.sum()), int((values == values).sum())
+        if n_bad > max(2, n_good // 9) and not insisted and not pd.api.types.is_numeric_dtype(typed):
+            progress.finding(
+                f"{cells.place(typed, parsed.unreadable.argmax())} is not a {kind}, nor are {n_bad - 1:,} "
+                "more, so the column counts as text. If they mean 'missing', name them with --missing.",
+                warn=True,
+            )
+            return _as_category(typed, self.missing, insisted)
+        remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
+        refuse_unreadable(typed, parsed.unreadable, kind, remedy)
+        if not n_good:
+            raise _LeftOut("empty")
+        if not insisted:
+            if np.nanmin(values) == np.nanmax(values):
+                raise _LeftOut("always the same")
+            if 10 * n_good < len(values):
+                raise _LeftOut("nearly empty")
+            if kind == "number" and _counts_rows(values) and self.table.frame.shape[1] > 1:
+                raise _LeftOut("counts the rows")
+        return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), values
 
 
 def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
@@ -163,18 +185,14 @@ def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
     if pd.api.types.is_numeric_dtype(typed):
         return "number"
     present = typed[typed.notna() & (typed != "")]
-    sample = [cells.fold(cell) for cell in present.iloc[:: max(1, len(present) // 300)]]
-    originals = present.iloc[:: max(1, len(present) // 300)]
-    kept = [
-        cell
-        for cell, text in zip(originals, sample, strict=True)
-        if text not in cells.MISSING and text not in missing
-    ]
-    if not insisted and 20 * sum(bool(_CODE.fullmatch(text)) for text in sample) > len(sample):
+    sample = present.iloc[:: max(1, len(present) // 300)].tolist()
+    sample = [cell for cell in sample if not cells.is_missing(cell) and cells.fold(cell) not in missing]
+    codes = sum(bool(_CODE.fullmatch(cell.strip())) for cell in sample if isinstance(cell, str))
+    if not insisted and 20 * codes > len(sample):
         return "category"
-    if 2 * sum(map(cells.is_date, kept)) > len(kept):
+    if 2 * sum(map(cells.is_date, sample)) > len(sample):
         return "date"
-    return "number" if 2 * sum(map(cells.is_number, kept)) >= len(kept) else "category"
+    return "number" if 2 * sum(map(cells.is_number, sample)) >= len(sample) else "category"
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -190,75 +208,10 @@ def _as_category(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> 
     count = len(values.categories)
     if count > most and insisted:
         raise InputError(
-            f"Column {typed.name!r} has more than {most:,} different values, too many categories."
+            f"Column {typed.name!r} has more than {most:,} different values: too many categories."
         )
     if count > most:
         raise _LeftOut("text with many different values")
     if count < 1 or (count == 1 and not insisted):
         raise _LeftOut("always the same" if count else "empty")
     return Column(str(typed.name), "category", categories=tuple(values.categories)), values
-
-
-def _filled_and_scaled(
-    used: dict[Column, Any],
-    options: ColumnOptions,
-    insisted: set[str],
-    table: Table,
-    left_out: dict[str, list[str]],
-) -> dict[Column, Any]:
-    rows = units.sample_rows(len(table.frame), len(used))
-    rule = _FILLS[options.fill or "median"]
-    fills, samples = {}, {}
-    for column, values in used.items():
-        if column.kind != "category":
-            sample = values[rows]
-            known = sample[sample == sample]
-            known = known if len(known) > 100 else values[values == values]
-            fills[column] = float(rule(known)) if rule else None
-            samples[column] = known, np.where(sample == sample, sample, known[0])
-
-    numbers = [column for column in used if column.kind == "number"]
-    alike = bool(numbers) and units.share_a_unit(
-        np.array([samples[column][1] for column in numbers]).T,
-        [column.name for column in numbers] if table.has_header else None,
-    )
-    if alike and len(numbers) >= units.MANY_COLUMNS:
-        if extras := [c for c in used if c.kind != "number" and c.name not in insisted]:
-            left_out["beside many numbers in one unit"] += [column.name for column in extras]
-        used = {column: values for column, values in used.items() if column not in extras}
-    scaled = options.scale if options.scale is not None else not alike
-
-    spreads = {
-        column: units.spread(samples[column][0]) or float(np.nanstd(used[column])) or 1.0
-        for column in used
-        if column.kind != "category" and (scaled or len(numbers) < len(used))
-    }
-    # Dates and categories have no unit of their own, so they take the size of a typical numeric column.
-    unit = 1.0 if scaled or not numbers or not spreads else float(np.median([spreads[c] for c in numbers]))
-    result = {}
-    for column, values in used.items():
-        if column.kind == "category":
-            done = replace(column, scale=2**0.5 / (_CATEGORY_DISTANCE * unit))
-        elif scaled or column.kind == "date":
-            center = float(np.median(samples[column][0]))
-            done = replace(column, fill=fills[column], center=center, scale=spreads[column] / unit)
-        else:
-            done = replace(column, fill=fills[column])
-        result[done] = values
-    if result:
-        _describe(list(result), scaled, options.scale is not None)
-    return result
-
-
-def _describe(columns: list[Column], scaled: bool, asked: bool) -> None:
-    def label(column: Column) -> str:
-        kinds = {"number": "", "date": " (dates)", "category": f" ({column.width} categories)"}
-        return column.name + kinds[column.kind]
-
-    progress.choice(f"Used {cells.counted(len(columns), 'column')}: {cells.listed(map(label, columns), 12)}.")
-    numbers = [column.name for column in columns if column.kind == "number"]
-    if scaled and numbers:
-        why = "" if asked else ", since their units differ (--no-scale)"
-        progress.choice(f"Scaled {cells.listed(numbers)} to the same spread{why}.")
-    elif len(numbers) > 1 and not asked:
-        progress.choice("Left the numbers as they are, since they look like one unit (--scale).")

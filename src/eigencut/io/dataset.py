@@ -61,7 +61,11 @@ def read_dataset(
 
 
 def read_new_rows(
-    path: Path, reading: ReadOptions, preparation: Preparation | None, id: str | None
+    path: Path,
+    reading: ReadOptions,
+    preparation: Preparation | None,
+    id: str | None,
+    missing: tuple[str, ...] = (),
 ) -> Dataset:
     """Read rows to predict, and prepare them as the fitted ones were."""
     kind = file_kind(path)
@@ -80,7 +84,7 @@ def read_new_rows(
             name = find_id(table, id, set())
             X = Preparation.plain([other for other in frame.columns if other != name]).apply(table)
         else:
-            X = preparation.apply(table)
+            X = preparation.with_missing(missing).apply(table)
             if id is None and preparation.id in (aligned := preparation.aligned(table)).columns:
                 frame, name = aligned, preparation.id
             else:

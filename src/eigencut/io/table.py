@@ -31,17 +31,21 @@ def matches(wanted: str, name: str, position: int) -> bool:
     return cells.fold(wanted) in (cells.fold(name), str(position + 1))
 
 
-def find_columns(wanted: str, names: list[str], option: str) -> list[str]:
+def find_columns(wanted: str, names: list[str], option: str, optional: bool = False) -> list[str]:
     """The columns meant by a name, a number from 1, a pattern with *, or several of these with commas."""
     key = cells.fold(wanted)
     if found := [name for name in names if cells.fold(name) == key]:
         return found
     if "," in wanted:
-        return [name for part in wanted.split(",") if part for name in find_columns(part, names, option)]
+        return [
+            name for part in wanted.split(",") if part for name in find_columns(part, names, option, optional)
+        ]
     if key.isdecimal() and 1 <= int(key) <= len(names):
         return [names[int(key) - 1]]
     if "*" in key and (found := [name for name in names if fnmatchcase(cells.fold(name), key)]):
         return found
+    if optional:
+        return []
     raise InputError(f"{option}: there is no column {wanted!r}. The columns are {cells.listed(names, 20)}.")
 
 

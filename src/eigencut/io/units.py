@@ -1,12 +1,81 @@
-"""Tell columns in one unit, such as pixels and embeddings, from columns in mixed units."""
+"""Scale columns in mixed units, and leave those in one unit, such as pixels and embeddings, alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from eigencut import progress
+from eigencut.io.cells import listed
+from eigencut.io.preparation import Column
+
+FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
+    "median": np.median,
+    "mean": np.mean,
+    "zero": lambda values: 0.0,
+    "refuse": None,
+}
 # With this many columns that look alike, the table is a picture, a spectrum or an embedding.
 MANY_COLUMNS = 16
+
+
+def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named: bool) -> tuple[Column, ...]:
+    """The columns with their fill values and scales. `scale` None decides by their looks."""
+    numbers = {column: values for column, values in used.items() if column.kind == "number"}
+    binary = set(flags(numbers, named))
+    measured = {column: values for column, values in numbers.items() if column not in binary}
+    scaled = not _alike(measured, named) if scale is None else scale
+    rows = sample_rows(len(next(iter(used.values()))), len(used))
+
+    def known(column: Column) -> np.ndarray:
+        sample = used[column][rows]
+        sample = sample[sample == sample]
+        return sample if len(sample) > 100 else used[column][used[column] == used[column]]
+
+    def size(column: Column) -> float:
+        return spread(known(column)) or float(np.nanstd(used[column])) or 1.0
+
+    # Dates and categories have no unit of their own, so they take the size of a typical measurement.
+    unit = 1.0 if scaled or len(measured) in (0, len(used)) else float(np.median([size(c) for c in measured]))
+    rule, columns = FILLS[fill], []
+    for column in used:
+        changes: dict[str, Any] = {"scale": 2**0.5 / unit}  # Two categories lie one such size apart.
+        if column.kind != "category":
+            changes = {"fill": float(rule(known(column))) if rule else None}
+            if column in binary:
+                changes["scale"] = 1.0 if scale is False else 1 / unit
+            elif scaled or column.kind == "date":
+                changes |= {"center": float(np.median(known(column))), "scale": size(column) / unit}
+        columns.append(replace(column, **changes))
+    if scaled and measured:
+        why = "" if scale else ", since their units differ (--no-scale)"
+        progress.choice(f"Scaled {listed(column.name for column in measured)} to the same spread{why}.")
+    elif len(measured) > 1 and scale is None:
+        progress.choice("Left the numbers as they are, since they look like one unit (--scale).")
+    return tuple(columns)
+
+
+def flags(numbers: dict[Column, np.ndarray], named: bool) -> list[Column]:
+    """The columns of 0 and 1 that answer yes or no, as against faint pixels or rare words among many."""
+
+    def is_binary(values: np.ndarray) -> bool:
+        return not ((values != 0) & (values != 1) & (values == values)).any()
+
+    found = [column for column, values in numbers.items() if is_binary(values[:200]) and is_binary(values)]
+    return [] if found and len(numbers) - len(found) >= MANY_COLUMNS and _alike(numbers, named) else found
+
+
+def _alike(numbers: dict[Column, np.ndarray], named: bool) -> bool:
+    if len(numbers) < 2:
+        return True
+    rows = sample_rows(len(next(iter(numbers.values()))), len(numbers))
+    sample = np.array([values[rows] for values in numbers.values()])
+    for part in sample:
+        if (gaps := np.isnan(part)).any():
+            part[gaps] = 0 if gaps.all() else np.median(part[~gaps])
+    return share_a_unit(sample.T, [column.name for column in numbers] if named else None)
 
 
 def sample_rows(n: int, width: int) -> slice | np.ndarray:

@@ -1,0 +1,111 @@
+"""`eigencut cluster`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from eigencut.cli import console
+from eigencut.cli import options as shared
+from eigencut.errors import InputError
+
+if TYPE_CHECKING:
+    from eigencut.io.dataset import Dataset
+
+
+def _path(*names: str, help: str) -> Any:
+    return Option(*names, metavar="FILE", help=help)
+
+
+def cluster(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx. Several are views."),
+    ],
+    k: Annotated[str, Option("-k", "--clusters", metavar="N|auto", help="How many clusters.")] = "auto",
+    output: shared.Output = None,
+    save: Annotated[Path | None, _path("--save", help="Save the model, for `eigencut predict`.")] = None,
+    report: Annotated[Path | None, _path("--report", help="Write a page that explains the clusters.")] = None,
+    as_json: shared.Json = False,
+    edges: Annotated[
+        bool, Option("--edges", help="The file is a graph: two nodes and a weight a line.")
+    ] = False,
+    id: shared.Id = None,
+    columns: shared.Columns = None,
+    keep: shared.Keep = None,
+    drop: shared.Drop = None,
+    categories: shared.Categories = None,
+    scale: shared.Scale = None,
+    fill: shared.Fill = None,
+    missing: shared.Missing = None,
+    must_link: Annotated[Path | None, _path("--must-link", help="Pairs of ids that belong together.")] = None,
+    cannot_link: Annotated[
+        Path | None, _path("--cannot-link", help="Pairs of ids that belong apart.")
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, lll, exact, ongr, lsc, nystrom, kasp, lelvm or sssc.")
+    ] = "auto",
+    metric: Annotated[
+        str, Option(metavar="NAME", help="euclidean, or cosine for text embeddings.")
+    ] = "euclidean",
+    neighbors: Annotated[int | None, Option(min=1, metavar="N", help="Neighbours of each row.")] = None,
+    landmarks: Annotated[int | None, Option(min=1, metavar="N", help="How many landmarks.")] = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    sep: shared.Sep = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    header: shared.Header = None,
+    skip_rows: shared.SkipRows = None,
+    sheet: shared.Sheet = None,
+    day_first: shared.DayFirst = None,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Also list the method's choices and times.")
+    ] = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Cluster the rows of a table, or the nodes of a graph."""
+    n_clusters = shared.count_or_auto(k, "-k")
+    console.check_paths([*files, must_link, cannot_link], [output, save, report])
+    if save and (edges or len(files) > 1):
+        raise InputError(
+            "--save needs one table: a model of a graph or of several views cannot place new rows."
+        )
+    with console.working(quiet):
+        from eigencut.cli import results
+        from eigencut.io.layout import ReadOptions
+        from eigencut.io.pairs import read_pairs
+        from eigencut.io.spreadsheet import check_table_path
+        from eigencut.io.views import read_views
+
+        check_table_path(output)
+        reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
+        choices = shared.column_options(id, columns, drop, categories, missing, scale, fill, keep)
+        views = read_views(files, reading, choices, edges)
+        if not quiet:
+            results.say_notes(files, views)
+        first = views[0]
+        check_table_path(output, first.X.shape[0])
+        pairs = {
+            name: read_pairs(path, first.ids, first.X.shape[0], encoding)
+            for name, path in (("must_link", must_link), ("cannot_link", cannot_link))
+            if path is not None
+        }
+        settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
+        settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
+        model = _fit(views, settings, pairs)
+        outcome = results.Outcome(files, views, model)
+        outcome.write(output, save, report)
+    outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
+
+
+def _fit(views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
+    import eigencut
+
+    if views[0].is_graph:
+        settings = settings | {"affinity": "precomputed"}
+    if len(views) > 1:
+        return eigencut.MultiViewSpectralClustering(**settings).fit([view.X for view in views], **pairs)
+    model = eigencut.SpectralClustering(**settings).fit(views[0].X, **pairs)
+    model._preparation = views[0].preparation
+    return model

@@ -1,0 +1,77 @@
+"""`eigencut predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from eigencut.cli import console
+from eigencut.cli import options as shared
+
+
+def predict(
+    model_file: Annotated[Path, Argument(metavar="MODEL", help="A model saved by `cluster --save`.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="New rows, with the columns that the model used.")],
+    output: shared.Output = None,
+    strength: Annotated[
+        bool, Option("--strength", help="Add a column, 0 to 1, of how clearly each row is in its cluster.")
+    ] = False,
+    as_json: shared.Json = False,
+    id: shared.Id = None,
+    missing: shared.Missing = None,
+    jobs: shared.Jobs = None,
+    sep: shared.Sep = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    header: shared.Header = None,
+    skip_rows: shared.SkipRows = None,
+    sheet: shared.Sheet = None,
+    day_first: shared.DayFirst = None,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Put new rows in the clusters of a saved model."""
+    console.check_paths([model_file, file], [output])
+    with console.working(quiet):
+        import numpy as np
+
+        from eigencut import progress
+        from eigencut.cli import results
+        from eigencut.io import cells
+        from eigencut.io.dataset import read_new_rows
+        from eigencut.io.layout import ReadOptions
+        from eigencut.io.model_file import load
+        from eigencut.io.preparation import Preparation
+        from eigencut.io.reading import naming
+        from eigencut.io.spreadsheet import check_table_path, label_table, write_labels
+
+        check_table_path(output)
+        model = load(model_file).set_params(n_jobs=jobs)
+        # The rows are prepared as they are read, where a fault can be given its place in the file.
+        preparation, model._preparation = vars(model).get("_preparation"), None
+        if (names := vars(model).pop("feature_names_in_", None)) is not None and preparation is None:
+            preparation = Preparation.plain([cells.tidy(name) for name in names])
+        reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
+        rows = read_new_rows(file, reading, preparation, id, tuple(missing or ()))
+        if not quiet:
+            results.say_notes([file], [rows])
+        check_table_path(output, rows.X.shape[0])
+        with progress.stage("predicting"), naming(file):
+            shares = model.predict_proba(rows.X) if strength else None
+            labels = model.predict(rows.X) if shares is None else shares.argmax(axis=1)
+        table = label_table(np.asarray(labels), rows.ids)
+        if shares is not None:
+            table["strength"] = shares.max(axis=1).round(4)
+        if output:
+            write_labels(output, table)
+    sizes = np.bincount(table["cluster"], minlength=model.n_clusters_)
+    facts = {"n_rows": len(table), "n_clusters": len(sizes), "cluster_sizes": sizes.tolist()}
+    facts["inputs"] = [results.input_facts(file, rows)]
+    if strength and output is None:
+        facts["strength"] = table["strength"].tolist()
+    tell = console.say if results.deliver(table, output, facts if as_json else None) else console.result
+    if not quiet:
+        tell(results.size_lines(sizes))
+        if output:
+            tell(f"Wrote {output}.")
+        elif tell is console.result:
+            tell("Nothing was written. Add -o labels.csv for the labels.")

@@ -1,0 +1,149 @@
+"""Write and show what `cluster`, `predict` and `demo` found."""
+
+import json
+import sys
+import textwrap
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigencut import progress
+from eigencut.cli import console
+from eigencut.io import cells
+from eigencut.io.dataset import Dataset
+from eigencut.io.profiles import Profile, profile_clusters
+from eigencut.io.spreadsheet import label_table, write_csv, write_labels
+
+_LISTED_CLUSTERS = 20
+
+
+def say_notes(files: list[Path], views: list[Dataset]) -> None:
+    """Say how each file was read."""
+    for path, view in zip(files, views, strict=True):
+        n, width = view.X.shape if view.frame is None else view.frame.shape
+        size = cells.counted(n, "node") if view.is_graph else f"{n:,} rows × {cells.counted(width, 'column')}"
+        console.say(f"Read {path}: {size}.")
+        for note in view.notes:
+            console.say(f"  {note}")
+
+
+def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | None) -> bool:
+    """Print `facts` as JSON if given, or else the labels if they have nowhere else to go.
+
+    Returns whether standard output is taken.
+    """
+    if facts is not None:
+        if output is None:
+            facts = facts | {"labels": table["cluster"].tolist()}
+            if table.columns[0] != "cluster":
+                facts["ids"] = table.iloc[:, 0].tolist()
+        sys.stdout.write(json.dumps(facts) + "\n")
+    elif output is None and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        write_csv(table, sys.stdout)
+    else:
+        return False
+    return True
+
+
+def size_lines(sizes: np.ndarray, remarks: list[str] | None = None) -> str:
+    """A line for each of the first clusters."""
+    digits = max(4, len(f"{sizes.max():,}"))
+    lines = [f"cluster  {'rows':>{digits}}  share  {'stands apart by' if remarks else ''}".rstrip()]
+    for label, size in enumerate(sizes[:_LISTED_CLUSTERS]):
+        remark = remarks[label] if remarks else ""
+        lines.append(f"{label:>7}  {size:>{digits},}  {size / sizes.sum():>5.0%}  {remark}".rstrip())
+    if len(sizes) > _LISTED_CLUSTERS:
+        lines.append(f"and {len(sizes) - _LISTED_CLUSTERS:,} more")
+    return "\n".join(lines)
+
+
+@dataclass
+class Outcome:
+    """A fitted model, and the files that it was fitted on."""
+
+    files: list[Path]
+    views: list[Dataset]
+    model: Any
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.asarray(self.model.labels_)
+
+    def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
+        with progress.stage("writing"):
+            if output:
+                write_labels(output, label_table(self.labels, self.views[0].ids))
+            if save:
+                self.model.save(save)
+            if report:
+                from eigencut.io.html_report import write_report  # matplotlib is slow to import.
+
+                write_report(report, self.files, self.views, self.model)
+
+    def show(self, *outputs: Path | None, as_json: bool, quiet: bool, verbose: bool) -> None:
+        """`outputs` are the paths given to `write`."""
+        table = label_table(self.labels, self.views[0].ids)
+        taken = deliver(table, outputs[0], self._facts() if as_json else None)
+        if quiet:
+            return
+        tell = console.say if taken else console.result
+        tell(self._summary(verbose))
+        if written := [str(path) for path in outputs if path]:
+            tell(f"Wrote {', '.join(written)}.")
+        elif not taken:
+            tell("Nothing was written. Add -o labels.csv for the labels, or --report report.html for more.")
+
+    def _summary(self, verbose: bool) -> str:
+        report, sizes = self.model.report_, np.bincount(self.labels)
+        remarks = None
+        if self.views[0].is_graph or any(
+            view.preparation and view.preparation.has_header for view in self.views
+        ):
+            remarks = [
+                _remark(profile) for profile in profile_clusters(self.views, self.labels, _LISTED_CLUSTERS)
+            ]
+        lines = [str(report)]
+        if not verbose:
+            lines = [f"Found {cells.counted(len(sizes), 'cluster')} in {sum(report.seconds.values()):.2f} s."]
+            if report.runners_up:
+                lines.append(f"Also worth a try: -k {', -k '.join(map(str, report.runners_up))}.")
+            if report.n_constraints:
+                obeyed = report.n_constraints - report.broken_constraints
+                lines.append(f"Obeyed {obeyed:,} of {cells.counted(report.n_constraints, 'pair')}.")
+            lines += [finding for finding in report.findings if not console.was_warned(finding)]
+        if len(self.views) > 1:
+            weights = zip(self.files, self.model.weights_, strict=True)
+            lines.append(f"Weights of the views: {', '.join(f'{path.name} {w:.2f}' for path, w in weights)}.")
+        return "\n".join([*lines, size_lines(sizes, remarks)])
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            "n_rows": len(self.labels),
+            "n_clusters": int(self.model.n_clusters_),
+            "cluster_sizes": np.bincount(self.labels).tolist(),
+            "eigenvalues": np.asarray(self.model.eigenvalues_).tolist(),
+            "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
+            "report": asdict(self.model.report_),
+        }
+        return facts | ({"weights": np.asarray(self.model.weights_).tolist()} if len(self.views) > 1 else {})
+
+
+def input_facts(path: Path, view: Dataset) -> dict[str, Any]:
+    facts: dict[str, Any] = {"file": str(path), "notes": view.notes}
+    if recipe := view.preparation:
+        used = dict.fromkeys(column.name for column in recipe.columns)
+        facts["id"], facts["used"] = recipe.id, list(used)
+        facts["scaled"] = [c.name for c in recipe.columns if c.kind != "category" and c.scale != 1]
+        facts["left_out"] = [name for name in recipe.names if name not in used and name != recipe.id]
+    return facts
+
+
+def _remark(profile: Profile) -> str:
+    return (
+        textwrap.shorten("; ".join(map(str, profile.traits[:2])), 140, placeholder=" ...") or "no one column"
+    )

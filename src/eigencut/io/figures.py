@@ -1,0 +1,66 @@
+"""What the pictures share: the clusters' colours, a scatter plot, and saving."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from eigencut.errors import InputError
+from eigencut.io.atomic import atomic
+
+_DPI = 150
+_MOST_NAMED = 40
+
+
+def cluster_colours(labels: np.ndarray) -> np.ndarray:
+    """An RGB colour, 0 to 1, for each label. It is the same in every picture."""
+    pairs = colormaps["tab20"](np.arange(20))[:, :3]
+    palette = np.vstack([pairs[::2], pairs[1::2], colormaps["tab20b"](np.arange(20) * 7 % 20)[:, :3]])
+    codes = labels if labels.dtype.kind in "iu" else pd.factorize(labels, sort=True)[0]
+    return palette[codes % len(palette)]
+
+
+def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
+    """Dots coloured by label, with each label's name above the middle of its dots."""
+    size = float(np.clip(12_000 / len(points), 2, 28))
+    colours = "C0" if labels is None else cluster_colours(labels)
+    ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.7, linewidths=0, rasterized=True)
+    ax.margins(0.1)
+    middles = pd.DataFrame(points).groupby(labels).median() if labels is not None else ()
+    if 0 < len(middles) <= _MOST_NAMED:
+        for name, middle in middles.iterrows():  # type: ignore[union-attr]
+            plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75}
+            style: dict[str, Any] = {"ha": "center", "weight": "bold", "bbox": plate, "parse_math": False}
+            ax.annotate(str(name), tuple(middle), (0, 8), textcoords="offset points", **style)
+
+
+def new_axes(width: float, height: float) -> Axes:
+    """Axes on a figure of their own, which needs no display and is unknown to pyplot."""
+    ax = Figure((width, height), layout="constrained").subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def check_figure_path(path: Path | None) -> None:
+    if path and path.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"Cannot write a picture to {path}. Name it .png, .jpg, .svg or .pdf.")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    check_figure_path(path)
+    with atomic(path) as draft:
+        figure.savefig(draft, dpi=_DPI)
+
+
+def data_uri(figure: Any) -> str:
+    """The figure as a PNG that a page can hold within itself."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=_DPI)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

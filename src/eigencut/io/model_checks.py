@@ -1,0 +1,123 @@
+"""Check that a loaded model's shapes agree and its indices are in range, since kernels check no bounds."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from eigencut.io.preparation import Preparation
+from eigencut.pipeline import Clustering
+from eigencut.prediction import EmbeddedRule, LinearExtension, LinearRule, NeighborExtension, Predictor, Vote
+from eigencut.space import Space
+
+_MOST_NEAREST = 10_000
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"wrong {what}")
+
+
+def check_clustering(clustering: Clustering, n_features: int, preparation: Preparation | None) -> None:
+    k, labels, owners = clustering.n_clusters, clustering.labels, clustering.owners
+    _indices(labels, None, k, "labels")
+    require(k <= len(labels), "number of clusters")
+    require(clustering.vectors.ndim == 2 and clustering.eigenvalues.ndim == 1, "embedding")
+    if owners is None:
+        require(len(clustering.vectors) == len(labels), "embedding")
+    else:
+        _indices(owners, len(labels), len(clustering.vectors), "nodes of the rows")
+    require(type(n_features) is int and n_features > 0, "number of columns")
+    if clustering.predictor is not None:
+        require(_width(clustering.predictor, n_features) == k, "number of clusters")
+    if preparation is not None:
+        require(preparation.n_features == n_features, "number of columns")
+        for column in preparation.columns:
+            finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
+            known = column.kind in ("number", "date", "category") and column.name in preparation.names
+            require(finite and known and column.scale > 0, f"column {column.name!r}")
+
+
+def _floats(array: np.ndarray, shape: tuple[int | None, ...], what: str) -> tuple[int, ...]:
+    """Require finite floats of this shape, in which None is any size but 0, and return the shape."""
+    fits = array.ndim == len(shape) and all(
+        size == wanted or (wanted is None and size > 0)
+        for size, wanted in zip(array.shape, shape, strict=True)
+    )
+    require(fits and array.dtype in (np.float32, np.float64) and np.isfinite(array).all(), what)
+    return array.shape
+
+
+def _indices(array: np.ndarray, length: int | None, bound: int, what: str) -> None:
+    require(
+        array.ndim == 1 and array.size and length in (None, len(array)) and array.dtype.kind in "iu", what
+    )
+    require(array.min() >= 0 and array.max() < bound, what)
+
+
+def _points(points: np.ndarray, width: int) -> int:
+    """Require coordinates whose squared distances stay finite in float32, and return how many there are."""
+    count = _floats(points, (None, width), "points")[0]
+    require(max(points.max(), -points.min()) < 1e18, "points")
+    return count
+
+
+def _width(part: Any, n_inputs: int) -> int:
+    """Check a part that takes rows of `n_inputs` values, and return the width of the rows that it gives."""
+    return _CHECKS[type(part)](part, n_inputs)
+
+
+def _predictor(part: Predictor, d: int) -> int:
+    k = _width(part.classifier, _width(part.space, d))
+    _indices(part.order, k, k, "order of clusters")
+    require(len(np.unique(part.order)) == k, "order of clusters")
+    return k
+
+
+def _space(part: Space, d: int) -> int:
+    _floats(part.centre, (d,), "centre")
+    require(0 < part.scale < math.inf, "scale")
+    if part.basis is None:
+        return d
+    width = _floats(part.basis, (d, None), "projection")[1]
+    require(np.abs(part.basis).max() < 1.01, "projection")
+    return width
+
+
+def _vote(part: Vote, d: int) -> int:
+    _indices(part.labels, _points(part.points, d), part.n_clusters, "labels of the voters")
+    return part.n_clusters
+
+
+def _linear_rule(part: LinearRule, d: int) -> int:
+    used, k = _floats(part.matrix, (None, None), "rule")
+    require(used <= d, "rule")
+    return _floats(part.offset, (k,), "rule")[0]
+
+
+def _embedded_rule(part: EmbeddedRule, d: int) -> int:
+    return _width(part.rule, _width(part.extension, d))
+
+
+def _lifted(part: Any, d: int) -> int:
+    """Any extension that mixes the vectors of the nearest points."""
+    require(0 < getattr(part, "n_nearest", 1) <= _MOST_NEAREST, "number of nearest landmarks")
+    return _floats(part.vectors, (_points(part.points, d), None), "vectors")[1]
+
+
+def _linear_extension(part: LinearExtension, d: int) -> int:
+    require(0 <= part.ridge < math.inf, "ridge")
+    return _lifted(part, d)
+
+
+_CHECKS: dict[type, Callable[[Any, int], int]] = {
+    Predictor: _predictor,
+    Space: _space,
+    Vote: _vote,
+    LinearRule: _linear_rule,
+    EmbeddedRule: _embedded_rule,
+    NeighborExtension: _lifted,
+    LinearExtension: _linear_extension,
+}
+CHECKED_TYPES = tuple(_CHECKS)

@@ -1,0 +1,174 @@
+"""Pictures of a fit. Each function draws on `ax`, or on a new pyplot figure, and returns the axes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from eigencut.errors import InputError
+from eigencut.io.figures import cluster_colours, scatter_clusters
+from eigencut.space import unit_rows
+
+__all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]
+
+_MOST_POINTS = 20_000
+_MOST_WRITTEN_CELLS = 100
+
+
+def embedding(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The fitted rows among the eigenvectors, coloured by cluster or by `labels`.
+
+    Up to three vectors are drawn as they are. More are projected on the plane in which the clusters' means
+    come closest to lying on a circle, so rows between two clusters are drawn between them.
+    """
+    vectors = np.asarray(_fitted(model, "embedding_"))
+    own = getattr(model, "labels_", None)
+    rows = np.random.default_rng(0).permutation(len(vectors))[:_MOST_POINTS]
+    if labels is not None and len(labels) != len(vectors):
+        raise InputError(f"There are {len(labels):,} labels for {len(vectors):,} rows.")
+    ax = _axes(ax)
+    first = 0 if own is None else 1  # A clustering keeps the constant vector.
+    if own is not None and vectors.shape[1] > 3:
+        points = _on_a_circle(unit_rows(vectors[rows].astype(np.float64)), np.asarray(own)[rows])
+        ax.set(aspect="equal", xticks=[], yticks=[])
+    elif vectors.shape[1] - first >= 2:
+        points = vectors[rows, first : first + 2]
+        ax.set(xlabel="eigenvector 2", ylabel="eigenvector 3")
+    else:
+        points = np.column_stack([rows, vectors[rows, -1]])
+        ax.set(xlabel="row", ylabel=f"eigenvector {vectors.shape[1] + 1 - first}")
+    shown = own if labels is None else labels
+    scatter_clusters(ax, points, None if shown is None else np.asarray(shown)[rows])
+    return ax
+
+
+def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The eigenvalues in rising order. A jump after the k-th speaks for k clusters."""
+    values = np.asarray(_fitted(model, "eigenvalues_"))
+    k = getattr(model, "n_clusters_", len(values))
+    ranks = np.arange(1, len(values) + 1)
+    ax = _axes(ax)
+    ax.plot(ranks, values, color="0.75", zorder=1)
+    ax.scatter(ranks, values, c=np.where(ranks <= k, "C0", "0.6"), s=22, zorder=2)
+    if k < len(values):
+        ax.axvline(k + 0.5, color="0.4", linestyle=":", label=f"k = {k}")
+        ax.legend(frameon=False, loc="upper left")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="rank", ylabel="eigenvalue")
+    return ax
+
+
+def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
+    """A bar for each cluster of a fitted model, or of an array of labels."""
+    labels = _fitted(model, "labels_") if hasattr(model, "fit") else model
+    values, sizes = np.unique(np.asarray(labels), return_counts=True)
+    ax = _axes(ax)
+    bars = ax.bar(values, sizes, color=cluster_colours(values))
+    if len(values) <= 12:
+        ax.bar_label(bars, [f"{size:,}" for size in sizes], fontsize=8)
+        ax.set_xticks(values)
+        ax.margins(y=0.1)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.set(xlabel="cluster", ylabel="rows")
+    return ax
+
+
+def overlay(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
+    """An image with its segments tinted and outlined."""
+    image, labels = np.asarray(image), np.asarray(labels)
+    if labels.ndim != 2 or image.shape[:2] != labels.shape:
+        raise InputError(f"The image has the shape {image.shape}, and the labels have {labels.shape}.")
+    ax = _axes(ax)
+    picture = image.reshape(*labels.shape, -1).astype(float)
+    picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., :1]
+    picture = (picture - np.nanmin(picture)) / ((np.nanmax(picture) - np.nanmin(picture)) or 1)
+    picture = 0.6 * picture + 0.4 * cluster_colours(labels)
+    picture[1:][labels[1:] != labels[:-1]] = picture[:, 1:][labels[:, 1:] != labels[:, :-1]] = 1
+    ax.imshow(picture)
+    ax.set_axis_off()
+    return ax
+
+
+def search_map(
+    table: Any, x: str | None = None, y: str | None = None, score: str = "score", *, ax: Axes | None = None
+) -> Axes:
+    """A heat map of `tune`'s result or table, with the best cell framed.
+
+    `x` and `y` default to the first two settings that vary. A cell shows the best over any other settings.
+    """
+    table = pd.DataFrame(getattr(table, "table", table))
+    for name in (x, y, score):
+        if name is not None and name not in table.columns:
+            raise InputError(
+                f"There is no column {name!r}. The table has {', '.join(map(str, table.columns))}."
+            )
+    settings = [name for name in table.columns[: table.columns.get_loc(score)] if name not in (x, y)]
+    varied = [name for name in settings if table[name].map(str).nunique() > 1]
+    x = x or (varied.pop(0) if varied else table.columns[0])
+    y = y or (varied[0] if varied else None)
+    columns, across = _levels(table[x])
+    rows, down = _levels(table[y]) if y else (np.zeros(len(table), int), [""])
+    grid = np.full((len(down), len(across)), np.nan)
+    np.fmax.at(grid, (rows, columns), table[score].to_numpy(float))
+
+    ax = _axes(ax)
+    image = ax.imshow(grid, origin="lower", aspect="auto", cmap="viridis")
+    ax.figure.colorbar(image, ax=ax, label=score)
+    crowded = len(across) * max(map(len, across)) > 40
+    ax.set_xticks(range(len(across)), across, rotation=60 * crowded, ha="right" if crowded else "center")
+    ax.set_yticks(range(len(down) if y else 0), down if y else [])
+    ax.set(xlabel=x, ylabel=y or "")
+    if np.isfinite(grid).any():
+        row, column = np.unravel_index(np.nanargmax(grid), grid.shape)
+        ax.fill(
+            column + np.array([-1, 1, 1, -1]) / 2,
+            row + np.array([-1, -1, 1, 1]) / 2,
+            fill=False,
+            color="red",
+            lw=2,
+        )
+    for row, column in np.argwhere(np.isfinite(grid)) if grid.size <= _MOST_WRITTEN_CELLS else ():
+        ink = "black" if grid[row, column] > 0.4 * np.nanmin(grid) + 0.6 * np.nanmax(grid) else "white"
+        ax.text(column, row, f"{grid[row, column]:.3g}", ha="center", va="center", fontsize=8, color=ink)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # Importing it chooses a backend, which a given `ax` does not need.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _fitted(model: Any, attribute: str) -> Any:
+    if not hasattr(model, attribute):
+        raise InputError(f"This picture needs a fitted model with {attribute}, not {type(model).__name__}.")
+    return getattr(model, attribute)
+
+
+def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The least-squares projection that puts cluster means on a circle, each beside its most alike."""
+    means = pd.DataFrame(vectors).groupby(labels).mean().to_numpy()
+    if len(means) < 3:
+        return vectors[:, 1:3]
+    likeness, tour = means @ means.T, [0]
+    for _ in means[1:]:
+        likeness[:, tour[-1]] = -np.inf
+        tour.append(int(likeness[tour[-1]].argmax()))
+    angles = 2 * np.pi * np.argsort(tour) / len(means)
+    return vectors @ np.linalg.lstsq(means, np.column_stack([np.sin(angles), np.cos(angles)]))[0]
+
+
+def _levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's place on an axis, and the axis's names. Numbers rise; anything else keeps its order."""
+    if pd.api.types.is_numeric_dtype(column):
+        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+        return codes, [f"{value:.3g}" if value % 1 else f"{value:.0f}" for value in values]
+    codes, values = pd.factorize(column.map(str))
+    return codes, [value.replace("$", r"\$") for value in values]
