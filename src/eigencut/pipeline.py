@@ -9,9 +9,12 @@ import numpy as np
 from eigencut import progress
 from eigencut._blocks import threads
 from eigencut.checks import Table
+from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling import LABELERS
 from eigencut.labeling.base import Labeling, by_size, without_empty
+from eigencut.labeling.obey import obey
+from eigencut.labeling.steer import SPARE_VECTORS, steer
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, check_n_jobs
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
@@ -57,7 +60,16 @@ def running(n_jobs: int | None = None, verbose: bool = False) -> Iterator[progre
 def cluster(
     plan: Plan, table: Table, pairs: Pairs | None, journal: progress.Journal
 ) -> tuple[Clustering, Solved]:
-    solved = solve(prepare(plan, table, pairs), plan.n_vectors(plan.n_clusters), journal)
+    return cluster_job(prepare(plan, table, pairs), journal)
+
+
+def cluster_job(job: Job, journal: progress.Journal) -> tuple[Clustering, Solved]:
+    plan = job.plan
+    linked = job.problem.pairs = job.node_pairs()
+    if linked is not None and plan.method.takes_graphs:
+        job.problem.graph = constrain(job.problem.graph, linked, two_classes=plan.n_clusters == 2)
+    steers = linked is not None and plan.labeler != "cut_search" and not plan.method.labels_itself
+    solved = solve(job, plan.n_vectors(plan.n_clusters) + steers * SPARE_VECTORS, journal)
     return label(solved, plan.n_clusters, journal)
 
 
@@ -84,16 +96,20 @@ def recut(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> 
 
 def label(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> tuple[Clustering, Solved]:
     job, solution = solved.job, solved.solution
-    plan, problem = job.plan, job.problem
+    plan, problem, pairs = job.plan, job.problem, job.node_pairs()
     assert n_clusters is not None
     with progress.stage("labels"):
         if solution.labels is not None and plan.labeler == plan.method.name:
             labeling, classifier = Labeling(solution.labels), solution.classifier
         else:
-            labeling = LABELERS[plan.labeler](
-                problem, _leading(solution, plan.n_vectors(n_clusters)), n_clusters
-            )
+            labeler, count = LABELERS[plan.labeler], plan.n_vectors(n_clusters)
+            labeling = labeler(problem, _leading(solution, count), n_clusters)
+            if pairs is not None:
+                labeling = steer(labeling, labeler, problem, solution, n_clusters, count, pairs)
             labeling, classifier = without_empty(labeling, solution.vectors, n_clusters), None
+        if pairs is not None and pairs.broken(labeling.labels):
+            obedient = obey(labeling.labels, pairs, solution.vectors, problem.built_graph, n_clusters)
+            labeling, classifier = Labeling(obedient), None
         counts = None if job.owners is None else np.bincount(job.owners, minlength=len(labeling.labels))
         order = by_size(labeling.labels, n_clusters, counts)
         labels = np.argsort(order)[labeling.labels]

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
 from eigencut import memory
 from eigencut.checks import check_table
 from eigencut.errors import InputError, check_choice, check_count, check_positive
-from eigencut.graphs.adaptive import Adaptive
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
@@ -86,8 +86,8 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     n, d = shape
     _check_scalars(settings, n)
     method = _method(settings.method)
-    affinity = _affinity(settings, method)
     n_clusters = None if settings.n_clusters in (None, "auto") else int(settings.n_clusters or 0)
+    affinity = _affinity(settings, method, n, n_clusters)
     landmarks = _landmarks(settings.landmarks, d, affinity)
     if not isinstance(landmarks, str):
         n_landmarks = landmarks.shape[0]
@@ -166,7 +166,7 @@ def _method(method: str | Method) -> Method:
     return METHODS[method]()
 
 
-def _affinity(settings: Settings, method: Method) -> Affinity | None:
+def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int | None) -> Affinity | None:
     given = settings.affinity
     if isinstance(given, Affinity):
         return given
@@ -184,9 +184,7 @@ def _affinity(settings: Settings, method: Method) -> Affinity | None:
         return Kernel(given, settings.gamma, parameters)
     if settings.gamma is not None:  # scikit-learn's default affinity is rbf, so gamma alone means that.
         return Kernel("rbf", settings.gamma)
-    return method.default_affinity() or (
-        Adaptive(settings.n_neighbors) if settings.n_neighbors else Adaptive()
-    )
+    return method.default_affinity() or Adaptive(settings.n_neighbors or neighbors_for(n_rows, n_clusters))
 
 
 def _landmarks(given: Any, n_columns: int, affinity: Affinity | None) -> Any:
@@ -220,7 +218,7 @@ def _labeler(given: str, method: Method) -> str:
         return given
     if method.labels_itself:
         return method.name
-    return "cut_search" if isinstance(method, Auto) and "cut_search" in LABELERS else "kmeans"
+    return "cut_search" if isinstance(method, Auto) else "kmeans"
 
 
 def _dimensions(

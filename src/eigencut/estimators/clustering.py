@@ -110,7 +110,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             table = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(), table.shape)
-            pairs = check_pairs(must_link, cannot_link, plan.n_rows)
+            pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             return self._adopt(*pipeline.cluster(plan, table, pairs, journal))
 
     def predict(self, X: Any) -> np.ndarray:

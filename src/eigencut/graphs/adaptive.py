@@ -1,24 +1,67 @@
-"""The default graph."""
+"""The default graph: neighbours at each point's own scale, balanced so that every point counts alike."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
+from eigencut import progress
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
-from eigencut.graphs.neighbors import check_neighbors, typical
+from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.stored import StoredGraph
+
+NEIGHBORS = 12
+_FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
+_COMMON_PART = 0.7
+_REMOTE = 10.0  # An outlier's nearest point is this many times farther than that point's own neighbours.
+_REAL_SHARE = 0.02  # Remote equal rows that are fewer than this share of all are placeholders, not a group.
 
 
 @dataclass(frozen=True)
 class Adaptive(Affinity):
-    n_neighbors: int = 10
+    """w = exp(−4 (dist² − c) / (farthest² − c)) on each point's neighbours, with c = 0.7 nearest².
+
+    In many dimensions all of a point's neighbours are almost equally far. Taking off most of the nearest
+    distance restores the contrast, and changes little in few dimensions. An edge that reaches past its
+    target's own neighbours is weakened in proportion, which parts sparse groups from dense ones. Degrees are
+    then evened out, so that hubs do not glue clusters together and outliers stay attached.
+    """
+
+    n_neighbors: int = NEIGHBORS
 
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
 
     def build(self, geometry: Geometry) -> StoredGraph:
         indices, squares = geometry.neighbors(self.n_neighbors)
-        reach = squares[:, -1:].copy()
-        reach[reach == 0] = typical(reach)
-        return StoredGraph.of_neighbors(indices, np.exp(-4 * squares / reach))
+        squares = np.maximum(squares, np.float32(1e-30))
+        common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]
+        target_reach = farthest[:, 0][indices]
+        weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
+        weights *= np.clip(target_reach / squares, 1e-4, 1)
+        graph = StoredGraph.of_neighbors(indices, weights).balanced()
+        remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
+        copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
+        groups = remote & (copies >= max(5, _REAL_SHARE * copies.sum()))
+        if outliers := int(copies[remote & ~groups].sum()):
+            progress.finding(
+                f"{outliers:,} rows are outliers, far from all others. They joined the nearest cluster."
+            )
+        return graph if geometry.copies is None else _with_copies(graph, copies, groups)
+
+
+def neighbors_for(n_rows: int, n_clusters: int | None) -> int:
+    """Fewer neighbours where clusters are so small that the usual number would reach far outside them."""
+    return int(np.clip(n_rows // (n_clusters or 4), 3, NEIGHBORS))
+
+
+def _with_copies(graph: StoredGraph, copies: np.ndarray, groups: np.ndarray) -> StoredGraph:
+    """Copies are density, so they strengthen their edges. A remote crowd of them is a group in itself."""
+    roots = np.sqrt(np.where(groups, 1, copies))
+    graph = StoredGraph(
+        graph.starts, graph.targets, graph.weights * roots[graph.sources()] * roots[graph.targets]
+    )
+    if not groups.any():
+        return graph
+    return StoredGraph.of_matrix(graph.tocsr() + sp.diags_array(np.where(groups, copies, 0.0)))

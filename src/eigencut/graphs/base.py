@@ -1,7 +1,7 @@
 """The graph as an operator, and the settings objects that build one."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from eigencut.geometry import Geometry
 from eigencut.landmarks.coding import Coding
 
-Square = np.ndarray | sp.sparray  # m × m float64; sparse pays where landmarks are many and local.
+Square: TypeAlias = np.ndarray | sp.sparray  # m × m float64; sparse pays where landmarks are many and local.
 
 
 class Graph(ABC):
@@ -30,6 +30,12 @@ class Graph(ABC):
     @abstractmethod
     def project(self, coding: Coding) -> Square:
         """Z'WZ."""
+
+    def rows(self, nodes: np.ndarray) -> sp.csr_array:
+        """A few rows of W. This costs a pass over the graph, so override it where rows are at hand."""
+        marks = np.zeros((self.n_nodes, len(nodes)))
+        marks[nodes, np.arange(len(nodes))] = 1
+        return sp.csr_array(self.matmat(marks).T)
 
     def inverse_roots(self) -> np.ndarray:
         """The diagonal of D^(-1/2), with 0 for an isolated node."""

@@ -87,6 +87,11 @@ class KernelGraph(Graph):
             )
         return weights
 
+    def rows(self, nodes: np.ndarray) -> sp.csr_array:
+        weights = np.maximum(self._pairwise(self._rows[nodes], self._rows), 0)
+        weights[np.arange(len(nodes)), nodes] = 0
+        return sp.csr_array(weights)
+
     def matrix(self) -> np.ndarray:
         weights = np.vstack(map_blocks(self._weights, self.n_nodes, self._block))
         return (weights + weights.T) / 2

@@ -37,12 +37,25 @@ class StoredGraph(Graph):
         # scikit-learn and PyAMG take only 32-bit indices.
         return sp.csr_array(sp.csr_matrix(entries, shape=(self.n_nodes, self.n_nodes)))
 
+    def rows(self, nodes: np.ndarray) -> sp.csr_array:
+        return self.tocsr()[nodes]
+
     def sources(self) -> np.ndarray:
         """The row of each stored entry."""
         return np.repeat(np.arange(self.n_nodes, dtype=np.int32), np.diff(self.starts))
 
-    def subgraph(self, nodes: np.ndarray) -> "StoredGraph":
-        return StoredGraph.of_matrix(self.tocsr()[nodes][:, nodes])
+    def balanced(self, steps: int = 3) -> "StoredGraph":
+        """Sinkhorn steps towards degrees of 1."""
+        graph = self
+        for _ in range(steps):
+            graph = StoredGraph(self.starts, self.targets, graph._normalized)
+        return graph
+
+    def with_degrees(self, degrees: np.ndarray) -> "StoredGraph":
+        """The same edges under a larger D, as in regularised spectral clustering."""
+        graph = StoredGraph(self.starts, self.targets, self.weights)
+        graph._degrees = degrees
+        return graph
 
     @cached_property
     def components(self) -> np.ndarray:
@@ -52,12 +65,14 @@ class StoredGraph(Graph):
 
     @cached_property
     def _degrees(self) -> np.ndarray:
-        return self.matmat(np.ones((self.n_nodes, 1)))[:, 0]
+        degrees = np.zeros(self.n_nodes)
+        linked = self.starts[:-1] < self.starts[1:]
+        degrees[linked] = np.add.reduceat(self.weights, self.starts[:-1][linked])
+        return degrees
 
     @cached_property
     def _normalized(self) -> np.ndarray:
-        scale = self.inverse_roots()
-        return self.weights * np.repeat(scale, np.diff(self.starts)) * scale[self.targets]
+        return _rescale(self.starts, self.targets, self.weights, self.inverse_roots())
 
     def degrees(self) -> np.ndarray:
         return self._degrees
@@ -107,6 +122,15 @@ def _multiply(
             a, wa = np.uint32(targets[rest]), cast(weights[rest])
             for c in range(width):
                 out[i, c] += wa * values[a, c]
+
+
+@kernel
+def _rescale(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    out = np.empty_like(weights)
+    for i in range(len(scale)):
+        for edge in range(starts[i], starts[i + 1]):
+            out[edge] = weights[edge] * (scale[i] * scale[np.uint32(targets[edge])])
+    return out
 
 
 @kernel

@@ -1,8 +1,11 @@
-"""The default method: eigenvectors only as accurate as the labels need."""
+"""The default method: eigenvectors only as accurate as the cut search needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
+from eigencut.graphs.stored import StoredGraph
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.exact import Exact, converge
 
@@ -12,6 +15,18 @@ class Auto(Exact):
     name: ClassVar[str] = "auto"
 
     def solve(self, problem: Problem, n_vectors: int) -> Solution:
-        if problem.tolerance is not None:
-            return super().solve(problem, n_vectors)
-        return converge(problem, n_vectors, 1e-2, 10)
+        return (
+            rough_vectors(problem, n_vectors)
+            if problem.tolerance is None
+            else super().solve(problem, n_vectors)
+        )
+
+
+def rough_vectors(problem: Problem, n_vectors: int) -> Solution:
+    """A few passes from the landmarks' answer. A user's graph may have no good landmarks, and gets more."""
+    graph = problem.graph
+    if not isinstance(graph, StoredGraph):
+        return converge(problem, n_vectors, 1e-2, 2)
+    count = int(min(problem.n_landmarks, np.clip(graph.n_nodes / 12, 5 * n_vectors, max(600, 5 * n_vectors))))
+    smaller = replace(problem, n_landmarks=count).with_graph(graph)
+    return converge(smaller, n_vectors, *((2e-2, 3) if problem.has_default_graph else (3e-3, 25)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,7 +11,9 @@ import numpy as np
 from eigencut import progress
 from eigencut.errors import InputError
 from eigencut.geometry import Geometry
+from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph
+from eigencut.pairs import Pairs
 from eigencut.prediction import Classifier, Extension
 
 
@@ -26,6 +28,7 @@ class Problem:
     n_init: int = 20
     tolerance: float | None = None  # `eigen_tol`, where the user gave one.
     make_graph: Callable[[], Graph] | None = None  # Used in place of `affinity.build`.
+    pairs: Pairs | None = None  # In node numbers.
 
     @cached_property
     def graph(self) -> Graph:
@@ -42,11 +45,13 @@ class Problem:
         """The graph, if any stage has needed it."""
         return vars(self).get("graph")
 
+    @property
+    def has_default_graph(self) -> bool:
+        return isinstance(self.affinity, Adaptive)
+
     def with_graph(self, graph: Graph) -> "Problem":
         """The same points and landmarks under another graph."""
-        other = Problem(
-            self.geometry, self.affinity, self.n_landmarks, self.seed, self.n_init, self.tolerance
-        )
+        other = replace(self, make_graph=None)
         other.graph = graph
         return other
 

@@ -1,0 +1,186 @@
+"""Search for the best balanced normalised cut: over-segment, group the pieces, polish.
+
+The objective is Σ_c assoc(c) / (vol(c) + τ). A large τ keeps crumbs from using up clusters, but would also
+swallow a real small group. So τ starts large, and falls only if that gives clearly better separated clusters.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from eigencut import progress
+from eigencut._blocks import each
+from eigencut.geometry import Geometry
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.stored import StoredGraph
+from eigencut.labeling.base import Labeling
+from eigencut.labeling.components import adopt_strays, group_components
+from eigencut.labeling.grouping import group_pieces
+from eigencut.labeling.pieces import Pieces, embedding_pieces, measure, merged_pieces, subdivided
+from eigencut.labeling.polish import polish, polish_in_groups
+from eigencut.labeling.separation import separation
+from eigencut.labeling.terrain import Terrain, crumb_nodes, survey
+from eigencut.landmarks.coding import Coding
+from eigencut.pairs import Pairs
+from eigencut.solvers.auto import rough_vectors
+from eigencut.solvers.base import Problem, Solution
+
+# Values of τ, as shares of a mean cluster's volume.
+BALANCED, LOOSE, FREE = 0.2, 0.02, 1e-5
+_POLISHING = 0.03  # Once the clusters are chosen, borders should follow valleys and not sizes.
+_CLEAR, _ABOVE_CHANCE = 2.5, 1.5  # Levels of `separation`.
+_SHATTERED = 0.7  # With this share of the nodes in crumbs, the crumbs are the data.
+
+
+def cut_search(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+    graph, geometry = problem.graph, problem.geometry
+    n = graph.n_nodes
+    if n_clusters in (1, n):
+        return Labeling(np.arange(n) % n_clusters)
+    components = graph.components if isinstance(graph, StoredGraph) else np.zeros(n, np.int32)
+    sizes = np.ones(n) if geometry is None or geometry.copies is None else geometry.copies
+    isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
+    crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
+    if np.average(crumbs[~isolated], weights=sizes[~isolated]) > _SHATTERED:
+        if geometry is not None:
+            return Labeling(_cut_centroids(problem, components, sizes, n_clusters))
+        return Labeling(group_components(components, isolated, n_clusters, None))
+    if problem.pairs is None and len(np.unique(components[~crumbs])) >= n_clusters:
+        labels, strays = group_components(components, crumbs, n_clusters, geometry), crumbs
+    else:
+        search = CutSearch(survey(problem, solution.vectors, crumbs), n_clusters, problem.pairs)
+        labels, strays = search.run(problem.rng(4))
+    adopt_strays(labels, strays, components, geometry)
+    return Labeling(labels)
+
+
+class CutSearch:
+    def __init__(self, terrain: Terrain, n_clusters: int, pairs: Pairs | None = None) -> None:
+        self._terrain, self._k, self._pairs = terrain, n_clusters, pairs
+        self._graph = terrain.graph
+        self._cluster_volume = terrain.graph.degrees().sum() / n_clusters
+
+    def run(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Labels, and the nodes in crumbs that are not clusters of their own."""
+        pieces, groups = self._balanced_cut(rng)
+        share, best = BALANCED, self.separation(pieces, groups)
+        for smaller in (LOOSE, FREE):
+            if best >= _CLEAR:
+                break
+            trial = self.group(pieces, smaller, rng)
+            score = self.separation(pieces, trial)
+            if score >= _ABOVE_CHANCE * max(1, best) and self._broken(pieces, trial) <= self._broken(
+                pieces, groups
+            ):
+                share, best, groups = smaller, score, trial
+        if share != BALANCED:
+            progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
+        labels = np.maximum(groups, 0)[pieces.of_node]
+        if isinstance(self._graph, StoredGraph):
+            for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
+                labels = polish_in_groups(
+                    self._graph, labels, min(share, _POLISHING) * self._cluster_volume, rng
+                )[0]
+        return labels, (groups < 0)[pieces.of_node]
+
+    def group(self, pieces: Pieces, share: float, rng: np.random.Generator, effort: float = 1) -> np.ndarray:
+        """Each piece's cluster, or −1 for a crumb left out. Only the smallest τ lets a crumb be a cluster."""
+        volumes = pieces.weights.sum(axis=1)
+        used = ~pieces.crumbs
+        if share == FREE or used.sum() < self._k:
+            used = used | ((volumes > 0) if used.sum() < self._k else pieces.whole)
+        inner = np.ix_(used, used)
+        groups = np.full(len(used), -1)
+        tau = share * self._cluster_volume
+        groups[used] = group_pieces(
+            pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng, effort
+        )
+        # A crumb that merely shares a cluster was put there by chance.
+        for cluster in np.unique(groups[pieces.crumbs & used]):
+            members = np.flatnonzero(groups == cluster)
+            largest = members[np.lexsort((volumes[members], ~pieces.crumbs[members]))[-1]]
+            groups[members[pieces.crumbs[members] & (members != largest)]] = -1
+        return groups
+
+    def separation(self, pieces: Pieces, groups: np.ndarray) -> float:
+        used = groups >= 0
+        return separation(pieces.weights[np.ix_(used, used)], groups[used], self._terrain.node_volume)
+
+    def _balanced_cut(self, rng: np.random.Generator) -> tuple[Pieces, np.ndarray]:
+        """Cut several over-segmentations, then search again among the pieces on which the cuts all agree."""
+        n, k = self._graph.n_nodes, self._k
+        if not isinstance(self._graph, StoredGraph):  # Every measurement costs a pass over all pairs.
+            count = max(k, min(n // 2, 8 * k + 40))
+            pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
+            return pieces, self.group(pieces, BALANCED, rng)
+        n_trials = 2 * int(np.clip(1e5 / n * min(1, 20 / k) + 1, 2, 6))
+        trials = sorted(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)), key=lambda t: -t[0])
+        worth, labels, _ = trials[0]
+        fine, least = labels, n / min(60 * k, max(1500, 4 * k))
+        for parts in [trial[1] for trial in trials[1:]] + [trial[2] for trial in trials[:2]]:
+            fine = subdivided(fine, parts, least)
+        pieces = measure(self._terrain, fine)
+        groups = self.group(pieces, BALANCED, rng)
+        if self._polished(pieces, groups)[0] < worth:
+            groups[pieces.of_node] = labels
+            groups[pieces.crumbs] = -1
+            if len(np.unique(groups[groups >= 0])) < min(k, len(groups)):
+                groups = self.group(pieces, BALANCED, rng)
+        return pieces, groups
+
+    def _trial(self, streams: list[np.random.Generator], number: int) -> tuple[float, np.ndarray, np.ndarray]:
+        rng, k = streams[number], self._k
+        count = max(k, min(self._graph.n_nodes // 3, min((3 + number % 3) * k, 2 * k + 200) + 20))
+        if number % 4 == 3:
+            of_node = merged_pieces(self._terrain, 2 * count, rng)
+        else:
+            of_node = embedding_pieces(self._terrain, number, count, rng)
+        pieces = measure(self._terrain, of_node)
+        return *self._polished(pieces, self.group(pieces, BALANCED, rng)), pieces.of_node
+
+    def _polished(self, pieces: Pieces, groups: np.ndarray) -> tuple[float, np.ndarray]:
+        """The objective after polishing, and the labels."""
+        assert isinstance(self._graph, StoredGraph)
+        start = np.maximum(groups, 0)[pieces.of_node]
+        labels, (inside, volume) = polish(self._graph, start, _POLISHING * self._cluster_volume)
+        crumbs = pieces.weights.diagonal()[groups < 0].sum()
+        inside[0], volume[0] = inside[0] - crumbs, volume[0] - crumbs
+        worth = np.sum(inside / (volume + BALANCED * self._cluster_volume))
+        return worth - (0 if self._pairs is None else self._bond * self._pairs.broken(labels)), labels
+
+    @property
+    def _bond(self) -> float:
+        """What obeying one pair is worth. All of them together weigh as much as the whole cut."""
+        assert self._pairs is not None
+        return self._k / max(len(self._pairs.must) + len(self._pairs.cannot), 4 * self._k)
+
+    def _bonds(self, pieces: Pieces) -> np.ndarray:
+        bonds = np.zeros_like(pieces.weights)
+        if self._pairs is not None:
+            for ends, sign in zip(self._pairs.renumbered(pieces.of_node), (1, -1), strict=True):
+                np.add.at(bonds, tuple(ends.T), sign * self._bond)
+        return bonds + bonds.T
+
+    def _broken(self, pieces: Pieces, groups: np.ndarray) -> int:
+        return 0 if self._pairs is None else self._pairs.renumbered(pieces.of_node).broken(groups)
+
+
+def _cut_centroids(
+    problem: Problem, components: np.ndarray, sizes: np.ndarray, n_clusters: int
+) -> np.ndarray:
+    """Near-copies fill each other's neighbour lists. Cluster one point for each clump of them instead."""
+    assert problem.geometry is not None
+    count = int(components.max()) + 1
+    progress.finding(f"The rows form {count:,} tight clumps (components), which were clustered as wholes.")
+    members = Coding.of_groups(components, count)
+    centroids = members.restrict(problem.geometry.points) / np.bincount(components)[:, None]
+    geometry = Geometry(centroids.astype(np.float32), problem.geometry.space, count, "kmeans", problem.seed)
+    geometry.copies = np.bincount(components, sizes)
+    pairs = None if problem.pairs is None else problem.pairs.renumbered(components)
+    clumps = replace(
+        problem, geometry=geometry, affinity=Adaptive(neighbors_for(count, n_clusters)), pairs=pairs
+    )
+    with progress.recording():
+        solution = rough_vectors(clumps, min(count, 2 * n_clusters + 2))
+        return cut_search(clumps, solution, n_clusters).labels[components]

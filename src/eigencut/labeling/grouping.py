@@ -1,0 +1,238 @@
+"""Group a few hundred pieces into k clusters, to maximise Σ_c assoc(c) / (vol(c) + τ) + bonds inside clusters."""
+
+import numpy as np
+
+from eigencut._jit import kernel
+
+_WORK = 3e6  # Piece-by-cluster entries that one search may scan.
+
+
+def group_pieces(
+    weights: np.ndarray,
+    bonds: np.ndarray,
+    n_clusters: int,
+    tau: float,
+    rng: np.random.Generator,
+    effort: float,
+) -> np.ndarray:
+    """Merge greedily, then anneal. `weights` and `bonds` are dense, symmetric, piece-by-piece matrices."""
+    volumes = weights.sum(axis=1)
+    labels = np.unique(_merge_greedily(weights, bonds, volumes, n_clusters, tau), return_inverse=True)[1]
+    if not 1 < n_clusters < len(weights):
+        return labels
+    n_trials = int(effort * min(40 + 12 * n_clusters, _WORK / (len(weights) * n_clusters))) + 1
+    labels = _anneal(weights, bonds, volumes, labels, n_clusters, tau, rng.random((n_trials, 3)))
+    return np.unique(labels, return_inverse=True)[1]
+
+
+@kernel
+def _worth(inside: float, volume: float, tau: float) -> float:
+    return inside / (volume + tau)
+
+
+@kernel
+def _merge_gain(
+    between: np.ndarray, bonds: np.ndarray, volumes: np.ndarray, a: int, b: int, tau: float
+) -> float:
+    joined = _worth(between[a, a] + between[b, b] + 2 * between[a, b], volumes[a] + volumes[b], tau)
+    return (
+        joined - _worth(between[a, a], volumes[a], tau) - _worth(between[b, b], volumes[b], tau) + bonds[a, b]
+    )
+
+
+@kernel
+def _merge_greedily(
+    weights: np.ndarray, bonds: np.ndarray, volumes: np.ndarray, k: int, tau: float
+) -> np.ndarray:
+    """The piece that each piece ends up merged into."""
+    between, bonds, volumes = weights.copy(), bonds.copy(), volumes.copy()
+    p = len(volumes)
+    labels, partners, gains = np.arange(p), np.full(p, -1), np.zeros(p)
+    for _ in range(p - k):
+        a = -1
+        for i in range(p):
+            if labels[i] != i:
+                continue
+            if partners[i] < 0:
+                gains[i] = -np.inf
+                for j in range(p):
+                    if labels[j] == j and j != i:
+                        gain = _merge_gain(between, bonds, volumes, i, j, tau)
+                        if gain > gains[i]:
+                            gains[i], partners[i] = gain, j
+            if a < 0 or gains[i] > gains[a]:
+                a = i
+        b = partners[a]
+        volumes[a] += volumes[b]
+        for i in range(p):
+            between[a, i] += between[b, i]
+            bonds[a, i] += bonds[b, i]
+        between[a, a] += between[a, b]
+        for i in range(p):
+            between[i, a], bonds[i, a] = between[a, i], bonds[a, i]
+            labels[i] = a if labels[i] == b else labels[i]
+            partners[i] = -1 if partners[i] == a or partners[i] == b else partners[i]
+    return labels
+
+
+@kernel
+def _move(matrices: tuple, state: tuple, piece: int, target: int) -> None:
+    weights, bonds, volumes = matrices
+    labels, links, pulls, inside, volume, sizes = state
+    source = labels[piece]
+    inside[source] -= 2 * links[source, piece] - weights[piece, piece]
+    inside[target] += 2 * links[target, piece] + weights[piece, piece]
+    for j in range(len(labels)):
+        bond = bonds[piece, j] if j != piece else 0.0
+        links[source, j] -= weights[piece, j]
+        links[target, j] += weights[piece, j]
+        pulls[source, j] -= bond
+        pulls[target, j] += bond
+    volume[source], volume[target] = volume[source] - volumes[piece], volume[target] + volumes[piece]
+    sizes[source], sizes[target] = sizes[source] - 1, sizes[target] + 1
+    labels[piece] = target
+
+
+@kernel
+def _objective(state: tuple, tau: float) -> float:
+    labels, _, pulls, inside, volume, sizes = state
+    total = 0.0
+    for c in range(len(sizes)):
+        total += _worth(inside[c], volume[c], tau) if sizes[c] else 0.0
+    for piece in range(len(labels)):
+        total += 0.5 * pulls[labels[piece], piece]
+    return total
+
+
+@kernel
+def _settle(matrices: tuple, state: tuple, tau: float) -> None:
+    """Move single pieces while the objective rises, and leave no cluster empty."""
+    weights, _, volumes = matrices
+    labels, links, pulls, inside, volume, sizes = state
+    gains = np.empty(len(sizes))
+    for _ in range(20):
+        moved = False
+        for piece in range(len(labels)):
+            own, loop, size = labels[piece], weights[piece, piece], volumes[piece]
+            if sizes[own] == 1:
+                continue
+            for c in range(len(sizes)):
+                joined = _worth(inside[c] + 2 * links[c, piece] + loop, volume[c] + size, tau)
+                gains[c] = joined - _worth(inside[c], volume[c], tau) + pulls[c, piece]
+            left = _worth(inside[own] - 2 * links[own, piece] + loop, volume[own] - size, tau)
+            best, gains[own] = own, _worth(inside[own], volume[own], tau) - left + pulls[own, piece] + 1e-12
+            for c in range(len(sizes)):
+                best = c if sizes[c] and gains[c] > gains[best] else best
+            if best != own:
+                _move(matrices, state, piece, best)
+                moved = True
+        if not moved:
+            break
+
+
+@kernel
+def _split(matrices: tuple, state: tuple, seed: int, spare: int, tau: float) -> None:
+    """Grow the empty cluster `spare` from `seed` through the seed's cluster, and stop where that is best."""
+    volumes = matrices[2]
+    labels, links, pulls, inside, volume, sizes = state
+    source = labels[seed]
+    taken = np.empty(sizes[source] - 1, np.int64)
+    piece, best, keep, bonded = seed, -np.inf, 0, 0.0
+    for step in range(len(taken)):
+        bonded += pulls[spare, piece] - pulls[source, piece]
+        _move(matrices, state, piece, spare)
+        taken[step] = piece
+        worth = (
+            _worth(inside[source], volume[source], tau) + _worth(inside[spare], volume[spare], tau) + bonded
+        )
+        if worth > best:
+            best, keep = worth, step + 1
+        strongest = -np.inf
+        for j in range(len(labels)):
+            if labels[j] == source:
+                share = links[spare, j] / (volumes[j] - matrices[0][j, j] + 1e-9 * tau) + pulls[spare, j]
+                if share > strongest:
+                    strongest, piece = share, j
+    for step in range(keep, len(taken)):
+        _move(matrices, state, taken[step], source)
+
+
+@kernel
+def _merge_two(matrices: tuple, state: tuple, first: int, second: int, forced: int, tau: float) -> int:
+    """Make the best merge but that of `first` with `second`, of `forced` if not −1. Returns the emptied one."""
+    labels, links, pulls, _, volume, sizes = state
+    count = len(sizes)
+    between, bonds = np.zeros((count, count)), np.zeros((count, count))
+    for c in range(count):
+        for piece in range(len(labels)):
+            between[c, labels[piece]] += links[c, piece]
+            bonds[c, labels[piece]] += pulls[c, piece]
+    best, keep, drop = -np.inf, first, second
+    for a in range(count):
+        for b in range(a):
+            if (
+                (a == first and b == second)
+                or (a == second and b == first)
+                or (forced >= 0 and forced != a and forced != b)
+            ):
+                continue
+            gain = _merge_gain(between, bonds, volume, a, b, tau)
+            if gain > best:
+                best, keep, drop = gain, a, b
+    for piece in range(len(labels)):
+        if labels[piece] == drop:
+            _move(matrices, state, piece, keep)
+    return drop
+
+
+@kernel
+def _anneal(
+    weights: np.ndarray,
+    bonds: np.ndarray,
+    volumes: np.ndarray,
+    start: np.ndarray,
+    k: int,
+    tau: float,
+    draws: np.ndarray,
+) -> np.ndarray:
+    """Each trial splits one cluster, merges two others and settles. Single moves cannot cross that barrier."""
+    p = len(volumes)
+    matrices = weights, bonds, volumes
+    # All pieces begin in an extra cluster, which is then the spare one.
+    labels, links, pulls = np.full(p, k), np.zeros((k + 1, p)), np.zeros((k + 1, p))
+    inside, volume, sizes = np.zeros(k + 1), np.zeros(k + 1), np.zeros(k + 1, np.int64)
+    for piece in range(p):
+        links[k, piece], inside[k], volume[k] = (
+            volumes[piece],
+            inside[k] + volumes[piece],
+            volume[k] + volumes[piece],
+        )
+        for j in range(p):
+            pulls[k, piece] += bonds[piece, j] if j != piece else 0.0
+    sizes[k] = p
+    state = labels, links, pulls, inside, volume, sizes
+    for piece in range(p):
+        _move(matrices, state, piece, start[piece])
+    _settle(matrices, state, tau)
+    spare, current = k, _objective(state, tau)
+    best, best_labels, accepted = current, labels.copy(), labels.copy()
+    heat = 0.02 * abs(k - current) / k
+    for trial in range(len(draws)):
+        seed = int(draws[trial, 0] * p)
+        source = labels[seed]
+        if sizes[source] == 1:
+            continue
+        _split(matrices, state, seed, spare, tau)
+        forced = int(2 * draws[trial, 1] * (k + 1)) if draws[trial, 1] < 0.5 else -1
+        emptied = _merge_two(matrices, state, source, spare, forced, tau)
+        _settle(matrices, state, tau)
+        worth = _objective(state, tau)
+        if worth > current + heat * (1 - trial / len(draws)) * np.log(draws[trial, 2]):
+            spare, current, accepted = emptied, worth, labels.copy()
+            if worth > best:
+                best, best_labels = worth, accepted
+        else:
+            for piece in range(p):
+                if labels[piece] != accepted[piece]:
+                    _move(matrices, state, piece, accepted[piece])
+    return best_labels

@@ -1,0 +1,87 @@
+"""Over-segment a graph, and measure the small graph between the pieces."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut.graphs.coarsen import aggregate, contract
+from eigencut.graphs.stored import StoredGraph
+from eigencut.labeling.polish import polish
+from eigencut.labeling.terrain import Terrain
+from eigencut.landmarks.coding import Coding
+from eigencut.neighbors.centres import lloyd, spread_start
+
+SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
+_CRUMB_PIECES = 200
+
+
+class Pieces(NamedTuple):
+    of_node: np.ndarray
+    weights: np.ndarray  # Dense, with the weight inside each piece on the diagonal.
+    crumbs: np.ndarray  # Whether each piece is a crumb.
+    whole: np.ndarray  # Whether it is more than a bag of the smallest crumbs.
+
+
+def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A few k-means steps on a sample of the embedding."""
+    rows = terrain.guides[guide % len(terrain.guides)]
+    chosen = rng.choice(len(rows), min(len(rows), 30 * count), replace=False)
+    sample = rows[np.r_[chosen, np.repeat(terrain.peaks, 3)] if len(chosen) < len(rows) else chosen]
+    centres = lloyd(sample, spread_start(sample, count, rng), steps=5).centres
+    return _smoothed(terrain, lloyd(rows, centres, steps=0).labels)
+
+
+def merged_pieces(terrain: Terrain, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Pieces from merging along strong edges: these see cuts that the few eigenvectors do not."""
+    assert isinstance(terrain.graph, StoredGraph)
+    spare = len(np.unique(terrain.components[terrain.crumbs]))
+    return _smoothed(terrain, aggregate(terrain.graph, count + spare, rng))
+
+
+def subdivided(pieces: np.ndarray, parts: np.ndarray, least: float) -> np.ndarray:
+    """`pieces` cut along `parts`. A sliver under `least` nodes stays with the rest of its piece."""
+    width = int(parts.max()) + 1
+    keys = pieces.astype(np.int64) * width + parts
+    sizes = np.bincount(keys, minlength=(pieces.max() + 1) * width).reshape(-1, width)
+    kept = (sizes >= least) | (2 * sizes > sizes.sum(axis=0))
+    names = (
+        np.where(kept, np.arange(width), sizes.argmax(axis=1)[:, None])
+        + width * np.arange(len(sizes))[:, None]
+    )
+    return compact(names.ravel()[keys])
+
+
+def measure(terrain: Terrain, of_node: np.ndarray) -> Pieces:
+    """Cut the pieces at components, so that each crumb of some size is a piece, and sum the edges."""
+    graph, components, crumbs = terrain.graph, terrain.components, terrain.crumbs
+    bagged = np.zeros(len(of_node), bool)
+    if components.any():
+        sizes = np.bincount(components[crumbs], minlength=components.max() + 1)
+        ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+        crumb_names = np.where(sizes >= SMALLEST_GROUP, np.minimum(ranks, _CRUMB_PIECES), _CRUMB_PIECES)
+        others = _CRUMB_PIECES + 1 + compact(np.where(crumbs, 0, components)) * (of_node.max() + 1) + of_node
+        of_node = np.where(crumbs, crumb_names[components], others)
+        bagged = of_node == _CRUMB_PIECES
+    of_node = compact(of_node)
+    count = int(of_node.max()) + 1
+    if isinstance(graph, StoredGraph):
+        weights = contract(graph, of_node).tocsr()
+    else:
+        weights = graph.project(Coding.of_groups(of_node, count))
+    weights = weights.toarray() if sp.issparse(weights) else weights
+    is_crumb, is_bag = (np.bincount(of_node[nodes], minlength=count) > 0 for nodes in (crumbs, bagged))
+    return Pieces(of_node, (weights + weights.T) / 2, is_crumb, ~is_bag)
+
+
+def compact(names: np.ndarray) -> np.ndarray:
+    """Renumber small non-negative integers as 0, 1, … in their order, without a sort."""
+    return (np.cumsum(np.bincount(names) > 0) - 1)[names]
+
+
+def _smoothed(terrain: Terrain, pieces: np.ndarray) -> np.ndarray:
+    """Ragged borders would make every cut between pieces look dearer than it is."""
+    pieces, graph = compact(pieces), terrain.graph
+    if not isinstance(graph, StoredGraph):
+        return pieces
+    return polish(graph, pieces, 0.03 * graph.degrees().sum() / (pieces.max() + 1), sweeps=3)[0]

@@ -1,0 +1,92 @@
+"""Move nodes between clusters while Σ_c assoc(c) / (vol(c) + τ) rises."""
+
+import numpy as np
+
+from eigencut._jit import kernel
+from eigencut.graphs.coarsen import contract, merge_strongest
+from eigencut.graphs.stored import StoredGraph
+
+
+def polish(
+    graph: StoredGraph, labels: np.ndarray, tau: float, sweeps: int = 30
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinate descent (Nie et al.). Returns the labels, and each cluster's association and volume."""
+    labels = np.array(labels, np.int32)
+    edges = graph.starts, graph.targets, graph.weights
+    return labels, _descend(*edges, graph.degrees(), labels, int(labels.max()) + 1, float(tau), sweeps)
+
+
+def polish_in_groups(
+    graph: StoredGraph, labels: np.ndarray, tau: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone."""
+    if graph.n_nodes > 8 * (labels.max() + 1):
+        groups = merge_strongest(graph, rng.permutation(graph.n_nodes), labels, 1)
+        if groups.max() < 0.8 * graph.n_nodes:
+            coarse = np.empty(groups.max() + 1, np.int32)
+            coarse[groups] = labels
+            labels = polish_in_groups(contract(graph, groups), coarse, tau, rng)[0][groups]
+    return polish(graph, labels, tau)
+
+
+@kernel
+def _descend(
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    labels: np.ndarray,
+    k: int,
+    tau: float,
+    sweeps: int,
+) -> np.ndarray:
+    n = len(labels)
+    totals, sizes = np.zeros((2, k)), np.zeros(k, np.int64)
+    inside, volume = totals[0], totals[1]
+    waiting = np.zeros(n, np.bool_)  # Only nodes on a border, or beside a move, are looked at.
+    for i in range(n):
+        own, kept, foreign = labels[i], 0.0, 0
+        for edge in range(starts[i], starts[i + 1]):
+            same = labels[np.uint32(targets[edge])] == own
+            kept += weights[edge] * same
+            foreign += not same
+        inside[own], volume[own], sizes[own] = inside[own] + kept, volume[own] + degrees[i], sizes[own] + 1
+        waiting[i] = foreign > 0
+    links, touched, seen = np.zeros(k), np.empty(k + 1, np.int32), np.zeros(k, np.bool_)
+    for _ in range(sweeps):
+        moves = 0
+        for i in range(n):
+            own = labels[i]
+            if not waiting[i] or sizes[own] == 1:
+                continue
+            waiting[i] = False
+            count, loop = 0, 0.0
+            for edge in range(starts[i], starts[i + 1]):
+                c = labels[np.uint32(targets[edge])]
+                touched[count] = c
+                count += not seen[c]
+                seen[c] = True
+                links[c] += weights[edge]
+                loop += weights[edge] * (targets[edge] == i)
+            left = inside[own] - 2 * links[own] + loop
+            best, highest = own, inside[own] / (volume[own] + tau) - left / (volume[own] - degrees[i] + tau)
+            highest += 1e-9 * abs(highest)
+            for t in range(count):
+                c = touched[t]
+                gain = (inside[c] + 2 * links[c] + loop) / (volume[c] + degrees[i] + tau)
+                gain -= inside[c] / (volume[c] + tau)
+                if c != own and gain > highest:
+                    best, highest = c, gain
+            if best != own:
+                inside[own], inside[best] = left, inside[best] + 2 * links[best] + loop
+                volume[own], volume[best] = volume[own] - degrees[i], volume[best] + degrees[i]
+                sizes[own], sizes[best] = sizes[own] - 1, sizes[best] + 1
+                labels[i] = best
+                moves += 1
+                for edge in range(starts[i], starts[i + 1]):
+                    waiting[targets[edge]] = True
+            for t in range(count):
+                links[touched[t]], seen[touched[t]] = 0, False
+        if moves == 0:
+            break
+    return totals
