@@ -74,7 +74,7 @@ def cluster(
     with console.working(quiet):
         from eigencut.cli import results
         from eigencut.io.layout import ReadOptions
-        from eigencut.io.pairs import read_pairs
+        from eigencut.io.pairs import read_constraints
         from eigencut.io.spreadsheet import check_table_path
         from eigencut.io.views import read_views
 
@@ -86,11 +86,7 @@ def cluster(
             results.say_notes(files, views)
         first = views[0]
         check_table_path(output, first.X.shape[0])
-        pairs = {
-            name: read_pairs(path, first.ids, first.X.shape[0], encoding)
-            for name, path in (("must_link", must_link), ("cannot_link", cannot_link))
-            if path is not None
-        }
+        pairs = read_constraints(must_link, cannot_link, first, encoding)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
         model = _fit(views, settings, pairs)

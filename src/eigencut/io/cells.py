@@ -94,7 +94,7 @@ def _commonest_mark(options: Iterable[dict[str, float]]) -> str | None:
 
 @dataclass(frozen=True)
 class Parsed:
-    """A column as float64. Missing and unreadable cells are NaN."""
+    """A column as numbers. Missing and unreadable cells are NaN."""
 
     values: np.ndarray
     unreadable: np.ndarray
@@ -105,7 +105,8 @@ class Parsed:
 def parse_numbers(column: pd.Series, decimal: str | None, missing: Collection[str] = ()) -> Parsed:
     """Read numbers. `decimal` settles `1,234` where the column's other cells do not."""
     if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "if" and column.dtype.itemsize > 2
+        values = column.to_numpy() if plain else column.to_numpy(np.float64, na_value=np.nan)
         if missing:
             markers = pd.to_numeric(list(missing), errors="coerce")
             values = np.where(np.isin(values, markers), np.nan, values)

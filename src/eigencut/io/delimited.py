@@ -1,8 +1,6 @@
 """CSV, TSV and other text with one record a line."""
 
 import csv
-import gzip
-import io
 import re
 import warnings
 from collections import Counter
@@ -12,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -21,12 +18,12 @@ from eigencut.errors import InputError, TooLargeError
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names, find_layout, is_comment
 from eigencut.io.table import KeepsText, Table, without_extra_rows
+from eigencut.io.text import find_encoding, open_text
 
 # A tie goes to the earlier one, since "1,5;2,5" splits evenly at its commas too.
 _SEPARATORS = "\t;|, "
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-# Other legacy encodings cannot be told apart on a few names, and a wrong guess would alter ids.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ONE_NUMBER = re.compile(r"-?\d+(,\d+)?\n?")
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 300, 1 << 19, 5_000
 _COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "?"]
 
@@ -39,7 +36,7 @@ class _Source:
     spaced: bool = False  # A space follows each separator.
 
     def open(self) -> IO[str]:
-        return io.TextIOWrapper(_open_bytes(self.path), self.encoding)
+        return open_text(self.path, self.encoding)
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Any:
         if self.sep == " ":
@@ -48,9 +45,9 @@ class _Source:
 
 
 def read_delimited(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> Table:
-    """Read a text table. With `ragged`, rows may leave out their last cells."""
+    """Read a text table. `ragged` is for edge lists: rows may be short, and a doubtful header stays a row."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
-    encoding = options.encoding or _find_encoding(path)
+    encoding = options.encoding or find_encoding(path)
     try:
         return _read(path, encoding, options, keeps_text, ragged)
     except UnicodeError:
@@ -65,37 +62,14 @@ def read_delimited(path: Path, options: ReadOptions, keeps_text: KeepsText, *, r
         raise InputError(f"This cannot be read as a table ({str(error).strip()}).") from None
 
 
-def _open_bytes(path: Path) -> Any:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def _find_encoding(path: Path) -> str:
-    with _open_bytes(path) as file:
-        # The first accent may come late in a long file.
-        while (block := file.read(1 << 16)).isascii() and b"\0" not in block:
-            if not block:
-                return "utf_8"
-        block += b"" if block[:4].count(0) or block[:1] > b"\xfd" else file.readline(1 << 20)
-    fits = charset_normalizer.from_bytes(
-        block, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    )
-    best = next((fit for fit in fits if fit.multi_byte_usage and fit.encoding == "utf_8"), fits.best())
-    if best is None:
-        raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
-    if best.encoding == "cp1252":
-        progress.choice("Read the text as Windows-1252. If names look wrong, give --encoding.")
-    return best.encoding
-
-
 def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText, ragged: bool) -> Table:
-    encoding = "utf_8_sig" if re.fullmatch("(?i)utf.?8", encoding) else encoding
     lines = _top_lines(_Source(path, encoding), options.skip_rows or 0)
     source = _find_dialect(path, encoding, lines[options.skip_rows or 0 :], options.sep)
     rows = list(source.split(lines))
     limits.check_table_shape(path, 0, max(map(len, rows), default=0))
     if rows and re.match('(?i)"?sep=', lines[0]):
         rows[0] = []
-    layout = find_layout(rows, options)
+    layout = find_layout(rows, options, guess_header=not ragged)
     numbered = enumerate(rows[layout.first_row :], layout.first_row + 1)
     sample = {number: row for number, row in numbered if any(map(str.strip, row)) and not _is_remark(row)}
     if not sample:
@@ -120,7 +94,12 @@ def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText
     frame.columns = pd.Index(names)
     if decimal == ",":
         progress.choice("Read the comma as the decimal mark (--decimal).")
-    return Table(without_extra_rows(frame, decimal), header is not None, decimal, options.day_first)
+    return Table(
+        frame if ragged else without_extra_rows(frame, decimal),
+        header is not None,
+        decimal,
+        options.day_first,
+    )
 
 
 def _top_lines(source: _Source, skipped: int) -> list[str]:
@@ -159,6 +138,8 @@ def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None) 
         # Spaces also come inside names, so they separate only where nothing else does.
         return min(share, 0.3) * (share > 0.5) if candidate == " " else share
 
+    if sep is None and lines[1:] and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
+        sep = ";"  # One named column, whose commas are decimal.
     if sep is None:
         sep = max(_SEPARATORS, key=evenness)
         sep = sep if evenness(sep) > 0.25 else ","
@@ -249,9 +230,7 @@ def _whole_rows(frame: pd.DataFrame, source: _Source, width: int, ragged: bool) 
     """Drop blank rows and remarks, and refuse rows of another width, which pandas pads without a word."""
 
     def is_blank(column: pd.Series) -> np.ndarray:
-        if column.dtype != object:
-            return column.isna().to_numpy()
-        return np.array([not (isinstance(cell, str) and cell.strip()) for cell in column.to_numpy()], bool)
+        return (column.isin(["", " ", np.nan]) if column.dtype == object else column.isna()).to_numpy()
 
     suspect = is_blank(frame[width - 1]) | (width == 1 and frame[0].dtype == object)
     for column in range(width, frame.shape[1]):

@@ -44,15 +44,19 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
 
     `chosen` names the columns of the two ends and, optionally, of the weight.
     """
-    # Names cannot be told from a header by their looks alone, so the header is judged here.
-    table = read_table(
-        path, replace(options, header=False), lambda _, position: position < 2 or bool(chosen), ragged=True
-    )
+
+    def may_name_nodes(name: str, position: int) -> bool:
+        return position < 2 or bool(
+            chosen or _SOURCE.fullmatch(cells.fold(name)) or _TARGET.fullmatch(cells.fold(name))
+        )
+
+    reading = replace(options, header=False) if file_kind(path) == "workbook" else options
+    table = read_table(path, reading, may_name_nodes, ragged=True)
     frame = table.frame
     if frame.shape[1] < 2:
         raise InputError("An edge list needs two node names on each line. If it has them, give --sep.")
-    has_header = file_kind(path) == "parquet"
-    if not has_header:
+    has_header = table.has_header
+    if not has_header:  # A header above names looks like an edge, so the whole file must judge it.
         frame = _without_comments(frame)
         has_header = _starts_with_header(frame) if options.header is None else options.header
         if has_header:
@@ -132,6 +136,11 @@ def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tu
             return source, target, name
         if top and str(top[0]).startswith("{") and str(top[0]) != "{}":
             raise InputError("The edges carry Python dictionaries. Save them with write_weighted_edgelist.")
+        if not has_header and top and len(top) < len(frame[name].iloc[:100]):
+            row = frame.index[frame[name] == top[0]][0]
+            raise InputError(
+                f"There is a third name in row {row}. If names hold spaces, separate them by tabs."
+            )
     return source, target, None
 
 

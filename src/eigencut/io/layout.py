@@ -14,6 +14,7 @@ _UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|key|index|row|#|no\.?)|.*[a-z](Id|ID)"
 )
+_WHOLE, _YEAR = re.compile(r"\d+"), re.compile(r"(19|20)\d\d")
 # Deciding what kind of column each is needs only a corner of a large table.
 _MOST_ROWS, _MOST_COLUMNS = 120, 60
 
@@ -45,7 +46,7 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions) -> Layout:
+def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions, guess_header: bool = True) -> Layout:
     """Where the table starts. Whatever is passed over is noted."""
     skipped = options.skip_rows or 0
     top = [[tidy(cell) for cell in row[:_MOST_COLUMNS]] for row in rows[skipped : skipped + _MOST_ROWS]]
@@ -62,10 +63,15 @@ def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions) -> Layout:
         )
     below = [index for index in filled if index > start]
     has_header = options.header
-    if has_header is None:
+    if has_header is None and not guess_header:
+        values, words = _tally(top[start], numeric)
+        has_header = words > 0 and not values
+    elif has_header is None:
         has_header = _is_header(top[start], [top[index] for index in below], numeric)
         if not has_header:
             progress.choice(f"Found no header, so row {skipped + start + 1} is data (--header).")
+        elif _tally(top[start], numeric)[0]:
+            progress.choice(f"Took row {skipped + start + 1} as the header, numbers and all (--no-header).")
     if not has_header:
         return Layout(None, skipped + start)
     end = start
@@ -136,10 +142,15 @@ def _is_header(row: list[str], below: list[list[str]], numeric: set[int]) -> boo
         return not below
     if values > 1 and all(map(is_date, row[1:])) and not any(map(is_date, below[0][1:])):
         return True
-    if not _is_scale(row) or _is_scale(below[0]):
+    if not _is_scale(row) or (values > 2 and _is_scale(below[0])):
         return False
-    whole_above_fractions = all(cell.isdigit() for cell in row) and not any(c.isdigit() for c in below[0])
-    return values >= 4 or words > 0 or not row[0] or is_id_name(row[0]) or whole_above_fractions
+    numbers = [column for column in numeric if column < len(row)]
+    under = [other[column] for other in below for column in numbers if column < len(other)]
+    unlike_the_rest = any(
+        all(form.fullmatch(row[column]) for column in numbers) and not any(map(form.fullmatch, under))
+        for form in (_WHOLE, _YEAR)
+    )
+    return values >= 4 or words > 0 or not row[0] or is_id_name(row[0]) or unlike_the_rest
 
 
 def _is_scale(row: list[str]) -> bool:

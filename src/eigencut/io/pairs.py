@@ -8,8 +8,22 @@ import pandas as pd
 from eigencut import progress
 from eigencut.errors import InputError
 from eigencut.io import cells
+from eigencut.io.dataset import Dataset
 from eigencut.io.layout import ReadOptions
 from eigencut.io.reading import naming, read_table
+from eigencut.pairs import check_pairs
+
+
+def read_constraints(
+    must_link: Path | None, cannot_link: Path | None, rows: Dataset, encoding: str | None
+) -> dict[str, np.ndarray]:
+    """The arguments for `fit`. Contradictions are found here, where they can be named by their ids."""
+    ids, n_rows = rows.ids, rows.X.shape[0]
+    paths = {"must_link": must_link, "cannot_link": cannot_link}
+    pairs = {name: read_pairs(path, ids, n_rows, encoding) for name, path in paths.items() if path}
+    if ids is not None:
+        check_pairs(*map(pairs.get, paths), n_rows, name=lambda row: cells.quoted(ids.iloc[row]))
+    return pairs
 
 
 def read_pairs(path: Path, ids: pd.Series | None, n_rows: int, encoding: str | None = None) -> np.ndarray:

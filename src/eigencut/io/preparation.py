@@ -129,7 +129,7 @@ class Preparation:
                         )
                     gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
                     parsed = np.where(absent, column.fill, parsed)
-                features[start] = (parsed - column.center) / column.scale
+                features[start] = np.subtract(parsed, column.center, dtype=np.float64) / column.scale
             empty &= absent
             start += column.width
         if gaps:

@@ -30,7 +30,7 @@ def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named
     rows = sample_rows(len(next(iter(used.values()))), len(used))
 
     def known(column: Column) -> np.ndarray:
-        sample = used[column][rows]
+        sample = used[column][rows].astype(np.float64)
         sample = sample[sample == sample]
         return sample if len(sample) > 100 else used[column][used[column] == used[column]]
 
@@ -71,7 +71,7 @@ def _alike(numbers: dict[Column, np.ndarray], named: bool) -> bool:
     if len(numbers) < 2:
         return True
     rows = sample_rows(len(next(iter(numbers.values()))), len(numbers))
-    sample = np.array([values[rows] for values in numbers.values()])
+    sample = np.array([values[rows] for values in numbers.values()], np.float64)
     for part in sample:
         if (gaps := np.isnan(part)).any():
             part[gaps] = 0 if gaps.all() else np.median(part[~gaps])
