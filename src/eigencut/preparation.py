@@ -1,20 +1,28 @@
 """From a checked table to the Problem that a method solves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
 
-from eigencut import progress, sampling
+from eigencut import memory, progress, sampling
 from eigencut.checks import Table
 from eigencut.distinct import distinct_rows
 from eigencut.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.pairs import Pairs
+from eigencut.parts import Array
 from eigencut.plan import Plan
+from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem
-from eigencut.space import fit_space
+from eigencut.sources import Source, as_source
+from eigencut.space import Space, fit_space
+from eigencut.strays import Lookout, missed_rows
+
+_LABELERS_WITH_RULES = ("kmeans", "discretize", "cluster_qr")
+_RAW_SAMPLE_VALUES = 2**24
+_SPACE_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,50 +31,155 @@ class Job:
 
     plan: Plan
     problem: Problem
-    owners: np.ndarray | None = None  # Each row's node, where rows were merged or sampled.
+    owners: Array | None = None  # Each row's node, where rows were merged or sampled.
     pairs: Pairs | None = None  # In row numbers.
+    sampled: bool = False  # Whether some rows only follow their nearest node.
 
     def node_pairs(self) -> Pairs | None:
         return self.pairs if self.pairs is None or self.owners is None else self.pairs.renumbered(self.owners)
 
 
-def prepare(plan: Plan, table: Table, pairs: Pairs | None = None) -> Job:
-    problem = Problem(None, plan.affinity, plan.n_landmarks, plan.seed, plan.n_init, plan.tolerance)
+def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Job:
+    distributed = isinstance(table, Source) and table.distributed
+    if distributed:
+        _check_distributable(plan, pairs)
+    if plan.condenses or _streams(plan, pairs):
+        n_vectors, n_dimensions = plan.n_vectors(plan.n_clusters), plan.n_dimensions or plan.n_columns
+        size = sampling.sample_size(plan.n_rows, n_dimensions, plan.n_clusters or 0, n_vectors)
+        if size < plan.n_rows or distributed:
+            source = as_source(table)
+            _announce(source)
+            sample = sampling.choose_rows(plan.n_rows, size, _problem(plan).rng(5))
+            return (
+                _condensed(plan, source, sample, pairs) if plan.condenses else _streamed(plan, source, sample)
+            )
+    if isinstance(table, Source):
+        table = table.whole(f'Method "{plan.method.name}" with these settings')
     if plan.affinity is None:
         check_square(table)
-        count = plan.distance_neighbors
+        count, problem = plan.distance_neighbors, _problem(plan)
         problem.make_graph = (
             partial(distance_graph, table, count) if count else partial(affinity_graph, table)
         )
         return Job(plan, problem, None, pairs)
-
-    sample = sampling.choose_rows(plan.n_rows, problem.rng(5)) if plan.condenses else None
-    if sample is not None and pairs is not None:
-        sample = np.union1d(sample, pairs.rows())
     with progress.stage("coordinates"):
-        geometry = make_geometry(plan, table if sample is None else table[sample])
-        owners = _merge_equal_rows(geometry, pairs, sample) if plan.condenses else None
-    problem.geometry = geometry
-    if plan.n_clusters is not None:
-        require_distinct(geometry, plan.n_clusters)
-    if plan.condenses:
-        plan.affinity.check(len(geometry))
-    if sample is not None:
-        sampled = np.arange(len(sample)) if owners is None else owners
-        owners = sampling.nearest_points(geometry, table)
-        owners[sample] = sampled
-    return Job(plan, problem, owners, pairs)
+        geometry = make_geometry(plan, table)
+        owners = _merge_equal_rows(geometry, pairs, None) if plan.condenses else None
+    return Job(plan, _problem(plan, geometry), owners, pairs)
 
 
 def make_geometry(plan: Plan, table: Table) -> Geometry:
     assert plan.affinity is not None
     features = plan.affinity.features(table)
-    space = fit_space(features, plan.cosine, plan.n_dimensions, np.random.default_rng([plan.seed, 0]))
-    if space.basis is not None:
-        progress.choice(f"Distances are taken in the first {space.n_dimensions} principal components.")
+    space = _fit_space(plan, features)
     kept = features if plan.affinity.reads_table or plan.method.reads_table else None
     geometry = Geometry(space.transform(features), space, plan.n_landmarks, plan.landmarks, plan.seed, kept)
     return plan.affinity.geometry(geometry)
+
+
+def _fit_space(plan: Plan, table: Table) -> Space:
+    space = fit_space(table, plan.cosine, plan.n_dimensions, np.random.default_rng([plan.seed, 0]))
+    if space.basis is not None:
+        progress.choice(f"Distances are taken in the first {space.n_dimensions} principal components.")
+    return space
+
+
+def _problem(plan: Plan, geometry: Geometry | None = None) -> Problem:
+    if geometry is not None and plan.n_clusters is not None:
+        require_distinct(geometry, plan.n_clusters)
+    if geometry is not None and plan.condenses and plan.affinity is not None:
+        plan.affinity.check(len(geometry))
+    return Problem(geometry, plan.affinity, plan.n_landmarks, plan.seed, plan.n_init, plan.tolerance)
+
+
+def _streams(plan: Plan, pairs: Pairs | None) -> bool:
+    """Whether the method can solve on rows that are held in parts."""
+    labelers = (*_LABELERS_WITH_RULES, plan.method.name)
+    return isinstance(plan.method, AnchorMethod) and plan.labeler in labelers and pairs is None
+
+
+def _check_distributable(plan: Plan, pairs: Pairs | None) -> None:
+    if pairs is None and (plan.condenses or _streams(plan, pairs)):
+        return
+    if pairs is not None:
+        what = "must_link and cannot_link"
+    elif isinstance(plan.method, AnchorMethod):
+        what = f"assign_labels={plan.labeler!r} with method={plan.method.name!r}"
+    elif plan.method.name == "auto":
+        what = "A graph of your own choice"
+    else:
+        what = f"method={plan.method.name!r}"
+    raise InputError(
+        f'{what} cannot be distributed. On Dask, use method="auto" with the default graph, "ongr" or "lsc"; '
+        "or bring the data to one machine first, with X.compute()."
+    )
+
+
+def _announce(source: Source) -> None:
+    n_blocks = len(source.sizes)
+    if source.distributed:
+        progress.choice(f"The rows stayed on Dask's workers, in {n_blocks:,} blocks.")
+    elif not source.in_memory:
+        progress.choice(f"The rows were read from disk in {n_blocks:,} blocks, and never held whole.")
+
+
+def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray) -> Geometry:
+    with progress.stage("sample"):
+        if len(sample) * plan.n_columns <= _RAW_SAMPLE_VALUES or len(sample) == plan.n_rows:
+            return make_geometry(plan, source.take(sample))
+        # Wide rows are projected where they lie.
+        space = _fit_space(plan, source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
+        return Geometry(
+            source.take(sample, space.transform), space, plan.n_landmarks, plan.landmarks, plan.seed
+        )
+
+
+def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Job:
+    if not source.distributed:
+        memory.require(
+            plan.n_rows * (70 + 20 * plan.n_vectors(plan.n_clusters)),
+            f'Method "{plan.method.name}" on {plan.n_rows:,} rows',
+            "Use the default settings, or Dask.",
+        )
+    problem = _problem(plan, _sample_geometry(plan, source, sample))
+    given = {field.name: getattr(problem, field.name) for field in fields(Problem)}
+    return Job(plan, StreamedProblem(**given, source=source))
+
+
+def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None) -> Job:
+    """The graph is built on a sample. If that turns out to have missed something, it grows, once."""
+    if not source.distributed:
+        memory.require(16 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
+    sample = sample if pairs is None else np.union1d(sample, pairs.rows())
+    geometry = _sample_geometry(plan, source, sample)
+    complete = len(sample) == plan.n_rows
+    for watch in (not complete, False):
+        points = geometry.points
+        nodes = _merge_equal_rows(geometry, pairs, None if complete else sample)
+        nodes = np.arange(len(sample)) if nodes is None else nodes
+        short = watch and len(geometry) < (plan.n_clusters or 0)
+        problem = _problem(replace(plan, n_clusters=None) if short else plan, geometry)
+        if watch and len(geometry) > 1:
+            problem.graph  # noqa: B018  (it finds the neighbours that tell which rows are strays)
+        lookout = Lookout(geometry, plan.n_rows, plan.n_clusters or 0) if watch else None
+        owners, strays = sampling.follow(source, geometry, sample, nodes, lookout)
+        extra = sample[:0] if strays is None else np.setdiff1d(missed_rows(strays, geometry, short), sample)
+        if not (len(extra) or short):
+            break
+        del owners
+        progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
+        if len(extra):
+            order = np.argsort(np.r_[sample, extra])
+            sample, points = (
+                np.r_[sample, extra][order],
+                np.r_[points, source.take(extra, geometry.space.transform)][order],
+            )
+        geometry = replace(geometry, points=points, copies=None)
+    if not complete:
+        progress.choice(
+            f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
+        )
+    return Job(plan, problem, owners, pairs, sampled=not complete)
 
 
 def require_distinct(geometry: Geometry, n_clusters: int) -> None:
@@ -83,8 +196,8 @@ def _merge_equal_rows(
     """Keep one point for each kind of row: copies would fill each other's neighbour lists."""
     firsts, kinds = distinct_rows(geometry.points)
     if pairs is not None:  # Equal rows that the user wants apart need nodes of their own.
-        ends = pairs.cannot if sample is None else np.searchsorted(sample, pairs.cannot)
-        parted = np.setdiff1d(ends[kinds[ends[:, 0]] == kinds[ends[:, 1]]], firsts)
+        parted = (pairs if sample is None else pairs.among(sample)).rows_to_part(kinds)
+        parted = np.setdiff1d(parted, firsts)
         kinds[parted], firsts = len(firsts) + np.arange(len(parted)), np.r_[firsts, parted]
     if len(firsts) in (1, len(geometry)):
         return None

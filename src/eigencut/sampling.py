@@ -1,33 +1,121 @@
 """Very many rows are represented by a sample, and each row follows its nearest representative."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
-from eigencut import progress
-from eigencut._blocks import map_blocks
+from eigencut import memory, progress
 from eigencut.checks import Table
 from eigencut.geometry import Geometry
+from eigencut.neighbors.closest import Closest
+from eigencut.parts import Array
+from eigencut.prediction import Vote
+from eigencut.sources import Block, Source
+from eigencut.strays import Lookout, Strays
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000
 SAMPLE_ROWS = 100_000
+#: In very few dimensions a smaller sample covers the data as finely.
+_FLAT_SAMPLE_ROWS, _FLAT_DIMENSIONS = 40_000, 3
+_ROWS_PER_CLUSTER = 200
+_FEWEST_ROWS = 5_000
 
 
-def choose_rows(n_rows: int, rng: np.random.Generator) -> np.ndarray | None:
-    """The sample's rows in rising order, or None where all rows are used."""
-    if n_rows <= ALL_ROWS:
-        return None
-    progress.choice(f"Clustered a random sample of {SAMPLE_ROWS:,} rows; every row follows its nearest one.")
-    return np.sort(rng.choice(n_rows, SAMPLE_ROWS, replace=False))
+def sample_size(n_rows: int, n_dimensions: int, n_clusters: int, n_vectors: int) -> int:
+    """How many rows to put in the graph. It is halved until it fits in half of the free memory."""
+    wanted = _FLAT_SAMPLE_ROWS if n_dimensions <= _FLAT_DIMENSIONS else SAMPLE_ROWS
+    size = wanted = n_rows if n_rows <= ALL_ROWS else min(n_rows, max(wanted, _ROWS_PER_CLUSTER * n_clusters))
+    row_bytes = 1000 + 16 * n_dimensions + 100 * n_vectors
+    while size >= 2 * max(_FEWEST_ROWS, 10 * n_clusters) and size * row_bytes > memory.available() / 2:
+        size //= 2
+    if size < wanted:
+        progress.finding(f"Free memory allows a graph of {size:,} rows, in place of {wanted:,}.")
+    return size
 
 
-def nearest_points(geometry: Geometry, table: Table) -> np.ndarray:
-    """For each row of `table`, its nearest point in `geometry`."""
-    owners = np.empty(table.shape[0], np.int32)
-    index = geometry.index
+def choose_rows(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """A sample's rows, in rising order."""
+    if n_rows > 50 * size or size == n_rows:
+        return np.sort(rng.choice(n_rows, size, replace=False))
+    chosen = np.zeros(n_rows, bool)  # NumPy would shuffle all the rows' numbers.
+    while (missing := size - np.count_nonzero(chosen)) > 0:
+        chosen[rng.integers(n_rows, size=missing)] = True
+    return np.flatnonzero(chosen)
 
-    def find(rows: slice) -> None:
-        owners[rows] = index.query(geometry.space.transform(table[rows]), 1).indices[:, 0]
 
+class Followed(NamedTuple):
+    owners: Array  # Each row's node.
+    strays: Strays | None
+
+
+def follow(
+    source: Source, geometry: Geometry, sample: np.ndarray, nodes: np.ndarray, lookout: Lookout | None
+) -> Followed:
+    """One pass, in which each row finds its nearest point. The rows `sample` keep their own `nodes`."""
     with progress.stage("all rows"):
-        map_blocks(find, len(owners), 16_384)
-    return owners
+        closest = Closest(geometry.points, vars(geometry).get("index"))
+        parts = source.blocks.map(_Follower(geometry, closest, lookout, sample, nodes).follow)
+        strays = [found for found in parts.collect(_strays) if found is not None]
+        owners = source.stack(parts, _owners, like=np.empty(0, np.int32))
+    return Followed(owners, Strays.worst(strays) if strays else None)
+
+
+class _Follower:
+    """What a worker needs to place its rows."""
+
+    def __init__(
+        self,
+        geometry: Geometry,
+        closest: Closest,
+        lookout: Lookout | None,
+        sample: np.ndarray,
+        nodes: np.ndarray,
+    ) -> None:
+        self._space, self._closest, self._lookout = geometry.space, closest, lookout
+        self._sample, self._nodes = sample, nodes
+
+    def follow(self, block: Block) -> Followed:
+        owners, strays, done = np.empty(block.size, np.int32), [], 0
+        for points, found, squares in block.apply(self._search):
+            owners[done : done + len(found)] = found
+            if self._lookout is not None:
+                strays.append(self._lookout.watch(block.first + done, points, found, squares))
+            done += len(found)
+        own = slice(*np.searchsorted(self._sample, [block.first, block.first + block.size]))
+        owners[self._sample[own] - block.first] = self._nodes[own]
+        return Followed(owners, Strays.worst(strays) if strays else None)
+
+    def _search(self, rows: Table) -> tuple[np.ndarray, ...]:
+        points = self._space.transform(rows)
+        return points, *self._closest.query(points)
+
+
+def _owners(followed: Followed) -> np.ndarray:
+    return followed.owners
+
+
+def _strays(followed: Followed) -> Strays | None:
+    return followed.strays
+
+
+@dataclass(frozen=True, eq=False)
+class Follow(Vote):
+    """A new row follows its nearest sampled point, as the fitted rows did. The vote says how sure that is."""
+
+    @cached_property
+    def _closest(self) -> Closest:
+        return Closest(self.points)
+
+    def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+        return np.argsort(order)[self.labels[self._closest.query(points)[0]]]
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        votes = super().probabilities(points)
+        followed = np.arange(len(points)), self.choose(points, np.arange(self.n_clusters))
+        own = votes[followed]
+        votes[followed] = 0
+        votes[followed] = np.maximum(own, 1.01 * votes.max(axis=1))
+        return votes / votes.sum(axis=1, keepdims=True)

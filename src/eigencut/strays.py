@@ -1,0 +1,85 @@
+"""Small groups of rows that stand apart, of which a uniform sample holds too few to make a cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from eigencut.distinct import distinct_rows
+from eigencut.geometry import Geometry
+from eigencut.neighbors.index import Index
+
+_NEIGHBORS = 10
+_MOST_STRAYS = 2048
+_ROWS_PER_GROUP = 64
+
+
+class Strays(NamedTuple):
+    """Rows that the sample stands for worst."""
+
+    rows: np.ndarray
+    scores: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def worst(cls, found: list["Strays"]) -> "Strays":
+        rows, scores, points = (np.concatenate(field) for field in zip(*found, strict=True))
+        kept = np.lexsort((rows, -scores))[:_MOST_STRAYS]
+        return cls(rows[kept], scores[kept], points[kept])
+
+
+class Lookout:
+    """Scores a row by how far it is from a neighbourhood of the sample, relative to the spacing there.
+
+    The distance runs to its nearest sampled point, and on to that point's tenth neighbour: in a group with
+    fewer than ten sampled rows, that neighbour lies outside the group.
+    """
+
+    def __init__(self, geometry: Geometry, n_rows: int, fewest: int) -> None:
+        if len(geometry) <= max(_NEIGHBORS, fewest - 1):  # So few kinds of row that any other is a stray.
+            self._reach, self._spacing = np.zeros(len(geometry)), np.ones(len(geometry))
+            self._threshold = 0.0
+            return
+        indices, squares = geometry.neighbors(_NEIGHBORS)
+        self._reach = squares[:, -1].copy()
+        self._spacing = np.maximum(self._reach[indices[:, -1]], np.float32(1e-20))
+        own_scores = self._scores(np.arange(len(indices)), squares[:, 0])
+        self._threshold = float(
+            np.quantile(own_scores, 1 - np.clip(_MOST_STRAYS / n_rows, 1e-3, 1), method="lower")
+        )
+
+    def _scores(self, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (squares + self._reach[owners]) / self._spacing[owners]
+
+    def watch(self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> Strays:
+        scores = self._scores(owners, squares)
+        rows = np.flatnonzero(scores > self._threshold)
+        return Strays(first_row + rows, scores[rows], points[rows])
+
+
+def missed_rows(strays: Strays, geometry: Geometry, every_kind: bool) -> np.ndarray:
+    """Some rows of each group of strays that would be a component of its own in the sample's graph.
+
+    `every_kind` takes each distinct stray, for a sample that has fewer distinct rows than clusters.
+    """
+    firsts = distinct_rows(strays.points).firsts
+    rows, points = strays.rows[firsts], strays.points[firsts]
+    if every_kind or len(geometry) <= _NEIGHBORS:
+        return rows
+    if len(rows) <= _NEIGHBORS:
+        return rows[:0]
+    fellows = Index(points).neighbors(_NEIGHBORS)
+    links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(len(rows) + 1)
+    count, groups = connected_components(sp.csr_array(links, shape=(len(rows), len(rows))), directed=False)
+    sampled = geometry.index.query(points, _NEIGHBORS + 2)
+    reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
+    found = [rows[:0]]
+    for members in (np.flatnonzero(groups == group) for group in range(count)):
+        near, squares = sampled.indices[members], sampled.squares[members]
+        inside = np.unique(near[squares <= fellows.squares[members, -1:]])
+        # The fringe of a large cluster is within reach of that cluster's sampled points.
+        if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
+            found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
+    return np.concatenate(found)
