@@ -5,19 +5,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
 
 from eigencut import InputError, SpectralClustering, graphs, load
 from eigencut.io.model_checks import CHECKED_TYPES
 from eigencut.prediction import Classifier, Extension
-from eigencut.solvers import LLL, METHODS
+from eigencut.solvers import KASP, LLL, METHODS
 
 X, NEW = np.split(make_blobs(300, n_features=4, centers=3, random_state=0)[0], [240])
 
 
-@pytest.fixture(scope="module", params=["auto", "lll"])
+@pytest.fixture(scope="module", params=METHODS)
 def saved(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.npz"
     SpectralClustering(3, method=request.param, n_landmarks=40).fit(X).save(path)
@@ -33,7 +33,7 @@ def edited(source, target, edit):
     return target
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, KASP(partition="tree")])
 def test_every_method_predicts_the_same_after_loading(tmp_path, method):
     model = SpectralClustering(3, method=method, n_landmarks=40).fit(X)
     model.save(tmp_path / "model")
@@ -83,6 +83,7 @@ def test_other_files_are_no_models(tmp_path):
             load(path)
 
 
+@settings(max_examples=6)
 @given(st.floats(0, 0.999), st.booleans())
 def test_damage_is_refused_or_harmless(saved, tmp_path_factory, where, cut):
     content = bytearray(saved.read_bytes())

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 Output = Annotated[
     Path | None,
     Option(
-        "--output", "-o", metavar="FILE", help="Write the labels: .csv, .tsv, .xlsx, .parquet, .json, .npy."
+        "--output",
+        "-o",
+        metavar="FILE",
+        callback=lambda path: None if str(path) == "-" else path,
+        help="Write the labels: .csv, .tsv, .xlsx, .parquet, .json, .npy.",
     ),
 ]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]

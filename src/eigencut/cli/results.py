@@ -25,7 +25,11 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
     """Say how each file was read."""
     for path, view in zip(files, views, strict=True):
         n, width = view.X.shape if view.frame is None else view.frame.shape
-        size = cells.counted(n, "node") if view.is_graph else f"{n:,} rows × {cells.counted(width, 'column')}"
+        size = (
+            cells.counted(n, "node")
+            if view.is_graph
+            else f"{cells.counted(n, 'row')} of {cells.counted(width, 'column')}"
+        )
         console.say(f"Read {path}: {size}.")
         for note in view.notes:
             console.say(f"  {note}")

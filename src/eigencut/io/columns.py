@@ -19,6 +19,7 @@ from eigencut.io.table import Table, find_columns
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
 _CODE_NAME = re.compile(r"(?i)(.*[ _])?(zip|zip ?code|post(al)?[ _]?code|plz|phone|phone[ _]number|ssn)")
+_LABEL_NAME = re.compile(r"(?i)(.*[ _])?(name|title|e-?mail|username|filename|path)")
 _CODE = re.compile(r"0\d+|\d{16,}")
 _UNNAMED = re.compile(r"column 1|Unnamed: 0")
 
@@ -73,9 +74,13 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
         if len(found) != 1:
             raise InputError(f"--id takes one column, not {cells.listed(found)}.")
         return found[0]
-    candidates = sorted(filter(is_id_name, names), key=lambda name: cells.fold(name) != "id")
+    candidates = sorted(
+        (name for name in filter(is_id_name, names) if not _has_fractions(frame[name])),
+        key=lambda name: cells.fold(name) != "id",
+    )
     if _kind(frame[names[0]], (), False) == "category" or (table.has_header and _UNNAMED.fullmatch(names[0])):
         candidates.append(names[0])
+    candidates += [name for name in names if _LABEL_NAME.fullmatch(name) and frame[name].dtype.kind == "O"]
     for name in candidates:
         is_the_id = cells.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
         if is_the_id and name not in not_these and len(names) > 1:
@@ -97,6 +102,7 @@ class _Choice:
             }
 
         self.table, self.missing = table, tuple(map(cells.fold, options.missing))
+        self.typed = dict(table.frame.items())
         self.categories = named("categories")
         self.id = find_id(table, options.id, self.categories)
         self.insisted = (named("columns") | named("keep") | self.categories) - {self.id}
@@ -136,17 +142,17 @@ class _Choice:
     def _kind(self, name: str) -> str:
         if name not in self.wanted:
             raise _LeftOut("as asked")
-        if name not in self.insisted and self.table.frame.shape[1] > 1:
+        if name not in self.insisted and len(self.typed) > 1:
             if _ANSWER_NAME.fullmatch(name):
                 raise _LeftOut("named like a known grouping")
-            if is_id_name(name) or _CODE_NAME.fullmatch(name):
+            if (is_id_name(name) or _CODE_NAME.fullmatch(name)) and not _has_fractions(self.typed[name]):
                 raise _LeftOut("named like an id or a code")
         if name in self.categories:
             return "category"
-        return _kind(self.table.frame[name], self.missing, name in self.insisted)
+        return _kind(self.typed[name], self.missing, name in self.insisted)
 
     def _read(self, name: str, kinds: dict[str, str]) -> tuple[Column, Any]:
-        typed, kind, insisted = self.table.frame[name], kinds[name], name in self.insisted
+        typed, kind, insisted = self.typed[name], kinds[name], name in self.insisted
         if kind == "category":
             return _as_category(typed, self.missing, insisted)
         if kind == "date":
@@ -171,7 +177,7 @@ class _Choice:
                 raise _LeftOut("always the same")
             if 10 * n_good < len(values):
                 raise _LeftOut("nearly empty")
-            if kind == "number" and _counts_rows(values) and self.table.frame.shape[1] > 1:
+            if kind == "number" and _counts_rows(values) and len(self.typed) > 1:
                 raise _LeftOut("counts the rows")
         return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), values
 
@@ -193,6 +199,12 @@ def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
     if 2 * sum(map(cells.is_date, sample)) > len(sample):
         return "date"
     return "number" if 2 * sum(map(cells.is_number, sample)) >= len(sample) else "category"
+
+
+def _has_fractions(typed: pd.Series) -> bool:
+    """Whether a column holds measurements, whatever its name: "NO" may be nitric oxide."""
+    values = [next(iter(cells.readings(cell)[0].values()), 0.0) for cell in typed.iloc[:100]]
+    return cells.fold(typed.name) != "id" and 2 * sum(value % 1 > 0 for value in values) > len(values)
 
 
 def _counts_rows(values: np.ndarray) -> bool:

@@ -79,16 +79,21 @@ def read_new_rows(
         if preparation:
             kept += [preparation.id, *(c.name for c in preparation.columns if c.kind == "category")]
         table = read_table(path, reading, _keeps_text(kept))
+        if preparation and reading.header is None and _misjudged_header(table, preparation):
+            journal.choices.clear()
+            table = read_table(path, replace(reading, header=not table.has_header), _keeps_text(kept))
         frame = table.frame
         if preparation is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
             name = find_id(table, id, set())
             X = Preparation.plain([other for other in frame.columns if other != name]).apply(table)
         else:
             X = preparation.with_missing(missing).apply(table)
-            if id is None and preparation.id in (aligned := preparation.aligned(table)).columns:
-                frame, name = aligned, preparation.id
-            else:
-                name = find_id(table, id, {column.name for column in preparation.columns})
+            frame = frame if id else preparation.aligned(table)
+            name = preparation.id
+            if id or name not in frame.columns:
+                name = find_id(
+                    replace(table, frame=frame), id, {column.name for column in preparation.columns}
+                )
         return Dataset(X, _ids(frame, name), preparation, frame, notes=journal.choices)
 
 
@@ -97,6 +102,16 @@ def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
     if dataset.frame is None:
         raise InputError(f"{option} names a column, and this file has no named columns.")
     return _as_text(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
+
+
+def _misjudged_header(table: Table, fitted: Preparation) -> bool:
+    """A few new rows say little about their header, but the fitted table's names and categories do."""
+    if table.has_header:
+        known = {name for column in fitted.columns for name in column.categories}
+        names = set(map(cells.fold, table.frame.columns))
+        return bool(names & known) and not names & set(map(cells.fold, fitted.names))
+    first = {cells.fold(cells.as_text(cell)) for cell in table.frame.iloc[0]}
+    return all(cells.fold(column.name) in first for column in fitted.columns)
 
 
 def _keeps_text(wanted: list[str | None]) -> KeepsText:
@@ -109,6 +124,10 @@ def _read_matrix(path: Path, kind: str) -> Any:
 
 
 def _from_table(table: Table, options: ColumnOptions) -> Dataset:
+    if {"source", "target"} <= set(map(cells.fold, table.frame.columns[:3])):
+        progress.finding(
+            "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
+        )
     X, preparation = prepare(table, options)
     ids = _ids(table.frame, preparation.id)
     if ids is not None and (repeats := ids[ids.duplicated()]).size:

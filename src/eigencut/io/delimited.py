@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -169,12 +169,18 @@ def _fit_header(
 
 
 def _find_decimal(body: list[list[str]], sep: str) -> str | None:
-    """The file's decimal mark. Without a telling cell, only a comma as the separator rules the comma out."""
+    """The file's decimal mark, or None where a wrong guess would put a column's values out of order."""
     sample = list(islice((cell for row in body for cell in row if "." in cell or "," in cell), _SAMPLE_CELLS))
     if mark := cells.decimal_mark(sample):
         return mark
-    doubtful = any("," in cell and cells.is_number(cell) for cell in sample)
-    return "." if sep == "," or (sep != ";" and not doubtful) else None
+    doubtful = set(filter(cells.is_number, sample))  # Such as 1.234, where 987 may stand beside it.
+    if sep == "," or not doubtful:
+        return "."
+    for column in zip_longest(*body, fillvalue=""):
+        if doubtful.intersection(column) and any(cell.strip(" -").isdigit() for cell in column):
+            return None
+    marks = {"," if "," in cell else "." for cell in doubtful}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _plain_number(decimal: str | None) -> re.Pattern[str]:

@@ -126,7 +126,9 @@ def _table_start(top: list[list[str]], filled: list[int], body: list[list[str]],
                 break
         elif values and not words and len(row) == length and sparse_data is None:
             sparse_data = index
-    return max(names, key=lambda index: len(set(top[index]) - {""})) if names else filled[0]
+    # Of equally full rows, the lowest is the header, unless it may be the units of the one above.
+    names = names[:1] + [index for index in names[1:] if not _is_unit_row(top[index], numeric)]
+    return max(reversed(names), key=lambda index: len(set(top[index]) - {""})) if names else filled[0]
 
 
 def _is_header(row: list[str], below: list[list[str]], numeric: set[int]) -> bool:
@@ -139,7 +141,7 @@ def _is_header(row: list[str], below: list[list[str]], numeric: set[int]) -> boo
         return True
     # Names may be numbers: 0, 1, 2 from pandas, years, wavelengths or dates.
     if not below or not values:
-        return not below
+        return False
     if values > 1 and all(map(is_date, row[1:])) and not any(map(is_date, below[0][1:])):
         return True
     if not _is_scale(row) or (values > 2 and _is_scale(below[0])):

@@ -9,6 +9,12 @@ import numpy as np
 from eigencut.io.preparation import Preparation
 from eigencut.pipeline import Clustering
 from eigencut.prediction import EmbeddedRule, LinearExtension, LinearRule, NeighborExtension, Predictor, Vote
+from eigencut.sampling import Follow
+from eigencut.solvers.anchored import AnchorExtension
+from eigencut.solvers.gaussian import KernelExtension
+from eigencut.solvers.kasp import CellExtension, TreeExtension
+from eigencut.solvers.ongr import ReconstructionRule
+from eigencut.solvers.sssc import DirectionExtension, SubspaceRule
 from eigencut.space import Space
 
 _MOST_NEAREST = 10_000
@@ -111,6 +117,37 @@ def _linear_extension(part: LinearExtension, d: int) -> int:
     return _lifted(part, d)
 
 
+def _reconstruction_rule(part: ReconstructionRule, d: int) -> int:
+    require(0 < part.n_nearest <= _MOST_NEAREST, "number of nearest landmarks")
+    k = _floats(part.scores, (_points(part.points, d), None), "scores")[1]
+    return _floats(part.feedback, (k, k), "feedback")[0]
+
+
+def _kernel_extension(part: KernelExtension, d: int) -> int:
+    require(0 <= part.gamma < math.inf, "gamma")
+    _floats(part.masses, (len(part.points),), "masses")
+    return _lifted(part, d)
+
+
+def _tree_extension(part: TreeExtension, d: int) -> int:
+    n_leaves, width = _floats(part.vectors, (None, None), "vectors")
+    _floats(part.directions, (n_leaves - 1, d), "directions")
+    _floats(part.thresholds, (n_leaves - 1,), "thresholds")
+    return width
+
+
+def _direction_extension(part: DirectionExtension, d: int) -> int:
+    _floats(part.origin, (d,), "origin")
+    return _floats(part.vectors, (_points(part.atoms, d), None), "vectors")[1]
+
+
+def _subspace_rule(part: SubspaceRule, d: int) -> int:
+    require(0 <= part.ridge < math.inf, "ridge")
+    _floats(part.origin, (d,), "origin")
+    _indices(part.labels, _points(part.atoms, d), part.n_clusters, "labels of the atoms")
+    return part.n_clusters
+
+
 _CHECKS: dict[type, Callable[[Any, int], int]] = {
     Predictor: _predictor,
     Space: _space,
@@ -119,5 +156,13 @@ _CHECKS: dict[type, Callable[[Any, int], int]] = {
     EmbeddedRule: _embedded_rule,
     NeighborExtension: _lifted,
     LinearExtension: _linear_extension,
+    Follow: _vote,
+    AnchorExtension: _lifted,
+    CellExtension: _lifted,
+    ReconstructionRule: _reconstruction_rule,
+    KernelExtension: _kernel_extension,
+    TreeExtension: _tree_extension,
+    DirectionExtension: _direction_extension,
+    SubspaceRule: _subspace_rule,
 }
 CHECKED_TYPES = tuple(_CHECKS)

@@ -22,7 +22,8 @@ def read_constraints(
     paths = {"must_link": must_link, "cannot_link": cannot_link}
     pairs = {name: read_pairs(path, ids, n_rows, encoding) for name, path in paths.items() if path}
     if ids is not None:
-        check_pairs(*map(pairs.get, paths), n_rows, name=lambda row: cells.quoted(ids.iloc[row]))
+        must, cannot = map(pairs.get, paths)
+        check_pairs(must, cannot, n_rows, name=lambda row: cells.quoted(ids.iloc[row]))
     return pairs
 
 
