@@ -9,18 +9,23 @@ import numpy as np
 from eigencut import progress
 from eigencut._blocks import threads
 from eigencut.checks import Table
+from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling import LABELERS
-from eigencut.labeling.base import Labeling, by_size, without_empty
+from eigencut.labeling.base import Labeling, without_empty
+from eigencut.labeling.choose_k import rank_cluster_counts
 from eigencut.labeling.obey import obey
+from eigencut.labeling.rows import kept_vectors, label_rows
 from eigencut.labeling.steer import SPARE_VECTORS, steer
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, check_n_jobs
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
 from eigencut.preparation import Job, prepare, require_distinct
 from eigencut.report import Report
-from eigencut.solvers.base import Solution
+from eigencut.sampling import Follow
+from eigencut.solvers.auto import rough_vectors
+from eigencut.solvers.base import Problem, Solution
 from eigencut.space import Space
 
 
@@ -68,9 +73,7 @@ def cluster_job(job: Job, journal: progress.Journal) -> tuple[Clustering, Solved
     linked = job.problem.pairs = job.node_pairs()
     if linked is not None and plan.method.takes_graphs:
         job.problem.graph = constrain(job.problem.graph, linked, two_classes=plan.n_clusters == 2)
-    steers = linked is not None and plan.labeler != "cut_search" and not plan.method.labels_itself
-    solved = solve(job, plan.n_vectors(plan.n_clusters) + steers * SPARE_VECTORS, journal)
-    return label(solved, plan.n_clusters, journal)
+    return _cut(job, None, plan.n_clusters, journal)
 
 
 def solve(job: Job, n_vectors: int, journal: progress.Journal) -> Solved:
@@ -86,18 +89,55 @@ def recut(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> 
     """Label again. The graph is always reused, and so are the vectors if there are enough."""
     journal.choices += solved.choices
     journal.findings += solved.findings
-    job = replace(solved.job, plan=replace(solved.job.plan, n_clusters=n_clusters))
-    if n_clusters is not None and job.problem.geometry is not None:
-        require_distinct(job.problem.geometry, n_clusters)
-    have, wanted = solved.solution.vectors.shape[1], job.plan.n_vectors(n_clusters)
-    enough = have >= min(wanted, n_clusters or wanted) and not job.plan.method.labels_itself
-    return label(replace(solved, job=job) if enough else solve(job, wanted, journal), n_clusters, journal)
+    if n_clusters is not None and solved.job.problem.geometry is not None:
+        require_distinct(solved.job.problem.geometry, n_clusters)
+    return _cut(solved.job, solved, n_clusters, journal)
 
 
-def label(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> tuple[Clustering, Solved]:
+def _cut(
+    job: Job, solved: Solved | None, n_clusters: int | None, journal: progress.Journal
+) -> tuple[Clustering, Solved]:
+    plan, runners_up = job.plan, list[int]()
+    if n_clusters is None:
+        solved = (
+            _solve_if_short(job, solved, 20, plan.n_vectors(None), journal)
+            if plan.method.takes_graphs
+            else None
+        )
+        n_clusters, *runners_up = _count_clusters(job, solved)
+    job = replace(job, plan=replace(plan, n_clusters=n_clusters))
+    steers = job.pairs is not None and plan.labeler != "cut_search" and not plan.method.labels_itself
+    wanted = plan.n_vectors(n_clusters) + steers * SPARE_VECTORS
+    solved = _solve_if_short(job, None if plan.method.labels_itself else solved, n_clusters, wanted, journal)
+    clustering, solved = label(solved, n_clusters, journal)
+    return replace(clustering, report=replace(clustering.report, runners_up=runners_up)), solved
+
+
+def _solve_if_short(
+    job: Job, solved: Solved | None, least: int, wanted: int, journal: progress.Journal
+) -> Solved:
+    if solved is not None and solved.solution.vectors.shape[1] >= min(least, wanted):
+        return replace(solved, job=job)
+    return solve(job, wanted, journal)
+
+
+def _count_clusters(job: Job, solved: Solved | None) -> list[int]:
+    """Values of k, best first. A method that has no graph of its own borrows the default one."""
+    problem = job.problem
+    with progress.stage("number of clusters"):
+        if problem.geometry is not None and not problem.geometry.points.any():
+            return [1]
+        if solved is not None:
+            return rank_cluster_counts(problem, solved.solution)
+        geometry = problem.geometry
+        assert geometry is not None
+        problem = Problem(geometry, Adaptive(), problem.n_landmarks, problem.seed, pairs=problem.pairs)
+        return rank_cluster_counts(problem, rough_vectors(problem, min(40, len(geometry))))
+
+
+def label(solved: Solved, n_clusters: int, journal: progress.Journal) -> tuple[Clustering, Solved]:
     job, solution = solved.job, solved.solution
     plan, problem, pairs = job.plan, job.problem, job.node_pairs()
-    assert n_clusters is not None
     with progress.stage("labels"):
         if solution.labels is not None and plan.labeler == plan.method.name:
             labeling, classifier = Labeling(solution.labels), solution.classifier
@@ -110,14 +150,12 @@ def label(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> 
         if pairs is not None and pairs.broken(labeling.labels):
             obedient = obey(labeling.labels, pairs, solution.vectors, problem.built_graph, n_clusters)
             labeling, classifier = Labeling(obedient), None
-        counts = None if job.owners is None else np.bincount(job.owners, minlength=len(labeling.labels))
-        order = by_size(labeling.labels, n_clusters, counts)
-        labels = np.argsort(order)[labeling.labels]
-        sizes = np.bincount(labels, counts, n_clusters)
-        labels = labels if job.owners is None else labels[job.owners]
+        labels, order, sizes = label_rows(labeling, solution, job.owners, n_clusters)
         _note_pieces(job, n_clusters)
     predictor = None
     if problem.geometry is not None and plan.affinity is not None and plan.affinity.orderless:
+        if job.sampled:
+            classifier = Follow(problem.geometry.points, labeling.labels.astype(np.int32), n_clusters)
         classifier = classifier or _classifier(problem.geometry.points, solution, labeling, n_clusters)
         predictor = Predictor(problem.geometry.space, classifier, order)
     report = replace(
@@ -127,7 +165,7 @@ def label(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> 
         n_constraints=0 if job.pairs is None else len(job.pairs.must) + len(job.pairs.cannot),
         broken_constraints=0 if job.pairs is None else job.pairs.broken(labels),
     )
-    arrays = solution.vectors, job.owners, solution.eigenvalues, solution.objective
+    arrays = kept_vectors(solution), job.owners, solution.eigenvalues, solution.objective
     return Clustering(labels, n_clusters, *arrays, predictor, report), solved
 
 
@@ -172,7 +210,9 @@ def _note_pieces(job: Job, n_clusters: int) -> None:
     if isolated:
         progress.finding(f"{isolated:,} nodes are isolated, so their labels mean nothing.", warn=True)
     count = int(graph.components.max()) + 1 - isolated
-    if count > n_clusters:
+    if count > n_clusters and job.plan.labeler != "cut_search":
         progress.finding(
-            f"The graph has {count:,} connected components, more than the {n_clusters} clusters."
+            f"The graph has {count:,} connected components, more than the {n_clusters} clusters, so its "
+            'eigenvectors cannot tell how to group them. Use more neighbours, or method="auto".',
+            warn=True,
         )

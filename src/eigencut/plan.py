@@ -75,6 +75,8 @@ class Plan:
 
     def n_vectors(self, n_clusters: int | None) -> int:
         """Eigenvectors to compute, the constant one included."""
+        if self.method.labels_itself and self.labeler == self.method.name and n_clusters is not None:
+            return n_clusters
         if self.n_components is not None:
             return self.n_components
         if n_clusters is None:
@@ -103,9 +105,9 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     condenses = isinstance(method, Auto) and isinstance(affinity, Adaptive)
     method.check(n, n_landmarks)
     if affinity is not None and not condenses:
-        affinity.check(n)
+        method.check_affinity(affinity, n)
     n_dimensions = _dimensions(shape, n_clusters, method, affinity, settings.affinity == "auto")
-    if affinity is not None and not condenses:
+    if affinity is not None and not (condenses or method.streams):
         per_row = 4 * (n_dimensions or d) + 24 * (settings.n_components or n_clusters or 40)
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
@@ -123,8 +125,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         n_landmarks=n_landmarks,
         landmarks=landmarks,
         n_init=settings.n_init,
-        # As in scikit-learn, 0 asks for all the precision there is.
-        tolerance=None if settings.eigen_tol == "auto" else max(float(settings.eigen_tol), 1e-10),
+        tolerance=_tolerance(settings, method),
         seed=_seed(settings.random_state),
         condenses=condenses,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
@@ -219,6 +220,14 @@ def _labeler(given: str, method: Method) -> str:
     if method.labels_itself:
         return method.name
     return "cut_search" if isinstance(method, Auto) else "kmeans"
+
+
+def _tolerance(settings: Settings, method: Method) -> float | None:
+    if settings.eigen_tol != "auto":
+        return max(float(settings.eigen_tol), 1e-10)  # As in scikit-learn, 0 asks for all there is.
+    # Rough vectors serve the cut search, which only starts from them. Elsewhere they are the result.
+    rough = settings.n_clusters is not None and _labeler(settings.assign_labels, method) == "cut_search"
+    return 1e-4 if isinstance(method, Auto) and not rough else None
 
 
 def _dimensions(

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigencut.checks import Table, check_table
 from eigencut.errors import InputError
 from eigencut.plan import PRECOMPUTED, Settings
+from eigencut.sources import header, open_table
 
 
 class SpectralEstimator(BaseEstimator):
@@ -30,19 +31,21 @@ class SpectralEstimator(BaseEstimator):
         )
 
     def _fitted_table(self, data: Any) -> Table:
-        table = check_table(data)
-        validate_data(self, data if hasattr(data, "columns") else table, skip_check_array=True)
+        table = open_table(data)
+        validate_data(self, header(data, table), skip_check_array=True)
         self.__dict__.pop("_preparation", None)
         return table
 
     def _new_table(self, data: Any) -> Table:
         check_is_fitted(self)
-        data = data if self._preparation is None else self._preparation(data)
         try:
-            if hasattr(data, "columns"):  # A wrong name explains more than the wrong value under it.
-                validate_data(self, data, skip_check_array=True, reset=False)
-                return check_table(data)
-            return validate_data(self, check_table(data), skip_check_array=True, reset=False)
+            if self._preparation is None and hasattr(data, "columns"):
+                # A wrong name explains more than the wrong value under it.
+                validate_data(self, header(data), skip_check_array=True, reset=False)
+                return open_table(data)
+            table = open_table(data, self._preparation)
+            validate_data(self, header(table), skip_check_array=True, reset=False)
+            return table
         except ValueError as error:
             raise InputError(str(error)) from None
 

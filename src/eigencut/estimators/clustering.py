@@ -14,6 +14,7 @@ from eigencut.errors import InputError
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.graphs.stored import StoredGraph
 from eigencut.pairs import check_pairs
+from eigencut.parts import look_up
 from eigencut.plan import check_n_clusters, make_plan
 from eigencut.prediction import Predictor
 
@@ -144,7 +145,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     def embedding_(self) -> np.ndarray:
         check_is_fitted(self)
         vectors, owners = self._clustering.vectors, self._clustering.owners
-        return vectors if owners is None else vectors[owners]
+        return vectors if owners is None else look_up(vectors, owners)
 
     @property
     def affinity_matrix_(self) -> Any:
@@ -156,7 +157,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         owners = self._clustering.owners
         if owners is None:
             return graph.tocsr()
-        matrix, rows = graph.tocsr().tocoo(), np.unique(owners, return_index=True)[1]
+        matrix, rows = graph.tocsr().tocoo(), np.unique(np.asarray(owners), return_index=True)[1]
         return type(matrix)((matrix.data, (rows[matrix.row], rows[matrix.col])), (len(owners),) * 2).tocsr()
 
     def __sklearn_is_fitted__(self) -> bool:

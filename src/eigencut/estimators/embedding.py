@@ -9,8 +9,11 @@ from eigencut import pipeline
 from eigencut._blocks import threads
 from eigencut.errors import InputError, check_count
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.labeling.rows import kept_vectors
+from eigencut.parts import look_up
 from eigencut.plan import make_plan
 from eigencut.preparation import prepare
+from eigencut.sources import as_source
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
@@ -64,7 +67,8 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
                 f"n_components={self.n_components} needs at least {n_vectors} distinct rows and landmarks, "
                 f"and these span only {solution.vectors.shape[1]} vectors."
             )
-        self.embedding_ = solution.vectors[slice(None) if owners is None else owners, 1:]
+        vectors = kept_vectors(solution)[:, 1:]
+        self.embedding_ = vectors if owners is None else look_up(vectors, owners)
         self.eigenvalues_ = solution.eigenvalues
         self.report_ = pipeline.describe(solved, journal)
         self._embedder = pipeline.embedder(solved)
@@ -81,7 +85,8 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
             if self._embedder is None:
                 raise no_new_rows()
             space, extension = self._embedder
-            return extension.embed(space.transform(table))[:, 1:]
+            like = np.empty((0, self._n_features_out), self.embedding_.dtype)
+            return as_source(table).map_rows(lambda rows: extension.embed(space.transform(rows))[:, 1:], like)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "embedding_")

@@ -14,20 +14,27 @@ def contract(graph: StoredGraph, groups: np.ndarray) -> StoredGraph:
     return StoredGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
 
 
-def merge_strongest(graph: StoredGraph, order: np.ndarray, walls: np.ndarray, goal: int) -> np.ndarray:
-    """Groups of a few nodes, none reaching across two values of `walls`, and no fewer than `goal`."""
+def merge_strongest(
+    graph: StoredGraph, order: np.ndarray, walls: np.ndarray, goal: int, aloof: float = 0.1
+) -> np.ndarray:
+    """Groups of a few nodes, none reaching across two values of `walls`, and no fewer than `goal`.
+
+    A node whose share of outside edges is under `aloof` times the mean joins no one: it is a group already.
+    """
     edges = graph.starts, graph.targets, graph.weights
-    return _merge(*edges, graph.degrees(), plain(order, np.int64), plain(walls, np.int32), goal)
+    return _merge(*edges, graph.degrees(), plain(order, np.int64), plain(walls, np.int32), goal, float(aloof))
 
 
 def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` connected groups. Isolated nodes share one; other components never do."""
     groups = np.arange(graph.n_nodes, dtype=np.int32)
-    while graph.n_nodes > count:
-        merged = merge_strongest(graph, rng.permutation(graph.n_nodes), np.zeros(graph.n_nodes), count)
-        if merged.max() + 1 == graph.n_nodes:
-            break
-        graph, groups = contract(graph, merged), merged[groups]
+    for aloof in (0.1, 0.0):
+        while graph.n_nodes > count:
+            n = graph.n_nodes
+            merged = merge_strongest(graph, rng.permutation(n), np.zeros(n), count, aloof)
+            graph, groups = contract(graph, merged), merged[groups]
+            if graph.n_nodes > 0.95 * n:
+                break
     return groups
 
 
@@ -56,8 +63,14 @@ def _merge(
     order: np.ndarray,
     walls: np.ndarray,
     goal: int,
+    aloof: float,
 ) -> np.ndarray:
     n = len(degrees)
+    outward = np.zeros(n)
+    for i in range(n):
+        for edge in range(starts[i], starts[i + 1]):
+            outward[i] += weights[edge] * (targets[edge] != i)
+    least_share = aloof * outward.sum() / (degrees.sum() + 1e-300)
     groups = np.full(n, -1, np.int32)
     volumes, pull = np.zeros(n), np.zeros(n)
     count, left, lonely = 0, n, -1
@@ -65,7 +78,7 @@ def _merge(
         if groups[i] >= 0:
             continue
         best, strongest = -1, 0.0
-        if left > goal:
+        if left > goal and outward[i] > least_share * degrees[i]:
             for edge in range(starts[i], starts[i + 1]):
                 if groups[targets[edge]] >= 0:
                     pull[groups[targets[edge]]] += weights[edge]

@@ -27,7 +27,6 @@ def group_components(
         progress.finding(
             f"The graph has {len(sizes):,} sizeable components, more than the {n_clusters} clusters asked for. "
             f"{joined}",
-            warn=geometry is None,
         )
         groups = (
             _packed(sizes, n_clusters)

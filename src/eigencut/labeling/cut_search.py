@@ -17,10 +17,10 @@ from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
 from eigencut.labeling.components import adopt_strays, group_components
 from eigencut.labeling.grouping import group_pieces
-from eigencut.labeling.pieces import Pieces, embedding_pieces, measure, merged_pieces, subdivided
+from eigencut.labeling.pieces import BAG, Pieces, embedding_pieces, measure, merged_pieces, subdivided
 from eigencut.labeling.polish import polish, polish_in_groups
-from eigencut.labeling.separation import separation
-from eigencut.labeling.terrain import Terrain, crumb_nodes, survey
+from eigencut.labeling.separation import CHANCE, CLEAR, REAL, has_chance_cut, separation
+from eigencut.labeling.terrain import Terrain, components_of, crumb_nodes, survey
 from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
 from eigencut.solvers.auto import rough_vectors
@@ -29,7 +29,6 @@ from eigencut.solvers.base import Problem, Solution
 # Values of τ, as shares of a mean cluster's volume.
 BALANCED, LOOSE, FREE = 0.2, 0.02, 1e-5
 _POLISHING = 0.03  # Once the clusters are chosen, borders should follow valleys and not sizes.
-_CLEAR, _ABOVE_CHANCE = 2.5, 1.5  # Levels of `separation`.
 _SHATTERED = 0.7  # With this share of the nodes in crumbs, the crumbs are the data.
 
 
@@ -38,8 +37,7 @@ def cut_search(problem: Problem, solution: Solution, n_clusters: int) -> Labelin
     n = graph.n_nodes
     if n_clusters in (1, n):
         return Labeling(np.arange(n) % n_clusters)
-    components = graph.components if isinstance(graph, StoredGraph) else np.zeros(n, np.int32)
-    sizes = np.ones(n) if geometry is None or geometry.copies is None else geometry.copies
+    components, sizes = components_of(graph), problem.node_sizes()
     isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
     crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
     if np.average(crumbs[~isolated], weights=sizes[~isolated]) > _SHATTERED:
@@ -64,18 +62,7 @@ class CutSearch:
     def run(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Labels, and the nodes in crumbs that are not clusters of their own."""
         pieces, groups = self._balanced_cut(rng)
-        share, best = BALANCED, self.separation(pieces, groups)
-        for smaller in (LOOSE, FREE):
-            if best >= _CLEAR:
-                break
-            trial = self.group(pieces, smaller, rng)
-            score = self.separation(pieces, trial)
-            if score >= _ABOVE_CHANCE * max(1, best) and self._broken(pieces, trial) <= self._broken(
-                pieces, groups
-            ):
-                share, best, groups = smaller, score, trial
-        if share != BALANCED:
-            progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
+        share, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, groups)
         labels = np.maximum(groups, 0)[pieces.of_node]
         if isinstance(self._graph, StoredGraph):
             for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
@@ -84,28 +71,50 @@ class CutSearch:
                 )[0]
         return labels, (groups < 0)[pieces.of_node]
 
-    def group(self, pieces: Pieces, share: float, rng: np.random.Generator, effort: float = 1) -> np.ndarray:
+    def group(self, pieces: Pieces, share: float, rng: np.random.Generator) -> np.ndarray:
         """Each piece's cluster, or −1 for a crumb left out. Only the smallest τ lets a crumb be a cluster."""
         volumes = pieces.weights.sum(axis=1)
         used = ~pieces.crumbs
         if share == FREE or used.sum() < self._k:
-            used = used | ((volumes > 0) if used.sum() < self._k else pieces.whole)
+            used = used | ((volumes > 0) if used.sum() < self._k else pieces.components != BAG)
         inner = np.ix_(used, used)
         groups = np.full(len(used), -1)
         tau = share * self._cluster_volume
-        groups[used] = group_pieces(
-            pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng, effort
-        )
+        groups[used] = group_pieces(pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng)
         # A crumb that merely shares a cluster was put there by chance.
         for cluster in np.unique(groups[pieces.crumbs & used]):
             members = np.flatnonzero(groups == cluster)
             largest = members[np.lexsort((volumes[members], ~pieces.crumbs[members]))[-1]]
-            groups[members[pieces.crumbs[members] & (members != largest)]] = -1
+            elsewhere = pieces.components[members] != pieces.components[largest]
+            groups[members[pieces.crumbs[members] & elsewhere]] = -1
         return groups
 
     def separation(self, pieces: Pieces, groups: np.ndarray) -> float:
+        return separation(*self._grouped(pieces, groups)) if groups.max() + 1 == self._k else 0.0
+
+    def _uneven_cut(
+        self, pieces: Pieces, balanced: np.ndarray, rng: np.random.Generator
+    ) -> tuple[float, np.ndarray] | None:
+        """A smaller τ and its cut, if balance forced a cut through a uniform region and exactly k groups are real."""
+        if not has_chance_cut(*self._grouped(pieces, balanced)):
+            return None
+        before = self.separation(pieces, balanced)
+        # A score far below chance means that some cluster holds several groups, so weak evidence will not do.
+        needed = max(CHANCE if before > CHANCE / 3 else 1.5 * REAL, 1.5 * before)
+        finer = CutSearch(self._terrain, self._k + 1)
+        for share in (LOOSE, FREE):
+            groups = self.group(pieces, share, rng)
+            score = self.separation(pieces, groups)
+            if score < needed or self._broken(pieces, groups) > self._broken(pieces, balanced):
+                continue
+            if min(score, CLEAR) > 1.7 * finer.separation(pieces, finer.group(pieces, share, rng)):
+                progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
+                return share, groups
+        return None
+
+    def _grouped(self, pieces: Pieces, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         used = groups >= 0
-        return separation(pieces.weights[np.ix_(used, used)], groups[used], self._terrain.node_volume)
+        return pieces.weights[np.ix_(used, used)] / self._terrain.node_volume, groups[used]
 
     def _balanced_cut(self, rng: np.random.Generator) -> tuple[Pieces, np.ndarray]:
         """Cut several over-segmentations, then search again among the pieces on which the cuts all agree."""

@@ -8,20 +8,37 @@ _WORK = 3e6  # Piece-by-cluster entries that one search may scan.
 
 
 def group_pieces(
-    weights: np.ndarray,
-    bonds: np.ndarray,
-    n_clusters: int,
-    tau: float,
-    rng: np.random.Generator,
-    effort: float,
+    weights: np.ndarray, bonds: np.ndarray, n_clusters: int, tau: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Merge greedily, then anneal. `weights` and `bonds` are dense, symmetric, piece-by-piece matrices."""
-    volumes = weights.sum(axis=1)
-    labels = np.unique(_merge_greedily(weights, bonds, volumes, n_clusters, tau), return_inverse=True)[1]
+    n_trials = int(min(40 + 12 * n_clusters, _WORK / (len(weights) * n_clusters))) + 1
+    merges = merge_order(weights, bonds, tau)
+    return improve(weights, bonds, cut_merges(merges, n_clusters), tau, rng.random((n_trials, 3)))
+
+
+def merge_order(weights: np.ndarray, bonds: np.ndarray, tau: float) -> np.ndarray:
+    """A dendrogram: each row names a cluster, and the one that it absorbs."""
+    return _merge_greedily(weights, bonds, weights.sum(axis=1), tau)
+
+
+def cut_merges(merges: np.ndarray, n_clusters: int) -> np.ndarray:
+    """The pieces' labels when `n_clusters` are left."""
+    parents = np.arange(len(merges) + 1)
+    done = merges[: max(0, len(parents) - n_clusters)]
+    parents[done[:, 1]] = done[:, 0]
+    for _ in range(len(parents).bit_length()):
+        parents = parents[parents]
+    return np.unique(parents, return_inverse=True)[1]
+
+
+def improve(
+    weights: np.ndarray, bonds: np.ndarray, labels: np.ndarray, tau: float, draws: np.ndarray
+) -> np.ndarray:
+    """Settle the pieces, then make one annealing trial for each row of three random `draws`."""
+    n_clusters = int(labels.max()) + 1
     if not 1 < n_clusters < len(weights):
         return labels
-    n_trials = int(effort * min(40 + 12 * n_clusters, _WORK / (len(weights) * n_clusters))) + 1
-    labels = _anneal(weights, bonds, volumes, labels, n_clusters, tau, rng.random((n_trials, 3)))
+    labels = _anneal(weights, bonds, weights.sum(axis=1), labels, n_clusters, tau, draws)
     return np.unique(labels, return_inverse=True)[1]
 
 
@@ -41,38 +58,39 @@ def _merge_gain(
 
 
 @kernel
-def _merge_greedily(
-    weights: np.ndarray, bonds: np.ndarray, volumes: np.ndarray, k: int, tau: float
-) -> np.ndarray:
-    """The piece that each piece ends up merged into."""
+def _merge_greedily(weights: np.ndarray, bonds: np.ndarray, volumes: np.ndarray, tau: float) -> np.ndarray:
     between, bonds, volumes = weights.copy(), bonds.copy(), volumes.copy()
     p = len(volumes)
-    labels, partners, gains = np.arange(p), np.full(p, -1), np.zeros(p)
-    for _ in range(p - k):
-        a = -1
-        for i in range(p):
-            if labels[i] != i:
-                continue
-            if partners[i] < 0:
-                gains[i] = -np.inf
-                for j in range(p):
-                    if labels[j] == j and j != i:
-                        gain = _merge_gain(between, bonds, volumes, i, j, tau)
-                        if gain > gains[i]:
-                            gains[i], partners[i] = gain, j
-            if a < 0 or gains[i] > gains[a]:
-                a = i
+    merges, alive = np.empty((p - 1, 2), np.int64), np.ones(p, np.bool_)
+    inside = np.empty(p)
+    for i in range(p):
+        inside[i] = between[i, i]
+    # Each cluster's best partner. When that partner changes, the old gain stands in until it comes up.
+    partners, gains, offers = np.full(p, -1), np.full(p, np.inf), np.empty(p)
+    for step in range(p - 1):
+        while True:
+            a = -1
+            for i in range(p):
+                a = i if alive[i] and (a < 0 or gains[i] > gains[a]) else a
+            if partners[a] >= 0:
+                break
+            for j in range(p):
+                joined = _worth(inside[a] + inside[j] + 2 * between[a, j], volumes[a] + volumes[j], tau)
+                offers[j] = joined - _worth(inside[j], volumes[j], tau) + bonds[a, j]
+            for j in range(p):
+                if alive[j] and j != a and (partners[a] < 0 or offers[j] > offers[partners[a]]):
+                    partners[a] = j
+            gains[a] = offers[partners[a]] - _worth(inside[a], volumes[a], tau)
         b = partners[a]
-        volumes[a] += volumes[b]
+        merges[step, 0], merges[step, 1], alive[b], gains[a] = a, b, False, np.inf
+        inside[a], volumes[a] = inside[a] + inside[b] + 2 * between[a, b], volumes[a] + volumes[b]
         for i in range(p):
             between[a, i] += between[b, i]
             bonds[a, i] += bonds[b, i]
-        between[a, a] += between[a, b]
         for i in range(p):
             between[i, a], bonds[i, a] = between[a, i], bonds[a, i]
-            labels[i] = a if labels[i] == b else labels[i]
             partners[i] = -1 if partners[i] == a or partners[i] == b else partners[i]
-    return labels
+    return merges
 
 
 @kernel

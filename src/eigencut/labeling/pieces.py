@@ -8,19 +8,20 @@ import scipy.sparse as sp
 from eigencut.graphs.coarsen import aggregate, contract
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.polish import polish
+from eigencut.labeling.separation import SMALLEST_GROUP
 from eigencut.labeling.terrain import Terrain
 from eigencut.landmarks.coding import Coding
 from eigencut.neighbors.centres import lloyd, spread_start
 
-SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
+BAG = -1
 _CRUMB_PIECES = 200
 
 
 class Pieces(NamedTuple):
     of_node: np.ndarray
     weights: np.ndarray  # Dense, with the weight inside each piece on the diagonal.
-    crumbs: np.ndarray  # Whether each piece is a crumb.
-    whole: np.ndarray  # Whether it is more than a bag of the smallest crumbs.
+    crumbs: np.ndarray  # Whether each piece lies in a crumb.
+    components: np.ndarray  # Each piece's component, or BAG.
 
 
 def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,16 +54,14 @@ def subdivided(pieces: np.ndarray, parts: np.ndarray, least: float) -> np.ndarra
 
 
 def measure(terrain: Terrain, of_node: np.ndarray) -> Pieces:
-    """Cut the pieces at components, so that each crumb of some size is a piece, and sum the edges."""
-    graph, components, crumbs = terrain.graph, terrain.components, terrain.crumbs
-    bagged = np.zeros(len(of_node), bool)
+    """Cut the pieces at components, put the smallest crumbs in one bag, and sum the edges."""
+    graph, components = terrain.graph, terrain.components
     if components.any():
-        sizes = np.bincount(components[crumbs], minlength=components.max() + 1)
+        sizes = np.bincount(components[terrain.crumbs], minlength=components.max() + 1)
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-        crumb_names = np.where(sizes >= SMALLEST_GROUP, np.minimum(ranks, _CRUMB_PIECES), _CRUMB_PIECES)
-        others = _CRUMB_PIECES + 1 + compact(np.where(crumbs, 0, components)) * (of_node.max() + 1) + of_node
-        of_node = np.where(crumbs, crumb_names[components], others)
-        bagged = of_node == _CRUMB_PIECES
+        bagged = terrain.crumbs & ((sizes < SMALLEST_GROUP) | (ranks >= _CRUMB_PIECES))[components]
+        components = np.where(bagged, BAG, components)
+        of_node = np.where(bagged, 0, compact(components - BAG) * (of_node.max() + 1) + of_node + 1)
     of_node = compact(of_node)
     count = int(of_node.max()) + 1
     if isinstance(graph, StoredGraph):
@@ -70,8 +69,9 @@ def measure(terrain: Terrain, of_node: np.ndarray) -> Pieces:
     else:
         weights = graph.project(Coding.of_groups(of_node, count))
     weights = weights.toarray() if sp.issparse(weights) else weights
-    is_crumb, is_bag = (np.bincount(of_node[nodes], minlength=count) > 0 for nodes in (crumbs, bagged))
-    return Pieces(of_node, (weights + weights.T) / 2, is_crumb, ~is_bag)
+    members = np.empty(count, np.int64)
+    members[of_node] = np.arange(len(of_node))
+    return Pieces(of_node, (weights + weights.T) / 2, terrain.crumbs[members], components[members])
 
 
 def compact(names: np.ndarray) -> np.ndarray:

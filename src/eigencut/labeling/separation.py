@@ -7,32 +7,49 @@ much less. The ratio needs no model of the data, and holds in few dimensions and
 import numpy as np
 
 from eigencut._jit import kernel
-from eigencut.labeling.pieces import SMALLEST_GROUP
+from eigencut.landmarks.coding import Coding
 
+SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
+# Levels of separation. Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
+CHANCE, REAL, CLEAR = 0.7, 1.0, 2.0
 _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 
 
-def separation(weights: np.ndarray, labels: np.ndarray, node_volume: float) -> float:
-    """The least, over clusters, of (cost of halving it) / (its strongest link to another). About 1 is chance.
+def separation(weights: np.ndarray, labels: np.ndarray) -> float:
+    """The least, over clusters, of (cost of halving it) / (its strongest link to another cluster).
 
-    `weights` is the graph between pieces, and `labels` their clusters.
+    `weights` is the graph between pieces, in units of a node's mean degree, and `labels` their clusters.
     """
-    weights = weights / node_volume
-    members = np.eye(labels.max() + 1)[labels]
-    between = members.T @ weights @ members
-    volumes = between.sum(axis=1)
+    links, volumes, halving = _costs(weights, labels)
     if volumes.min() < 0.8 * SMALLEST_GROUP:
         return 0.0
-    np.fill_diagonal(between, 0)
-    links = between.max(axis=1)
-    halving = _halving_costs(weights, labels)
-    # A cluster of one piece cannot be halved here. Its inside is taken to be like other pieces' borders.
-    leak = np.median(1 - weights.diagonal() / np.maximum(weights.sum(axis=1), 1e-12))
-    halving = np.where(np.isfinite(halving), halving, volumes * max(leak, 0.05) / 4)
     # Where halving is dear the dimension is high, and a chance cut costs twice the next one, not the same.
     halving *= 1 + np.minimum(1, 10 * halving / volumes)
+    strongest = links.max(axis=1)
     # The root allows for the luck of the few edges that cross a thin cut.
-    return float(np.min(halving / (links + np.sqrt(links) + 0.02)))
+    return float(np.min(halving / (strongest + np.sqrt(strongest) + 0.02)))
+
+
+def has_chance_cut(weights: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether two clusters are linked about as strongly as the halves of either."""
+    links, _, halving = _costs(weights, labels)
+    return bool(np.any((links > 0) & (1.2 * (links + 0.2) >= np.maximum(halving[:, None], halving))))
+
+
+def leakage(weights: np.ndarray) -> float:
+    """The share of a typical piece's edges that leave it. It grows with the data's dimension."""
+    return float(np.median(1 - weights.diagonal() / np.maximum(weights.sum(axis=1), 1e-12)))
+
+
+def _costs(weights: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Links between clusters, their volumes, and the cost of halving each."""
+    members = Coding.of_groups(labels, labels.max() + 1)
+    links = members.restrict(members.restrict(weights).T)
+    volumes = links.sum(axis=1)
+    np.fill_diagonal(links, 0)
+    halving = _halving_costs(weights, labels)
+    # A cluster of one piece cannot be halved here. Its inside is taken to be like other pieces' borders.
+    return links, volumes, np.where(np.isfinite(halving), halving, volumes * max(leakage(weights), 0.05) / 4)
 
 
 @kernel

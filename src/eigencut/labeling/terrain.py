@@ -28,6 +28,11 @@ class Terrain:
         return float(self.graph.degrees().mean())
 
 
+def components_of(graph: Graph) -> np.ndarray:
+    """A graph that is not stored is taken to be connected."""
+    return graph.components if isinstance(graph, StoredGraph) else np.zeros(graph.n_nodes, np.int32)
+
+
 def crumb_nodes(components: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
     """`sizes` gives the rows behind each node."""
     return (np.bincount(components, sizes) < CRUMB_SHARE * sizes.sum() / n_clusters)[components]
@@ -37,7 +42,7 @@ def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain
     graph = problem.graph
     peaks = np.abs(vectors).argmax(axis=0)
     if not isinstance(graph, StoredGraph):
-        return Terrain(graph, [_guide(vectors)], peaks, np.zeros(graph.n_nodes, np.int32), crumbs)
+        return Terrain(graph, [_guide(vectors)], peaks, components_of(graph), crumbs)
     tamed = graph if problem.has_default_graph else tame(graph)
     guides = [_guide(vectors)] if tamed is graph else []
     if not guides or _wasted(vectors, graph.degrees(), crumbs) > 1 / 4:

@@ -34,7 +34,7 @@ class CellIndex:
         self._exact = exact
 
     def query(
-        self, queries: np.ndarray, count: int, order: np.ndarray | None = None
+        self, queries: np.ndarray, count: int, order: np.ndarray | None = None, most_probes: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Indices and squared distances. Taking queries in cell `order` makes the products larger."""
         n_cells = len(self._centres)
@@ -43,6 +43,7 @@ class CellIndex:
             if self._exact
             else min(n_cells, 10 + count * n_cells // len(self._points) * 8 + count // 8)
         )
+        n_probes = min(n_probes, most_probes or n_probes)
         indices = np.empty((len(queries), count), np.int32)
         distances = np.empty((len(queries), count), np.float32)
 

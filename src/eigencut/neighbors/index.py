@@ -41,11 +41,13 @@ class Index:
         """The rows in an order that keeps near ones together."""
         return self._search.order if isinstance(self._search, CellIndex) else self._search.indices
 
-    def query(self, queries: np.ndarray, count: int, order: np.ndarray | None = None) -> Nearest:
+    def query(
+        self, queries: np.ndarray, count: int, order: np.ndarray | None = None, most_probes: int | None = None
+    ) -> Nearest:
         """The `count` nearest points to each query, or all the points if they are fewer."""
         count = min(count, len(self.points))
         if isinstance(self._search, CellIndex):
-            return Nearest(*self._search.query(queries, count, order))
+            return Nearest(*self._search.query(queries, count, order, most_probes))
         nearest = Nearest(
             np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
         )

@@ -49,6 +49,11 @@ class Problem:
     def has_default_graph(self) -> bool:
         return isinstance(self.affinity, Adaptive)
 
+    def node_sizes(self) -> np.ndarray:
+        """The rows behind each node."""
+        copies = None if self.geometry is None else self.geometry.copies
+        return np.ones(self.graph.n_nodes) if copies is None else copies
+
     def with_graph(self, graph: Graph) -> "Problem":
         """The same points and landmarks under another graph."""
         other = replace(self, make_graph=None)
@@ -87,6 +92,8 @@ class Method(ABC):
     reads_table: ClassVar[bool] = False
     #: Whether `Solution.labels` is set. Then `solve` is asked for as many vectors as clusters.
     labels_itself: ClassVar[bool] = False
+    #: Whether it can solve on rows that are read in blocks. Its memory is then checked in `preparation`.
+    streams: ClassVar[bool] = False
 
     @abstractmethod
     def solve(self, problem: Problem, n_vectors: int) -> Solution:
@@ -94,6 +101,10 @@ class Method(ABC):
 
     def check(self, n_rows: int, n_landmarks: int) -> None:  # noqa: B027
         """Refuse wrong settings, or a job too large, before any work."""
+
+    def check_affinity(self, affinity: Affinity, n_rows: int) -> None:
+        """Refuse wrong settings of the graph, or one too large to build."""
+        affinity.check(n_rows)
 
     def default_affinity(self) -> Affinity | None:
         """The graph meant by `affinity="auto"`; None for the library's default."""
