@@ -17,9 +17,17 @@ from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
 from eigencut.labeling.components import adopt_strays, group_components
 from eigencut.labeling.grouping import group_pieces
-from eigencut.labeling.pieces import BAG, Pieces, embedding_pieces, measure, merged_pieces, subdivided
+from eigencut.labeling.pieces import (
+    BAG,
+    Pieces,
+    embedding_pieces,
+    measure,
+    merged_pieces,
+    subdivided,
+    with_pockets,
+)
 from eigencut.labeling.polish import polish, polish_in_groups
-from eigencut.labeling.separation import CHANCE, CLEAR, REAL, has_chance_cut, separation
+from eigencut.labeling.separation import CHANCE, REAL, has_chance_cut, scan, separation
 from eigencut.labeling.terrain import Terrain, components_of, crumb_nodes, survey
 from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
@@ -62,7 +70,7 @@ class CutSearch:
     def run(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Labels, and the nodes in crumbs that are not clusters of their own."""
         pieces, groups = self._balanced_cut(rng)
-        share, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, groups)
+        share, pieces, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, pieces, groups)
         labels = np.maximum(groups, 0)[pieces.of_node]
         if isinstance(self._graph, StoredGraph):
             for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
@@ -94,23 +102,26 @@ class CutSearch:
 
     def _uneven_cut(
         self, pieces: Pieces, balanced: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, np.ndarray] | None:
+    ) -> tuple[float, Pieces, np.ndarray] | None:
         """A smaller τ and its cut, if balance forced a cut through a uniform region and exactly k groups are real."""
         if not has_chance_cut(*self._grouped(pieces, balanced)):
             return None
-        before = self.separation(pieces, balanced)
-        # A score far below chance means that some cluster holds several groups, so weak evidence will not do.
-        needed = max(CHANCE if before > CHANCE / 3 else 1.5 * REAL, 1.5 * before)
-        finer = CutSearch(self._terrain, self._k + 1)
-        for share in (LOOSE, FREE):
-            groups = self.group(pieces, share, rng)
-            score = self.separation(pieces, groups)
-            if score < needed or self._broken(pieces, groups) > self._broken(pieces, balanced):
-                continue
-            if min(score, CLEAR) > 1.7 * finer.separation(pieces, finer.group(pieces, share, rng)):
-                progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
-                return share, groups
-        return None
+        needed, broken = max(CHANCE, 1.5 * self.separation(pieces, balanced)), self._broken(pieces, balanced)
+        largest = self._graph.n_nodes // (2 * self._k)
+        pieces = measure(self._terrain, with_pockets(self._terrain, pieces.of_node, largest))
+        cuts = {share: self.group(pieces, share, rng) for share in (LOOSE, FREE)}
+        scores = {share: self.separation(pieces, groups) for share, groups in cuts.items()}
+        share = max(scores, key=scores.__getitem__)
+        if scores[share] < needed or self._broken(pieces, cuts[share]) > broken:
+            return None
+        weights = self._grouped(pieces, cuts[share])[0]
+        finer = range(self._k + 1, min(self._k + 12, len(weights) + 1))
+        rival = max(scan(weights, finer, tau * self._graph.n_nodes / self._k).max(initial=0) for tau in cuts)
+        # Where a finer clustering is real too, the data has more groups than k, and the large ones matter most.
+        if scores[share] < rival * (1.4 if rival < (CHANCE + REAL) / 2 else 3):
+            return None
+        progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
+        return share, pieces, cuts[share]
 
     def _grouped(self, pieces: Pieces, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         used = groups >= 0
@@ -124,10 +135,13 @@ class CutSearch:
             pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
             return pieces, self.group(pieces, BALANCED, rng)
         n_trials = 2 * int(np.clip(1e5 / n * min(1, 20 / k) + 1, 2, 6))
-        trials = sorted(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)), key=lambda t: -t[0])
+        trials = list(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)))
+        # One over-segmentation of each kind, for the small groups that no balanced cut shows.
+        finest = [trials[1][2], trials[3][2]]
+        trials.sort(key=lambda trial: -trial[0])
         worth, labels, _ = trials[0]
         fine, least = labels, n / min(60 * k, max(1500, 4 * k))
-        for parts in [trial[1] for trial in trials[1:]] + [trial[2] for trial in trials[:2]]:
+        for parts in [trial[1] for trial in trials[1:]] + finest:
             fine = subdivided(fine, parts, least)
         pieces = measure(self._terrain, fine)
         groups = self.group(pieces, BALANCED, rng)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from eigencut.graphs.coarsen import aggregate, contract
 from eigencut.graphs.stored import StoredGraph
+from eigencut.labeling.pockets import find_pockets
 from eigencut.labeling.polish import polish
 from eigencut.labeling.separation import SMALLEST_GROUP
 from eigencut.labeling.terrain import Terrain
@@ -27,8 +28,7 @@ class Pieces(NamedTuple):
 def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """A few k-means steps on a sample of the embedding."""
     rows = terrain.guides[guide % len(terrain.guides)]
-    chosen = rng.choice(len(rows), min(len(rows), 30 * count), replace=False)
-    sample = rows[np.r_[chosen, np.repeat(terrain.peaks, 3)] if len(chosen) < len(rows) else chosen]
+    sample = rows[rng.choice(len(rows), min(len(rows), 30 * count), replace=False)]
     centres = lloyd(sample, spread_start(sample, count, rng), steps=5).centres
     return _smoothed(terrain, lloyd(rows, centres, steps=0).labels)
 
@@ -38,6 +38,13 @@ def merged_pieces(terrain: Terrain, count: int, rng: np.random.Generator) -> np.
     assert isinstance(terrain.graph, StoredGraph)
     spare = len(np.unique(terrain.components[terrain.crumbs]))
     return _smoothed(terrain, aggregate(terrain.graph, count + spare, rng))
+
+
+def with_pockets(terrain: Terrain, of_node: np.ndarray, largest: int) -> np.ndarray:
+    """The pieces, with each small group that an eigenvector shows cut out exactly."""
+    if not isinstance(terrain.graph, StoredGraph):
+        return of_node
+    return subdivided(of_node, find_pockets(terrain.graph, terrain.vectors, largest), least=1)
 
 
 def subdivided(pieces: np.ndarray, parts: np.ndarray, least: float) -> np.ndarray:

@@ -7,11 +7,12 @@ much less. The ratio needs no model of the data, and holds in few dimensions and
 import numpy as np
 
 from eigencut._jit import kernel
+from eigencut.labeling.grouping import cut_merges, improve, merge_order
 from eigencut.landmarks.coding import Coding
 
 SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
 # Levels of separation. Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
-CHANCE, REAL, CLEAR = 0.7, 1.0, 2.0
+CHANCE, REAL, CLEAR = 0.7, 0.9, 2.0
 _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 
 
@@ -27,7 +28,18 @@ def separation(weights: np.ndarray, labels: np.ndarray) -> float:
     halving *= 1 + np.minimum(1, 10 * halving / volumes)
     strongest = links.max(axis=1)
     # The root allows for the luck of the few edges that cross a thin cut.
-    return float(np.min(halving / (strongest + np.sqrt(strongest) + 0.02)))
+    least = float(np.min(halving / (strongest + np.sqrt(strongest) + 0.02)))
+    # Where many edges cross every border there is little luck, and chance seldom lets many clusters pass.
+    steady = volumes.mean() > 100 and leakage(weights) > 0.2
+    return least * (1 + 0.1 * min(len(volumes) - 2, 6) * steady)
+
+
+def scan(weights: np.ndarray, counts: range, tau: float) -> np.ndarray:
+    """The separation at each number of clusters, along one greedy merging."""
+    bonds, no_trials = np.zeros_like(weights), np.empty((0, 3))
+    merges = merge_order(weights, bonds, tau)
+    cuts = (improve(weights, bonds, cut_merges(merges, k), tau, no_trials) for k in counts)
+    return np.array([separation(weights, labels) for labels in cuts])
 
 
 def has_chance_cut(weights: np.ndarray, labels: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ CRUMB_SHARE = 0.15  # A component below this share of a mean cluster's nodes is 
 class Terrain:
     graph: Graph
     guides: list[np.ndarray]  # Embeddings to cut into pieces: float32 rows at unit length.
-    peaks: np.ndarray  # Nodes where an eigenvector is largest. A small group shows up there.
+    vectors: np.ndarray
     components: np.ndarray
     crumbs: np.ndarray  # Whether each node lies in a crumb.
 
@@ -40,9 +40,8 @@ def crumb_nodes(components: np.ndarray, sizes: np.ndarray, n_clusters: int) -> n
 
 def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain:
     graph = problem.graph
-    peaks = np.abs(vectors).argmax(axis=0)
     if not isinstance(graph, StoredGraph):
-        return Terrain(graph, [_guide(vectors)], peaks, components_of(graph), crumbs)
+        return Terrain(graph, [_guide(vectors)], vectors, components_of(graph), crumbs)
     tamed = graph if problem.has_default_graph else tame(graph)
     guides = [_guide(vectors)] if tamed is graph else []
     if not guides or _wasted(vectors, graph.degrees(), crumbs) > 1 / 4:
@@ -52,7 +51,7 @@ def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain
         with progress.recording():
             grounded = problem.with_graph(tamed.with_degrees(np.maximum(degrees, floor)))
             guides.insert(0, _guide(rough_vectors(grounded, vectors.shape[1]).vectors))
-    return Terrain(tamed, guides, peaks, graph.components, crumbs)
+    return Terrain(tamed, guides, vectors, graph.components, crumbs)
 
 
 def tame(graph: StoredGraph) -> StoredGraph:
