@@ -11,11 +11,12 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut._blocks import each, row_blocks, threads
 
@@ -84,7 +85,7 @@ class DaskParts(Parts):
         import dask
 
         with _sending():
-            return DaskParts(dask.persist(*self._tasks(work, shared), optimize_graph=False))
+            return DaskParts(dask.persist(*self._tasks(_held, (work, *shared)), optimize_graph=False))
 
     def collect(self, work: Work, *shared: Any) -> list[Any]:
         return list(computed(*self._tasks(work, shared)))
@@ -126,6 +127,12 @@ def computed(*values: Any) -> tuple[Any, ...]:
         return dask.compute(*values)
 
 
+def kept(array: Array) -> Array:
+    """The array, computed once and held by the workers if it is Dask's."""
+    with _sending():
+        return array.persist() if is_dask(array) else array
+
+
 def map_array(array: Array, work: Work, *shared: Any, like: np.ndarray) -> Array:
     """`work` on blocks of an array's rows, stacked. A Dask array must not be cut along its other axes."""
     parts, sizes = _split(array)
@@ -156,7 +163,31 @@ class _Job:
         self.work, self.shared = work, shared
 
 
+class Held:
+    """A part on a worker. Dask is told its size, or it would take it for tiny and move it about freely."""
+
+    def __init__(self, value: Any, n_bytes: int) -> None:
+        self.value, self.n_bytes = value, n_bytes
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+
+def _held(part: Any, work: Work, *shared: Any) -> Held:
+    result = work(part, *shared)
+    return Held(result, _n_bytes(result))
+
+
+def _n_bytes(value: Any) -> int:
+    if isinstance(value, tuple | list):
+        return sum(map(_n_bytes, value))
+    if is_dataclass(value) or sp.issparse(value):
+        return _n_bytes(list(vars(value).values()))
+    return getattr(value, "nbytes", 0)
+
+
 def _run(job: _Job, part: Any) -> Any:
+    part = part.value if isinstance(part, Held) else part
     with threads(1):  # Dask decides how many tasks share a worker's cores.
         return job.work(part, *job.shared)
 

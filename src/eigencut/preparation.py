@@ -166,7 +166,6 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
         extra = sample[:0] if strays is None else np.setdiff1d(missed_rows(strays, geometry, short), sample)
         if not (len(extra) or short):
             break
-        del owners
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         if len(extra):
             order = np.argsort(np.r_[sample, extra])

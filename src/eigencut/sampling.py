@@ -19,14 +19,15 @@ from eigencut.strays import Lookout, Strays
 ALL_ROWS = 150_000
 SAMPLE_ROWS = 100_000
 #: In very few dimensions a smaller sample covers the data as finely.
-_FLAT_SAMPLE_ROWS, _FLAT_DIMENSIONS = 40_000, 3
+FLAT_SAMPLE_ROWS = 40_000
+_FLAT_DIMENSIONS = 3
 _ROWS_PER_CLUSTER = 200
 _FEWEST_ROWS = 5_000
 
 
 def sample_size(n_rows: int, n_dimensions: int, n_clusters: int, n_vectors: int) -> int:
     """How many rows to put in the graph. It is halved until it fits in half of the free memory."""
-    wanted = _FLAT_SAMPLE_ROWS if n_dimensions <= _FLAT_DIMENSIONS else SAMPLE_ROWS
+    wanted = FLAT_SAMPLE_ROWS if n_dimensions <= _FLAT_DIMENSIONS else SAMPLE_ROWS
     size = wanted = n_rows if n_rows <= ALL_ROWS else min(n_rows, max(wanted, _ROWS_PER_CLUSTER * n_clusters))
     row_bytes = 1000 + 16 * n_dimensions + 100 * n_vectors
     while size >= 2 * max(_FEWEST_ROWS, 10 * n_clusters) and size * row_bytes > memory.available() / 2:

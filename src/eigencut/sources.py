@@ -14,7 +14,7 @@ from eigencut import memory
 from eigencut._blocks import row_blocks
 from eigencut.checks import Table, check_finite, check_table
 from eigencut.errors import InputError
-from eigencut.parts import Array, DaskParts, LocalParts, Parts, computed, is_dask
+from eigencut.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
 
 Convert = Callable[[Any], np.ndarray]
 
@@ -145,6 +145,21 @@ def array_source(table: Table, prepare: Convert | None = None) -> Source:
     return replace(source_of(readers, sizes, d), table=table)
 
 
+def portable_source(table: Table) -> Source:
+    """Blocks that can be sent to another process: a mapped file by its name, and any other array by value."""
+    table = check_table(table, finite=False)
+    n, d = table.shape
+    rows = row_blocks(n, 8 * chunk_rows(d))
+    mapped = _mapping(table)
+    if mapped is not None and mapped.filename and table.flags.forc and table.nbytes == mapped.nbytes:
+        order = "C" if table.flags.c_contiguous else "F"
+        file = partial(np.memmap, mapped.filename, table.dtype, "r", mapped.offset, table.shape, order)
+        readers = [partial(_read_file, file, block) for block in rows]
+    else:
+        readers = [partial(_chunks, table[block]) for block in rows]
+    return source_of(readers, [block.stop - block.start for block in rows], d)
+
+
 def source_of(
     readers: Sequence[Callable[[], Iterable[Table]]],
     sizes: Sequence[int],
@@ -169,7 +184,11 @@ def _map_rows(block: Block, work: Callable[[Table], np.ndarray]) -> np.ndarray:
 def _read_slice(table: Table, rows: slice, prepare: Convert | None) -> Iterator[Table]:
     chunk = table[rows]
     yield chunk if prepare is None else prepare(chunk)
-    release_pages(chunk)
+    _release_pages(chunk)
+
+
+def _read_file(open_file: Callable[[], Any], rows: slice) -> Iterator[Table]:
+    return _chunks(np.asarray(open_file()[rows]))
 
 
 def _mapping(array: Any) -> np.memmap | None:
@@ -181,7 +200,7 @@ def _mapping(array: Any) -> np.memmap | None:
     return None
 
 
-def release_pages(chunk: Table) -> None:
+def _release_pages(chunk: Table) -> None:
     """Unmap a chunk that has been read, or the whole file would come to count as this process's memory."""
     mapped = _mapping(chunk)
     if mapped is None or not hasattr(mmap, "MADV_DONTNEED"):
@@ -216,9 +235,10 @@ def _dask_source(data: Any, prepare: Convert | None) -> Source:
     return Source(DaskParts(blocks), [size for size in sizes if size], n_columns, names)
 
 
-def _dask_block(piece: Any, first: int, size: int, prepare: Convert | None, names: list[Any] | None) -> Block:
+def _dask_block(piece: Any, first: int, size: int, prepare: Convert | None, names: list[Any] | None) -> Held:
     table = check_table(piece if prepare is None else prepare(piece), finite=False)
-    return Block(first, size, partial(_chunks, table), names)
+    n_bytes = 3 * table.data.nbytes // 2 if sp.issparse(table) else table.nbytes
+    return Held(Block(first, size, partial(_chunks, table), names), n_bytes)
 
 
 def _chunks(table: Table) -> Iterator[Table]:

@@ -12,6 +12,7 @@ from eigencut.neighbors.index import Index
 
 _NEIGHBORS = 10
 _MOST_STRAYS = 2048
+_SMALLEST_GROUP = 30  # Distinct rows. Fewer are outliers, not worth a second pass.
 _ROWS_PER_GROUP = 64
 
 
@@ -68,15 +69,16 @@ def missed_rows(strays: Strays, geometry: Geometry, every_kind: bool) -> np.ndar
     rows, points = strays.rows[firsts], strays.points[firsts]
     if every_kind or len(geometry) <= _NEIGHBORS:
         return rows
-    if len(rows) <= _NEIGHBORS:
+    if len(rows) < _SMALLEST_GROUP:
         return rows[:0]
     fellows = Index(points).neighbors(_NEIGHBORS)
     links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(len(rows) + 1)
-    count, groups = connected_components(sp.csr_array(links, shape=(len(rows), len(rows))), directed=False)
+    groups = connected_components(sp.csr_array(links, shape=(len(rows), len(rows))), directed=False)[1]
     sampled = geometry.index.query(points, _NEIGHBORS + 2)
     reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
     found = [rows[:0]]
-    for members in (np.flatnonzero(groups == group) for group in range(count)):
+    for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
+        members = np.flatnonzero(groups == group)
         near, squares = sampled.indices[members], sampled.squares[members]
         inside = np.unique(near[squares <= fellows.squares[members, -1:]])
         # The fringe of a large cluster is within reach of that cluster's sampled points.

@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from eigencut._blocks import each
 from eigencut.graphs.base import Graph
 from eigencut.labeling.base import Labeling
 from eigencut.solvers.base import Problem, Solution
-from eigencut.solvers.ongr import ONGR, inverse_root, rotations
+from eigencut.solvers.ongr import ONGR, inverse_root, positive_rotation
 
-_START_ROWS = 20_000
-_TRIAL_STEPS = 20
+_START_ROWS = 2_000
 _SETTINGS = ONGR(max_iter=30, tol=1e-4)
 
 
@@ -22,13 +21,15 @@ class Reconstruction(NamedTuple):
 
 
 def ongr_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
-    """Reconstruct D^(-1/2) W D^(-1/2) as FG', starting from the solution's leading vectors."""
+    """Reconstruct D^(-1/2) W D^(-1/2) as FG', starting from the solution's vectors."""
     graph = problem.graph
-    vectors = solution.vectors[:, :n_clusters] * np.sqrt(np.maximum(graph.degrees(), 0))[:, None]
+    vectors = solution.vectors * np.sqrt(np.maximum(graph.degrees(), 0))[:, None]
     vectors = vectors @ inverse_root(vectors.T @ vectors)
-    # The starts are ranked by the objective that they would have if the vectors were exact.
-    turns = rotations(vectors[:: -(-len(vectors) // _START_ROWS)], 2 * _SETTINGS.n_starts, problem.rng(4))
-    rotation = max(each(lambda turn: _settle(vectors, turn), turns), key=lambda result: result[0])[1]
+    rng = problem.rng(4)
+    few = vectors[rng.permutation(len(vectors))[: max(_START_ROWS, 20 * n_clusters)]]
+    # The rows that pivoted QR picks from all stand for any cluster too small for the sample.
+    few = np.r_[few, vectors[scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]]]
+    rotation = positive_rotation(few, n_clusters, problem.n_init, rng)
     return Labeling(reconstruct(graph, vectors @ rotation, _SETTINGS).scores.argmax(axis=1))
 
 
@@ -43,13 +44,3 @@ def reconstruct(graph: Graph, factor: np.ndarray, settings: ONGR) -> Reconstruct
             return Reconstruction(factor, scores, history)
         image = graph.normalized_matmat(memberships) + coupling * memberships
         factor = image @ inverse_root(image.T @ image)
-
-
-def _settle(vectors: np.ndarray, rotation: np.ndarray) -> tuple[float, np.ndarray]:
-    """The same updates with W = VV', which need no product with the graph. Returns ‖G‖² and F's rotation."""
-    few = vectors[:: -(-len(vectors) // _START_ROWS)]
-    for _ in range(_TRIAL_STEPS):
-        memberships = np.maximum(few @ rotation, 0)
-        left, _, right = np.linalg.svd(few.T @ memberships)
-        rotation = left @ right
-    return float(np.vdot(memberships, memberships)), rotation

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut.labeling.base import Labeling, by_size
 from eigencut.landmarks.coding import Coding
-from eigencut.parts import Array, count, look_up, map_array
+from eigencut.parts import Array, count, kept, look_up, map_array
 from eigencut.prediction import LinearRule
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Solution
@@ -24,7 +24,7 @@ def label_rows(labeling: Labeling, solution: Solution, owners: Array | None, n_c
         labels = solution.row_labels
         if labeling.labels is not solution.labels:
             rule = labeling.rule or _nearest_mean(labeling.labels, solution.vectors, n_clusters)
-            labels = map_array(solution.row_vectors, _apply, rule, like=np.empty(0, np.int32))
+            labels = kept(map_array(solution.row_vectors, _apply, rule, like=np.empty(0, np.int32)))
         sizes = count(labels, n_clusters)
         order = np.argsort(-sizes, kind="stable")
         return RowLabels(look_up(np.argsort(order), labels), order, sizes[order])

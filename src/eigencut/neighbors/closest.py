@@ -11,7 +11,7 @@ _PROBES = 4
 
 
 class Closest:
-    """Exact in up to three dimensions, and nearly so above. A query that is one of the points finds itself."""
+    """Exact in up to three dimensions, and nearly so above. Each of the points finds itself."""
 
     def __init__(self, points: np.ndarray, index: Index | None = None) -> None:
         few_dimensions = points.shape[1] <= _TREE_DIMENSIONS
@@ -93,7 +93,7 @@ def _descend(
                 value = queries[i, axis]
                 for slot in range(_LEAF):
                     distances[slot] += (leaves[leaf, axis, slot] - value) * (leaves[leaf, axis, slot] - value)
-            # Positive floats are ordered as their bits are. With the slot in the last four, one minimum finds both.
+            # Positive floats are ordered as their bits are, and the last four can carry the slot.
             least = np.int32(2**31 - 1)
             for slot in range(_LEAF):
                 least = min(least, np.int32(np.float32(distances[slot]).view(np.int32) & -_LEAF | slot))

@@ -26,7 +26,7 @@ _BLOCK_VALUES = 2**19
 class Gaussian(Affinity):
     """exp(−dist² / 2σ²) on every pair, with σ a share of the distance between neighbouring landmarks."""
 
-    share: float = field(default=0.5, repr=False)
+    share: float = field(default=0.7, repr=False)
 
     def gamma(self, landmarks: np.ndarray) -> float:
         squares = Index(landmarks).query(landmarks, 6).squares[:, -1]
@@ -64,7 +64,7 @@ def is_gaussian(affinity: Affinity | None) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class LandmarkKernel:
-    """K(y, u) = exp(−γ ‖y − u‖²) for the landmarks u, cut off past `reach` along the columns that it names."""
+    """K(y, u) = exp(−γ ‖y − u‖²) for the landmarks u, cut off past `reach` along some columns."""
 
     landmarks: np.ndarray
     gamma: float

@@ -11,12 +11,14 @@ from eigencut._blocks import each
 from eigencut._jit import kernel, plain
 from eigencut.errors import check_count, check_positive
 from eigencut.landmarks.coding import Coding
-from eigencut.parts import Parts, count
+from eigencut.parts import Parts, count, kept
 from eigencut.prediction import Classifier, Indexed
 from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, StreamedSolution, shares_of
 from eigencut.solvers.base import Problem, Solution
+from eigencut.space import unit_rows
 
-_START_ROWS = 10_000  # The starts compete on this many rows.
+_REHEARSAL_ROWS = 40  # For each anchor.
+_ROTATION_STEPS = 20
 _SETTLING_STEPS = 12
 
 
@@ -32,17 +34,18 @@ class ONGR(AnchorMethod):
     ----------
     coupling : float
         λ, which ties G to F.
-    n_starts : int
-        Starts to try. The one with the lowest objective is kept.
+    spare : float
+        F starts as the most nearly non-negative rotation of Z's leading (1 + `spare`) k left singular
+        vectors. 0 is the paper's span, in which one class is often split while two others share a vector.
     max_iter : int
     tol : float
         Stop when a step lowers the objective by less than `tol` for each cluster.
     """
 
     coupling: float = 0.01
-    n_starts: int = 6
+    spare: float = 0.3
     max_iter: int = 200
-    tol: float = 1e-5
+    tol: float = 2e-5
 
     name: ClassVar[str] = "ongr"
     labels_itself: ClassVar[bool] = True
@@ -50,18 +53,24 @@ class ONGR(AnchorMethod):
     def check(self, n_rows: int, n_landmarks: int) -> None:
         super().check(n_rows, n_landmarks)
         check_positive("coupling", self.coupling, zero=True)
-        check_count("n_starts", self.n_starts)
+        check_positive("spare", self.spare, zero=True)
         check_count("max_iter", self.max_iter)
         check_positive("tol", self.tol, zero=True)
 
     def solve(self, problem: Problem, n_vectors: int) -> Solution:
         anchored = Anchored.of(problem)
         factor = anchored.factor
-        eigenvalues, anchor_vectors = factor.eigenpairs(n_vectors)
-        solution = anchored.solution(eigenvalues, anchor_vectors)
+        eigenvalues, vectors = factor.eigenpairs(n_vectors + round(self.spare * n_vectors))
+        solution = anchored.solution(eigenvalues[:n_vectors], plain(vectors[:, :n_vectors]))
         with progress.stage("reconstruction"):
-            fit = self._best_fit(anchored, anchor_vectors, problem.rng(4))
-            labels = factor.stack(fit.state, _labels, like=np.empty(0, np.int32))
+            rotation = positive_rotation(vectors[factor.loads > 0], n_vectors, problem.n_init, problem.rng(4))
+            start, nodes = vectors @ rotation, anchored.nodes
+            if sum(factor.sizes) > _REHEARSAL_ROWS * len(vectors) * 2:  # Most steps need only a sample.
+                rows = problem.rng(6).permutation(len(nodes))[: _REHEARSAL_ROWS * len(vectors)]
+                start = self.alternate(Factor.of_coding(nodes[rows]), start).scores
+            fit = self.alternate(factor, start)
+            labels = factor.stack(fit.state, _labels, fit.scores, fit.feedback, like=np.empty(0, np.int32))
+            labels = kept(labels)
             sizes = count(labels, n_vectors)
         progress.choice(f"ONGR took {len(fit.objective)} steps.")
         solution = replace(solution, objective=fit.objective)
@@ -73,16 +82,6 @@ class ONGR(AnchorMethod):
             sampled = rule.memberships(anchored.nodes).argmax(axis=1)
             return replace(solution, labels=sampled, classifier=rule, row_labels=labels)
         return replace(solution, labels=labels, classifier=rule)
-
-    def _best_fit(self, anchored: Anchored, anchor_vectors: np.ndarray, rng: np.random.Generator) -> "Fit":
-        nodes = anchored.nodes
-        whole = len(nodes) <= 2 * _START_ROWS and not anchored.streamed
-        few = nodes if whole else nodes[rng.choice(len(nodes), min(len(nodes), _START_ROWS), replace=False)]
-        factor = anchored.factor if whole else Factor.of_coding(few)
-        starts = [anchor_vectors @ x for x in rotations(few.lift(anchor_vectors), self.n_starts, rng)]
-        factor.inverse_loads  # noqa: B018  (found once, before the threads share it)
-        best = min(each(lambda x: self.alternate(factor, x), starts), key=lambda fit: fit.objective[-1])
-        return best if whole else self.alternate(anchored.factor, best.scores)
 
     def alternate(self, factor: Factor, start: np.ndarray) -> "Fit":
         """Alternate from G = max(0, P `start`), in one pass over the rows a step.
@@ -146,77 +145,94 @@ class ReconstructionRule(Indexed, Classifier):
         return clipped / clipped.sum(axis=1, keepdims=True)
 
 
-def rotations(vectors: np.ndarray, n_starts: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Rotations R that bring `vectors` @ R near the positive axes, whatever the vectors' signs.
+def positive_rotation(
+    vectors: np.ndarray, n_axes: int, n_starts: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Orthonormal columns R that bring the rows of `vectors`, at unit length, nearest to being non-negative.
 
-    Pivoted QR picks one row for each axis. Starts after the first weigh the rows at random.
+    Pivoted QR picks one row for each axis, so the vectors' signs do not matter. ONGR's own two updates then
+    settle R, as if all the vectors had one eigenvalue. Starts after the first weigh the rows at random.
     """
-    lengths = np.linalg.norm(vectors, axis=1)
-    directions = vectors / np.maximum(lengths, 1e-300)[:, None]
-    found = []
-    for start in range(n_starts):
-        weights = lengths if start == 0 else rng.random(len(vectors)) ** 4
-        pivots = scipy.linalg.qr((directions * weights[:, None]).T, mode="r", pivoting=True)[1]
-        left, _, right = np.linalg.svd(directions[pivots[: vectors.shape[1]]].T, full_matrices=False)
-        found.append(left @ right)
-    return found
+    rows = unit_rows(vectors)
+
+    def settle(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        pivots = scipy.linalg.qr((rows * weights[:, None]).T, mode="r", pivoting=True)[1]
+        rotation, size = _polar(rows[pivots[:n_axes]].T), 0.0
+        for _ in range(_ROTATION_STEPS):
+            clipped = np.maximum(rows @ rotation, 0)
+            rotation, before, size = _polar(rows.T @ clipped), size, float(np.vdot(clipped, clipped))
+            if size < before * (1 + 1e-4):
+                break
+        return size, rotation
+
+    starts = [np.linalg.norm(vectors, axis=1), *rng.random((n_starts - 1, len(rows))) ** 4]
+    return max(each(settle, starts), key=lambda result: result[0])[1]
+
+
+def _polar(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
 
 
 def inverse_root(products: np.ndarray) -> np.ndarray:
     """(H'H)^(-1/2), given H'H. Directions that H does not span get 0."""
     values, axes = np.linalg.eigh((products + products.T) / 2)
-    kept = values > 1e-12 * values[-1]
-    return (axes[:, kept] / np.sqrt(values[kept])) @ axes[:, kept].T
+    spanned = values > 1e-12 * values[-1]
+    return (axes[:, spanned] / np.sqrt(values[spanned])) @ axes[:, spanned].T
 
 
 class _State(NamedTuple):
     shares: Coding
-    memberships: np.ndarray  # G
-    labels: np.ndarray
+    memberships: np.ndarray  # G', k × rows
     sums: np.ndarray  # P'G above G'G
 
 
 def _begin(shares: Coding, scores: np.ndarray) -> _State:
-    k = scores.shape[1]
-    return _advanced(shares, np.zeros((len(shares), k)), scores)
+    return _advanced(shares, np.zeros((scores.shape[1], len(shares))), scores)
 
 
 def _step(state: _State, scores: np.ndarray, feedback: np.ndarray) -> _State:
-    return _advanced(state.shares, state.memberships @ feedback, scores)
+    return _advanced(state.shares, feedback.T @ state.memberships, scores)
 
 
-def _advanced(shares: Coding, rows: np.ndarray, scores: np.ndarray) -> _State:
-    labels, restricted = _clip_and_restrict(plain(shares.indices), plain(shares.weights), plain(scores), rows)
-    return _State(shares, rows, labels, np.vstack([restricted, rows.T @ rows]))
+def _advanced(shares: Coding, columns: np.ndarray, scores: np.ndarray) -> _State:
+    restricted = _clip_and_restrict(plain(shares.indices), plain(shares.weights), plain(scores.T), columns)
+    return _State(shares, columns, np.vstack([restricted.T, columns @ columns.T]))
 
 
 def _sums(state: _State) -> np.ndarray:
     return state.sums
 
 
-def _labels(state: _State) -> np.ndarray:
-    return state.labels
+def _labels(state: _State, scores: np.ndarray, feedback: np.ndarray) -> np.ndarray:
+    """The largest entry of each row of G, taken before clipping so that a row of zeros has one too."""
+    return (state.shares.lift(scores) + state.memberships.T @ feedback).argmax(axis=1)
 
 
 @kernel
 def _clip_and_restrict(
-    indices: np.ndarray, weights: np.ndarray, scores: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace `rows` by G = max(0, rows + P scores). Returns each row's largest place, and P'G."""
-    k = rows.shape[1]
-    labels, restricted = np.zeros(len(rows), np.int32), np.zeros(scores.shape)
-    for i in range(len(rows)):
-        for a in range(indices.shape[1]):
-            anchor, weight = np.uint32(indices[i, a]), np.float64(weights[i, a])
-            for c in range(k):
-                rows[i, c] += weight * scores[anchor, c]
-        largest = -np.inf
-        for c in range(k):
-            labels[i] = c if rows[i, c] > largest else labels[i]
-            largest = max(largest, rows[i, c])
-            rows[i, c] = max(rows[i, c], 0.0)
-        for a in range(indices.shape[1]):
-            anchor, weight = np.uint32(indices[i, a]), np.float64(weights[i, a])
-            for c in range(k):
-                restricted[anchor, c] += weight * rows[i, c]
-    return labels, restricted
+    indices: np.ndarray, weights: np.ndarray, scores: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Replace `columns` by G' = max(0, columns + scores P'), and return G'P.
+
+    Four clusters share a pass, with their sums in registers. The last pass repeats a cluster to make four.
+    """
+    k, width = len(columns), indices.shape[1]
+    restricted = np.zeros((k + 3, scores.shape[1]))
+    for first in range(0, k, 4):
+        a, b, c, d = first, min(first + 1, k - 1), min(first + 2, k - 1), min(first + 3, k - 1)
+        for i in range(len(indices)):
+            p, q, r, s = columns[a, i], columns[b, i], columns[c, i], columns[d, i]
+            for rank in range(width):
+                anchor, weight = np.uint32(indices[i, rank]), np.float64(weights[i, rank])
+                p, q = p + weight * scores[a, anchor], q + weight * scores[b, anchor]
+                r, s = r + weight * scores[c, anchor], s + weight * scores[d, anchor]
+            p, q, r, s = 0.5 * (p + abs(p)), 0.5 * (q + abs(q)), 0.5 * (r + abs(r)), 0.5 * (s + abs(s))
+            columns[a, i], columns[b, i], columns[c, i], columns[d, i] = p, q, r, s
+            for rank in range(width):
+                anchor, weight = np.uint32(indices[i, rank]), np.float64(weights[i, rank])
+                restricted[first, anchor] += weight * p
+                restricted[first + 1, anchor] += weight * q
+                restricted[first + 2, anchor] += weight * r
+                restricted[first + 3, anchor] += weight * s
+    return restricted[:k]

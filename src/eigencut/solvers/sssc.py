@@ -124,7 +124,7 @@ class DirectionExtension(Extension):
 
 @dataclass(frozen=True, eq=False)
 class SubspaceRule(Classifier):
-    """Weighs each cluster by its atoms' share of a ridge code, over their residual. An atom keeps its label."""
+    """Weighs a cluster by its part of a ridge code, over that part's residual. Atoms keep their labels."""
 
     atoms: np.ndarray  # (m, p), of unit length
     origin: np.ndarray

@@ -1,0 +1,48 @@
+"""Connect to Dask, and hand it a table."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from eigencut import progress
+from eigencut._blocks import thread_count
+from eigencut.errors import InputError, check_count, import_extra
+from eigencut.sources import Source, portable_source
+
+LOCAL = "local"
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connected(address: str, n_workers: int | None = None) -> Iterator[Any]:
+    """A client of the scheduler at `address`. "local" starts one-thread workers here, one for each core."""
+    dask = import_extra("distributed", "dask", "Working on a Dask cluster")
+    check_count("n_workers", n_workers, also=(None,))
+    with ExitStack() as stack:
+        with progress.stage("starting Dask"):
+            target = address
+            if address == LOCAL:
+                cluster = dask.LocalCluster(
+                    n_workers=n_workers or thread_count(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
+                target = stack.enter_context(cluster)
+            try:
+                client = stack.enter_context(dask.Client(target, timeout=_CONNECT_SECONDS))
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f'No Dask scheduler answers at {address} ({error}). Give tcp://HOST:PORT, or "{LOCAL}".'
+                ) from None
+        if not client.nthreads():
+            progress.finding("The scheduler has no workers yet. The job waits for one.", warn=True)
+        yield client
+
+
+def distributed(table: Any) -> Source:
+    """`table` for Dask's workers. They read a file by themselves, so they must see it under the same path."""
+    return (table if isinstance(table, Source) else portable_source(table)).on_dask()

@@ -1,0 +1,11 @@
+"""A real Dask cluster on loopback: two one-thread workers in processes of their own."""
+
+import pytest
+
+from eigencut.io.scheduler import connected
+
+
+@pytest.fixture(scope="module")
+def client():
+    with connected("local", 2) as client:
+        yield client
