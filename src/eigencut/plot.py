@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from eigencut.errors import InputError
 from eigencut.io.figures import cluster_colours, scatter_clusters
+from eigencut.segmentation.overlay import overlay_pixels
 from eigencut.space import unit_rows
 
 __all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]
@@ -23,21 +24,22 @@ def embedding(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes
     Up to three vectors are drawn as they are. More are projected on the plane in which the clusters' means
     come closest to lying on a circle, so rows between two clusters are drawn between them.
     """
-    vectors = np.asarray(_fitted(model, "embedding_"))
     own = getattr(model, "labels_", None)
-    rows = np.random.default_rng(0).permutation(len(vectors))[:_MOST_POINTS]
-    if labels is not None and len(labels) != len(vectors):
-        raise InputError(f"There are {len(labels):,} labels for {len(vectors):,} rows.")
+    n = len(_fitted(model, "embedding_") if own is None else own)
+    if labels is not None and len(labels) != n:
+        raise InputError(f"There are {len(labels):,} labels for {n:,} rows.")
+    rows = np.random.default_rng(0).choice(n, min(n, _MOST_POINTS), replace=False)
+    vectors = _vectors(model, rows)
     ax = _axes(ax)
     first = 0 if own is None else 1  # A clustering keeps the constant vector.
     if own is not None and vectors.shape[1] > 3:
-        points = _on_a_circle(unit_rows(vectors[rows].astype(np.float64)), np.asarray(own)[rows])
+        points = _on_a_circle(unit_rows(vectors.astype(np.float64)), np.asarray(own)[rows])
         ax.set(aspect="equal", xticks=[], yticks=[])
     elif vectors.shape[1] - first >= 2:
-        points = vectors[rows, first : first + 2]
+        points = vectors[:, first : first + 2]
         ax.set(xlabel="eigenvector 2", ylabel="eigenvector 3")
     else:
-        points = np.column_stack([rows, vectors[rows, -1]])
+        points = np.column_stack([rows, vectors[:, -1]])
         ax.set(xlabel="row", ylabel=f"eigenvector {vectors.shape[1] + 1 - first}")
     shown = own if labels is None else labels
     scatter_clusters(ax, points, None if shown is None else np.asarray(shown)[rows])
@@ -84,12 +86,7 @@ def overlay(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     if labels.ndim != 2 or image.shape[:2] != labels.shape:
         raise InputError(f"The image has the shape {image.shape}, and the labels have {labels.shape}.")
     ax = _axes(ax)
-    picture = image.reshape(*labels.shape, -1).astype(float)
-    picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., :1]
-    picture = (picture - np.nanmin(picture)) / ((np.nanmax(picture) - np.nanmin(picture)) or 1)
-    picture = 0.6 * picture + 0.4 * cluster_colours(labels)
-    picture[1:][labels[1:] != labels[:-1]] = picture[:, 1:][labels[:, 1:] != labels[:, :-1]] = 1
-    ax.imshow(picture)
+    ax.imshow(overlay_pixels(image, labels))
     ax.set_axis_off()
     return ax
 
@@ -150,6 +147,14 @@ def _fitted(model: Any, attribute: str) -> Any:
     if not hasattr(model, attribute):
         raise InputError(f"This picture needs a fitted model with {attribute}, not {type(model).__name__}.")
     return getattr(model, attribute)
+
+
+def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
+    """Some rows of `embedding_`, which a model fitted on a sample would otherwise build whole."""
+    fit = getattr(model, "_clustering", None)
+    if fit is None or fit.owners is None:
+        return np.asarray(model.embedding_[rows])
+    return np.asarray(fit.vectors)[np.asarray(fit.owners)[rows]]
 
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

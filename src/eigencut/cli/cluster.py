@@ -52,6 +52,7 @@ def cluster(
     landmarks: Annotated[int | None, Option(min=1, metavar="N", help="How many landmarks.")] = None,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -67,10 +68,7 @@ def cluster(
     """Cluster the rows of a table, or the nodes of a graph."""
     n_clusters = shared.count_or_auto(k, "-k")
     console.check_paths([*files, must_link, cannot_link], [output, save, report])
-    if save and (edges or len(files) > 1):
-        raise InputError(
-            "--save needs one table: a model of a graph or of several views cannot place new rows."
-        )
+    _refuse_unless_one_table(edges or len(files) > 1, save, scheduler)
     with console.working(quiet):
         from eigencut.cli import results
         from eigencut.io.layout import ReadOptions
@@ -85,23 +83,33 @@ def cluster(
         if not quiet:
             results.say_notes(files, views)
         first = views[0]
+        _refuse_unless_one_table(first.is_graph, save, scheduler)
         check_table_path(output, first.X.shape[0])
         pairs = read_constraints(must_link, cannot_link, first, encoding)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
-        model = _fit(views, settings, pairs)
-        outcome = results.Outcome(files, views, model)
-        outcome.write(output, save, report)
+        with results.placed(first.X, scheduler, jobs) as X:
+            outcome = results.Outcome(files, views, _fit(X, views, settings, pairs))
+            outcome.write(output, save, report)
     outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
 
 
-def _fit(views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
+def _refuse_unless_one_table(is_other: bool, save: Path | None, scheduler: str | None) -> None:
+    if is_other and save:
+        raise InputError("--save needs one table: `predict` cannot add rows to a graph or to several views.")
+    if is_other and scheduler:
+        raise InputError(
+            "--scheduler needs one table: graphs and several views are clustered on this machine."
+        )
+
+
+def _fit(X: Any, views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
     import eigencut
 
     if views[0].is_graph:
         settings = settings | {"affinity": "precomputed"}
     if len(views) > 1:
         return eigencut.MultiViewSpectralClustering(**settings).fit([view.X for view in views], **pairs)
-    model = eigencut.SpectralClustering(**settings).fit(views[0].X, **pairs)
+    model = eigencut.SpectralClustering(**settings).fit(X, **pairs)
     model._preparation = views[0].preparation
     return model

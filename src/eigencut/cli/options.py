@@ -59,6 +59,10 @@ DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How 
 
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Threads. By default, one a core.")]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, or 'local' to start one."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 

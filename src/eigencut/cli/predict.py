@@ -20,6 +20,7 @@ def predict(
     id: shared.Id = None,
     missing: shared.Missing = None,
     jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -51,14 +52,14 @@ def predict(
         if (names := vars(model).pop("feature_names_in_", None)) is not None and preparation is None:
             preparation = Preparation.plain([cells.tidy(name) for name in names])
         reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
-        rows = read_new_rows(file, reading, preparation, id, tuple(missing or ()))
+        rows = read_new_rows(file, reading, preparation and preparation.with_missing(missing or ()), id)
         if not quiet:
             results.say_notes([file], [rows])
         check_table_path(output, rows.X.shape[0])
-        with progress.stage("predicting"), naming(file):
-            shares = model.predict_proba(rows.X) if strength else None
-            labels = model.predict(rows.X) if shares is None else shares.argmax(axis=1)
-        table = label_table(np.asarray(labels), rows.ids)
+        with results.placed(rows.X, scheduler, jobs) as X, progress.stage("predicting"), naming(file):
+            shares = np.asarray(model.predict_proba(X)) if strength else None
+            labels = np.asarray(model.predict(X)) if shares is None else shares.argmax(axis=1)
+        table = label_table(labels, rows.ids)
         if shares is not None:
             table["strength"] = shares.max(axis=1).round(4)
         if output:

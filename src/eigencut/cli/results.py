@@ -3,8 +3,9 @@
 import json
 import sys
 import textwrap
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from eigencut.cli import console
 from eigencut.io import cells
 from eigencut.io.dataset import Dataset
 from eigencut.io.profiles import Profile, profile_clusters
+from eigencut.io.scheduler import connected, distributed
 from eigencut.io.spreadsheet import label_table, write_csv, write_labels
 
 _LISTED_CLUSTERS = 20
@@ -33,6 +35,16 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
         console.say(f"Read {path}: {size}.")
         for note in view.notes:
             console.say(f"  {note}")
+
+
+@contextmanager
+def placed(X: Any, scheduler: str | None, jobs: int | None) -> Iterator[Any]:
+    """X, or X on a Dask cluster. Results must be fetched before the block ends."""
+    if scheduler is None:
+        yield X
+        return
+    with connected(scheduler, jobs if jobs and jobs > 0 else None):
+        yield distributed(X)
 
 
 def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | None) -> bool:
@@ -66,17 +78,12 @@ def size_lines(sizes: np.ndarray, remarks: list[str] | None = None) -> str:
     return "\n".join(lines)
 
 
-@dataclass
 class Outcome:
     """A fitted model, and the files that it was fitted on."""
 
-    files: list[Path]
-    views: list[Dataset]
-    model: Any
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return np.asarray(self.model.labels_)
+    def __init__(self, files: list[Path], views: list[Dataset], model: Any) -> None:
+        self.files, self.views, self.model = files, views, model
+        self.labels = np.asarray(model.labels_)
 
     def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
         with progress.stage("writing"):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from eigencut import progress
 from eigencut.errors import InputError
-from eigencut.io import cells, units
+from eigencut.io import cells, streamed, units
 from eigencut.io.arrays import read_array
 from eigencut.io.columns import ColumnOptions, find_id, prepare
 from eigencut.io.graph_files import read_edges, read_matrix_market
@@ -18,19 +18,26 @@ from eigencut.io.layout import ReadOptions, column_names, is_id_name
 from eigencut.io.preparation import Preparation
 from eigencut.io.reading import decoding, file_kind, naming, read_table
 from eigencut.io.table import KeepsText, Table, find_columns, matches
+from eigencut.sources import Source
 
-# An array in mixed units is scaled, which takes a copy, only up to this many values unless the user asks.
-_MOST_VALUES_COPIED = 20_000_000
+_RUNS = 50
 
 
 @dataclass(frozen=True)
 class Dataset:
-    X: Any  # An array, perhaps memory-mapped, or a sparse matrix.
+    X: Any  # An array, perhaps memory-mapped, a sparse matrix, or a Source.
     ids: pd.Series | None = None  # Text as typed, named after its column.
     preparation: Preparation | None = None  # None if X is the file's own matrix.
-    frame: pd.DataFrame | None = None  # Every column as it was read.
+    frame: pd.DataFrame | None = None  # Every column as it was read, if the file is held whole.
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> Any:
+        """Some rows of X in float64, in one pass over a file that is read in blocks."""
+        order = np.argsort(rows)
+        X = sp.csr_array(self.X) if sp.issparse(self.X) else self.X
+        taken = X.take(rows[order]) if isinstance(X, Source) else X[rows[order]]
+        return (taken if sp.issparse(taken) else np.asarray(taken))[np.argsort(order)].astype(np.float64)
 
 
 def read_dataset(
@@ -39,8 +46,13 @@ def read_dataset(
     columns: ColumnOptions | None = None,
     *,
     graph: bool = False,
+    stream: bool = False,
 ) -> Dataset:
-    """Read rows to fit. With `graph`, a table is an edge list and a matrix holds the edges' weights."""
+    """Read rows to fit.
+
+    With `graph`, a table is an edge list and a matrix holds the edges' weights. With `stream`, a large file
+    may come as a Source.
+    """
     reading, columns, kind = reading or ReadOptions(), columns or ColumnOptions(), file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
         if kind in ("array", "matrix market"):
@@ -48,24 +60,22 @@ def read_dataset(
             is_graph = graph or (kind == "matrix market" and matrix.shape[0] == matrix.shape[1])
             if is_graph and not graph:
                 progress.choice("Took the square matrix as a graph's weights.")
-            dataset = Dataset(matrix, is_graph=True) if is_graph else _from_matrix(matrix, columns)
+            dataset = Dataset(matrix, is_graph=True) if is_graph else _from_matrix(matrix, columns, stream)
         elif graph:
             weights, nodes = read_edges(path, reading, columns.columns)
             dataset = Dataset(weights, nodes, is_graph=True)
+        elif stream and (large := _large_parquet(path, reading)):
+            preparation = prepare(large.sample, columns)[1]
+            ids = _ids(large.column(preparation.id)) if preparation.id else None
+            dataset = Dataset(large.rows(preparation), ids, preparation)
         else:
-            keeps_text = _keeps_text(
-                [columns.id, *(p for c in columns.categories for p in (c, *c.split(",")))]
-            )
-            dataset = _from_table(read_table(path, reading, keeps_text), columns)
+            categories = [part for word in columns.categories for part in (word, *word.split(","))]
+            dataset = _from_table(read_table(path, reading, _keeps_text([columns.id, *categories])), columns)
     return replace(dataset, notes=journal.choices)
 
 
 def read_new_rows(
-    path: Path,
-    reading: ReadOptions,
-    preparation: Preparation | None,
-    id: str | None,
-    missing: tuple[str, ...] = (),
+    path: Path, reading: ReadOptions, preparation: Preparation | None, id: str | None
 ) -> Dataset:
     """Read rows to predict, and prepare them as the fitted ones were."""
     kind = file_kind(path)
@@ -73,28 +83,24 @@ def read_new_rows(
         if kind in ("array", "matrix market"):
             if id is not None:
                 raise InputError("An array has no id column, so --id does not apply.")
-            matrix = _read_matrix(path, kind)
-            return Dataset(preparation(matrix) if preparation else matrix, notes=journal.choices)
-        kept = [id]
-        if preparation:
-            kept += [preparation.id, *(c.name for c in preparation.columns if c.kind == "category")]
-        table = read_table(path, reading, _keeps_text(kept))
-        if preparation and reading.header is None and _misjudged_header(table, preparation):
-            journal.choices.clear()
-            table = read_table(path, replace(reading, header=not table.has_header), _keeps_text(kept))
-        frame = table.frame
+            X = _read_matrix(path, kind)
+            if preparation:
+                X = streamed.prepared_array(X, preparation) if _is_large(X) else preparation(X)
+            return Dataset(X, notes=journal.choices)
+        large = _large_parquet(path, reading)
+        table = large.sample if large else _read_like(path, reading, preparation, id)
+        names = list(table.frame.columns)
         if preparation is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
-            name = find_id(table, id, set())
-            X = Preparation.plain([other for other in frame.columns if other != name]).apply(table)
+            id_name = find_id(table, id, set())
+            preparation = Preparation.plain([name for name in names if name != id_name])
         else:
-            X = preparation.with_missing(missing).apply(table)
-            frame = frame if id else preparation.aligned(table)
-            name = preparation.id
-            if id or name not in frame.columns:
-                name = find_id(
-                    replace(table, frame=frame), id, {column.name for column in preparation.columns}
-                )
-        return Dataset(X, _ids(frame, name), preparation, frame, notes=journal.choices)
+            spelling = dict(zip(preparation.aligned(table).columns, names, strict=True))
+            id_name = None if id else spelling.get(preparation.id)
+            id_name = id_name or find_id(table, id, {spelling[column.name] for column in preparation.columns})
+        ids = _ids(large.column(id_name) if large else table.frame[id_name]) if id_name else None
+        if large:
+            return Dataset(large.rows(preparation), ids, preparation, notes=journal.choices)
+        return Dataset(preparation.apply(table), ids, preparation, table.frame, notes=journal.choices)
 
 
 def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
@@ -102,6 +108,30 @@ def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
     if dataset.frame is None:
         raise InputError(f"{option} names a column, and this file has no named columns.")
     return _as_text(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
+
+
+def _large_parquet(path: Path, reading: ReadOptions) -> streamed.LargeParquet | None:
+    if file_kind(path) != "parquet":
+        return None
+    with decoding(path, "Parquet"):
+        return streamed.LargeParquet(path, reading) if streamed.is_large_parquet(path) else None
+
+
+def _is_large(matrix: Any) -> bool:
+    return not sp.issparse(matrix) and matrix.size >= streamed.LARGE_VALUES
+
+
+def _read_like(path: Path, reading: ReadOptions, fitted: Preparation | None, id: str | None) -> Table:
+    if fitted is None:
+        return read_table(path, reading, _keeps_text([id]))
+    keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
+    with progress.recording() as attempt:
+        table = read_table(path, reading, keeps_text)
+    if reading.header is None and _misjudged_header(table, fitted):
+        return read_table(path, replace(reading, header=not table.has_header), keeps_text)
+    for note in attempt.choices:
+        progress.choice(note)
+    return table
 
 
 def _misjudged_header(table: Table, fitted: Preparation) -> bool:
@@ -129,7 +159,7 @@ def _from_table(table: Table, options: ColumnOptions) -> Dataset:
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
     X, preparation = prepare(table, options)
-    ids = _ids(table.frame, preparation.id)
+    ids = _ids(table.frame[preparation.id]) if preparation.id else None
     if ids is not None and (repeats := ids[ids.duplicated()]).size:
         progress.choice(
             f"Some ids come more than once, such as {cells.quoted(repeats.iloc[0])}. Every row is kept."
@@ -137,34 +167,47 @@ def _from_table(table: Table, options: ColumnOptions) -> Dataset:
     return Dataset(X, ids, preparation, table.frame)
 
 
-def _from_matrix(matrix: Any, options: ColumnOptions) -> Dataset:
+def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
     """The matrix itself, unless its columns need what a table's get."""
     asked = replace(options, scale=options.scale or None) != ColumnOptions()
     if sp.issparse(matrix):
         if asked:
             raise InputError("A sparse matrix is clustered as it is, so options about columns do not apply.")
         return Dataset(matrix)
+    width = matrix.shape[1]
+    if options.scale is False and not asked:
+        return Dataset(matrix)
+    sample = _sample(matrix)
+    if not asked and (not np.isfinite(sample).all() or units.share_a_unit(sample, None)):
+        return Dataset(matrix)
+
+    def as_table(rows: np.ndarray) -> Table:
+        frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), column_names(None, width), copy=False)
+        return Table(frame, has_header=False)
+
+    if not (stream and _is_large(matrix)):
+        return _from_table(as_table(np.asarray(matrix)), options)
+    streamed.note_sample(len(sample))
+    preparation = prepare(as_table(sample), options)[1]
+    ids = (
+        _ids(pd.Series(matrix[:, preparation.names.index(preparation.id)], name="id"))
+        if preparation.id
+        else None
+    )
+    return Dataset(streamed.prepared_array(matrix, preparation), ids, preparation)
+
+
+def _sample(matrix: np.ndarray) -> np.ndarray:
+    """Rows from all over the array. They come in runs, so that few pages of a mapped file are read."""
     n, width = matrix.shape
-    if not asked:
-        if options.scale is False:
-            return Dataset(matrix)
-        sample = np.asarray(matrix[units.sample_rows(n, 4 * width)], np.float64)
-        if not np.isfinite(sample).all() or units.share_a_unit(sample, None):
-            return Dataset(matrix)
-        if n * width > _MOST_VALUES_COPIED:
-            progress.finding(
-                "The columns seem to be in different units. --scale evens them, in a copy.", warn=True
-            )
-            return Dataset(matrix)
-    names = column_names(None, width)
-    frame = pd.DataFrame(np.asarray(matrix), pd.RangeIndex(1, n + 1), names, copy=False)
-    return _from_table(Table(frame, has_header=False), options)
+    run = max(5_000, 1_000_000 // width) // _RUNS
+    starts = np.linspace(0, n - run, _RUNS, dtype=int)
+    runs = [matrix] if n <= run * _RUNS else [matrix[start : start + run] for start in starts]
+    return np.concatenate(runs, dtype=np.float64)
 
 
-def _ids(frame: pd.DataFrame, name: str | None) -> pd.Series | None:
-    if name is None:
-        return None
-    return _as_text(frame[name]).rename("id" if name.startswith("column ") else name)
+def _ids(column: pd.Series) -> pd.Series:
+    return _as_text(column).rename("id" if column.name.startswith("column ") else column.name)
 
 
 def _as_text(column: pd.Series) -> pd.Series:

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from eigencut.errors import InputError
 from eigencut.io.atomic import atomic
+from eigencut.segmentation.overlay import label_colours
 
 _DPI = 150
+_COLOURS = 256
 _MOST_NAMED = 40
 
 
 def cluster_colours(labels: np.ndarray) -> np.ndarray:
     """An RGB colour, 0 to 1, for each label. It is the same in every picture."""
-    pairs = colormaps["tab20"](np.arange(20))[:, :3]
-    palette = np.vstack([pairs[::2], pairs[1::2], colormaps["tab20b"](np.arange(20) * 7 % 20)[:, :3]])
+    palette = label_colours(_COLOURS) / 255
     codes = labels if labels.dtype.kind in "iu" else pd.factorize(labels, sort=True)[0]
     return palette[codes % len(palette)]
 

@@ -75,10 +75,10 @@ def _draw_map(ax: Any, view: Dataset, labels: np.ndarray) -> str | None:
     if width < 2 or n < 3:
         return None
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MAP_ROWS), replace=False))
-    sample = (sp.csr_array(view.X) if sp.issparse(view.X) else view.X)[rows].astype(np.float64)
+    sample = view.take(rows)
     ax.set(xticks=[], yticks=[])
     if width == 2:
-        scatter_clusters(ax, sample.toarray() if sp.issparse(sample) else np.asarray(sample), labels[rows])
+        scatter_clusters(ax, sample.toarray() if sp.issparse(sample) else sample, labels[rows])
         names = [column.name for column in view.preparation.columns] if view.preparation else []
         return "{} across, {} up.".format(*names) if len(names) == 2 else "The two columns."
     if not (sample.max(axis=0) != sample.min(axis=0)).sum():

@@ -1,4 +1,4 @@
-"""Parquet files that fit in memory."""
+"""Parquet as a table: whole, or a part of it."""
 
 from pathlib import Path
 from typing import Any
@@ -10,33 +10,49 @@ from eigencut import memory
 from eigencut.errors import InputError, import_extra
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names
+from eigencut.io.parquet_rows import sample_table
 from eigencut.io.table import Table
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Table:
-    """Read a file or a folder of files. A column of lists, such as embeddings, becomes many columns."""
-    datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
-    dataset = datasets.dataset(path, format="parquet", partitioning="hive")
-    n_rows = dataset.count_rows()
+def open_parquet(path: Path) -> Any:
+    """A file, or a folder of files, as a pyarrow dataset."""
+    return import_extra("pyarrow.dataset", "parquet", "Reading Parquet").dataset(path, format="parquet")
+
+
+def parquet_shape(path: Path) -> tuple[int, int]:
+    n_rows = open_parquet(path).count_rows()
     if not n_rows:
         raise InputError("There are no rows.")
-    width = sum(len(_columns(dataset.head(1), name)) for name in dataset.schema.names)
+    width = sum(map(len, field_columns(sample_table(path, 1).slice(0, 1)).values()))
     limits.check_table_shape(path, n_rows, width)
-    memory.require(16 * n_rows * width, f"Reading {n_rows:,} rows of {width:,} columns", "Save it as .npy.")
-    arrow = dataset.to_table()
-    named = [pair for name in arrow.column_names for pair in _columns(arrow, name)]
-    names = column_names([cells.tidy(name) for name, _ in named], len(named))
+    return n_rows, width
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Table:
+    n_rows, width = parquet_shape(path)
+    memory.require(16 * n_rows * width, f"Reading {n_rows:,} rows of {width:,} columns", "Use fewer rows.")
+    return as_table(open_parquet(path).to_table(), options)
+
+
+def as_table(arrow: Any, options: ReadOptions) -> Table:
+    """From a pyarrow table or batch."""
+    named = [pair for columns in field_columns(arrow).values() for pair in columns]
+    names = column_names([name for name, _ in named], len(named))
     frame = pd.DataFrame(dict(zip(names, (values for _, values in named), strict=True)), copy=False)
-    frame.index = pd.RangeIndex(1, n_rows + 1)
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
     return Table(frame, True, options.decimal, options.day_first)
 
 
-def _columns(arrow: Any, name: str) -> list[tuple[str, Any]]:
+def field_columns(arrow: Any) -> dict[str, list[tuple[str, Any]]]:
+    """Each field's columns, with their names. A list of numbers, such as an embedding, is many columns."""
+    return {field: _columns(arrow[field], field) for field in arrow.schema.names}
+
+
+def _columns(column: Any, field: str) -> list[tuple[str, Any]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    column = arrow[name]
-    name = "index" if name == "__index_level_0__" else name
+    name = "index" if field == "__index_level_0__" else cells.tidy(field)
     if not pa.types.is_nested(column.type):
         # Whole numbers with gaps must not pass through floats, which would round long ids.
         return [(name, column.to_pandas(integer_object_nulls=True))]
@@ -46,8 +62,6 @@ def _columns(arrow: Any, name: str) -> list[tuple[str, Any]]:
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     if (uneven := lengths != lengths[0]).any():
         row = int(uneven.argmax())
-        raise InputError(
-            f"Column {name!r} has {lengths[0]:,} values in row 1 and {lengths[row]:,} in row {row + 1:,}."
-        )
-    values = pc.list_flatten(column).to_numpy().reshape(len(column), lengths[0])
+        raise InputError(f"Column {name!r} has {lengths[row]:,} values in row {row + 1}, not {lengths[0]:,}.")
+    values = pc.list_flatten(column).to_numpy(zero_copy_only=False).reshape(len(column), lengths[0])
     return [(f"{name}[{index}]", part) for index, part in enumerate(np.ascontiguousarray(values.T))]

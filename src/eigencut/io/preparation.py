@@ -1,5 +1,6 @@
 """How a table's columns become features: kept with the model, so that new rows are treated alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,7 +140,7 @@ class Preparation:
             progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)
         return np.ascontiguousarray(features.T)
 
-    def with_missing(self, markers: tuple[str, ...]) -> "Preparation":
+    def with_missing(self, markers: Iterable[str]) -> "Preparation":
         return replace(self, missing=(*self.missing, *map(cells.fold, markers)))
 
 

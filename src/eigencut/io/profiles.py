@@ -78,13 +78,13 @@ def _by_measurements(
     view: Dataset, members: list[np.ndarray], shares: np.ndarray, count: int
 ) -> Iterator[tuple[list[Trait], np.ndarray]]:
     """For each cluster, its traits and how far its members lie from its mean, as a share of the variance."""
-    X = sp.csr_array(view.X) if sp.issparse(view.X) else view.X
-    origin = 0 if sp.issparse(X) else np.asarray(X[:1], np.float64)[0]  # Squares of an offset lose digits.
+    X = view.take(np.concatenate(members))
+    origin = 0 if sp.issparse(X) else X[0].copy()
+    X = X if sp.issparse(X) else X - origin  # Squares of an offset lose digits.
     overall, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     clusters: list[tuple[np.ndarray, np.ndarray]] = []
-    for rows, share in zip(members, shares, strict=True):
-        block = X[rows].astype(np.float64)
-        block = block if sp.issparse(block) else np.asarray(block) - origin
+    for rows, stop, share in zip(members, np.cumsum(list(map(len, members))), shares, strict=True):
+        block = X[stop - len(rows) : stop]
         mean, squared = block.sum(axis=0) / max(len(rows), 1), block * block
         overall += share * mean
         squares += share * squared.sum(axis=0) / max(len(rows), 1)

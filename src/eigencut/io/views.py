@@ -19,7 +19,7 @@ from eigencut.io.table import find_columns
 def read_views(paths: list[Path], reading: ReadOptions, columns: ColumnOptions, graph: bool) -> list[Dataset]:
     """One dataset a file, in the row order of the first that has ids. Without ids, rows match by position."""
     if len(paths) == 1:
-        return [read_dataset(paths[0], reading, columns, graph=graph)]
+        return [read_dataset(paths[0], reading, columns, graph=graph, stream=True)]
     for_tables, for_arrays = replace(columns, shared=True), ColumnOptions(scale=columns.scale)
     views = [
         read_dataset(path, reading, for_arrays if file_kind(path) == "array" else for_tables, graph=graph)

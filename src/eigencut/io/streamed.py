@@ -1,0 +1,89 @@
+"""Files too large to hold. Their columns are judged by a sample, and prepared a block at a time."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigencut import progress
+from eigencut.errors import InputError
+from eigencut.io import cells
+from eigencut.io.layout import ReadOptions
+from eigencut.io.parquet import as_table, field_columns, open_parquet, parquet_shape
+from eigencut.io.parquet_rows import parquet_source, sample_table
+from eigencut.io.preparation import Preparation
+from eigencut.sources import Source, portable_source, source_of
+
+LARGE_VALUES = 2**24
+_SAMPLE_VALUES, _LEAST_SAMPLE = 2**21, 5_000
+
+
+def is_large_parquet(path: Path) -> bool:
+    n_rows, width = parquet_shape(path)
+    return n_rows * width >= LARGE_VALUES
+
+
+class LargeParquet:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._options = path, options
+        arrow = sample_table(path, max(_LEAST_SAMPLE, _SAMPLE_VALUES // parquet_shape(path)[1]))
+        self.sample = as_table(arrow, options)
+        fields = field_columns(arrow.slice(0, 1))
+        owners = [field for field, columns in fields.items() for _ in columns]
+        self._fields = dict(zip(self.sample.frame.columns, owners, strict=True))
+        note_sample(len(arrow))
+
+    def rows(self, preparation: Preparation) -> Source:
+        aligned = preparation.aligned(self.sample)
+        names = dict(zip(aligned.columns, self.sample.frame.columns, strict=True))
+        used = [names[column.name] for column in preparation.columns]
+        fields = list(dict.fromkeys(self._fields[name] for name in used))
+        sample = self.sample.frame[used]
+        as_they_stand = (
+            used == [name for name, field in self._fields.items() if field in fields]
+            and not preparation.missing
+            and all((c.kind, c.center, c.scale) == ("number", 0, 1) for c in preparation.columns)
+            and all(dtype.kind in "iuf" for dtype in sample.dtypes)
+            and not sample.isna().any(axis=None)
+        )
+        if as_they_stand:
+            return parquet_source(self._path, fields)
+        # Columns that are matched by position must all be there.
+        only = fields if preparation.has_header else None
+        return parquet_source(self._path, only, partial(_prepare_batch, preparation, self._options))
+
+    def column(self, name: str) -> pd.Series:
+        """One column of the whole file."""
+        arrow = open_parquet(self._path).to_table(columns=[self._fields[name]])
+        return as_table(arrow, self._options).frame.iloc[:, 0].rename(name)
+
+
+def prepared_array(matrix: np.ndarray, preparation: Preparation) -> Source:
+    plain = portable_source(matrix)
+    readers = [partial(_prepare_chunks, block.read, preparation) for block in plain.blocks.items]
+    return source_of(readers, plain.sizes, preparation.n_features)
+
+
+def note_sample(n_rows: int) -> None:
+    progress.choice(f"The file is read in blocks. Its columns were judged by {cells.counted(n_rows, 'row')}.")
+
+
+def _prepare_chunks(read: Callable[[], Any], preparation: Preparation) -> Iterator[np.ndarray]:
+    return (_quietly(partial(preparation, chunk)) for chunk in read())
+
+
+def _prepare_batch(preparation: Preparation, options: ReadOptions, batch: Any) -> np.ndarray:
+    return _quietly(lambda: preparation.apply(as_table(batch, options)))
+
+
+def _quietly(prepare: Callable[[], np.ndarray]) -> np.ndarray:
+    """Prepare a block without repeating the sample's notes, or naming a row by its place in the block."""
+    try:
+        with progress.recording():
+            return prepare()
+    except InputError as error:
+        raise InputError(re.sub(r"\b[Rr]ow \d+", "a row", str(error))) from None
