@@ -1,0 +1,194 @@
+"""Segment footage span by span: summarise each, merge their regions, then label each one's pixels.
+
+Only summaries meet, so a long clip is streamed, and the spans of a Dask array stay on the workers.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigencut import memory, progress
+from eigencut._blocks import row_blocks
+from eigencut.errors import InputError
+from eigencut.parts import DaskParts, computed, is_dask
+from eigencut.segmentation.colour import Look
+from eigencut.segmentation.footage import Footage, checked_frames
+from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders
+from eigencut.segmentation.span import Span, Summary
+from eigencut.segmentation.strokes import Strokes
+
+# Larger frames are shrunk to this many cells for the graph. Their borders are then drawn pixel by pixel.
+PICTURE_CELLS, FRAME_CELLS = 320_000, 60_000
+_SPAN_CELLS, _SPAN_PIXELS, _SPAN_FRAMES = 1_000_000, 50_000_000, 64
+_KEPT_SPANS = 3
+_SAMPLED_FRAMES = 5
+_ALL_REGIONS, _LEAST_REGIONS = 6000, 100
+_SLIVER_STRENGTH = 0.5
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """What turns frames into a span."""
+
+    look: Look
+    times: list[slice]
+    least_landmarks: int
+    seed: int
+
+    def span(self, index: int, part: tuple[Any, Any, range | None]) -> Span:
+        times = range(self.times[index].start, self.times[index].stop)
+        return Span(checked_frames(*part), index, times, self.look, self.least_landmarks, self.seed)
+
+
+class Clip:
+    """Footage, with as much of the work on it as is worth keeping."""
+
+    def __init__(self, footage: Footage, least_landmarks: int, seed: int) -> None:
+        self.footage, self.least_landmarks = footage, least_landmarks
+        count, rows, columns = footage.shape
+        longest = int(np.clip(_SPAN_PIXELS // (rows * columns), 2, _SPAN_FRAMES))
+        channels = math.prod(footage.frames.shape[3:])
+        memory.require(
+            min(count, longest + 1) * rows * columns * (16 + channels * footage.frames.dtype.itemsize),
+            f"Segmenting {rows:,} × {columns:,} pixels",
+            "Resize the picture.",
+        )
+        with progress.stage("colours"):
+            step = -(-count // min(_SAMPLED_FRAMES, longest))
+            sample = checked_frames(*computed(*footage.part(slice(step // 2, None, step))))
+            look = Look.of(sample, PICTURE_CELLS if count == 1 else FRAME_CELLS)
+        times = row_blocks(count, min(longest, _SPAN_CELLS * look.factor**2 // (rows * columns) + 1))
+        self._recipe = _Recipe(look, times, least_landmarks, seed)
+        self._kept: list[Span] = []
+        self._remote = self._distributed() if is_dask(footage.frames) else None
+
+    def segment(self, n_segments: int, strokes: Strokes | None, out: Any = None) -> Any:
+        """The labels, in `out` if it is given. Without strokes they count from the largest segment."""
+        landmark_labels = self._landmark_labels(n_segments, strokes)
+        shape, times = self.footage.shape, self._recipe.times
+        if self._remote is not None:
+            labels = self._remote.map(_labels, landmark_labels, strokes)
+            names = _names(strokes, None if strokes else labels.sum(_sizes, n_segments))
+            sizes, like = [span.stop - span.start for span in times], np.empty((0, *shape[1:]), np.int32)
+            result = labels.stack(_renamed, names, sizes=sizes, like=like)
+            return result if out is None else _stored(result, out, times)
+        if out is None:
+            memory.require(4 * math.prod(shape), "The clip's labels", "Pass a memory-mapped array as out.")
+            out = np.empty(shape, np.int32)
+        counts = np.zeros(n_segments, np.int64)
+        for span, frames in zip(self._spans(), times, strict=True):
+            part = _labels(span, landmark_labels, strokes)
+            out[frames] = part if strokes is None else _renamed(part, _names(strokes, None))
+            counts += 0 if strokes else _sizes(part, n_segments)
+        if strokes is None:
+            for frames in times:
+                out[frames] = _renamed(out[frames], _names(None, counts))
+        return out
+
+    def _landmark_labels(self, n_segments: int, strokes: Strokes | None) -> list[np.ndarray]:
+        most = max(_ALL_REGIONS // len(self._recipe.times), _LEAST_REGIONS, 2 * n_segments)
+        if self._remote is None:
+            summaries = (span.summary(strokes, most) for span in self._spans())
+            groups, regions, seeds = _linked(summaries)
+        else:
+            with progress.stage("spans"):
+                groups, regions, seeds = _linked(iter(self._remote.collect(Span.summary, strokes, most)))
+        if len(regions) == 0:
+            raise InputError("Every pixel is transparent or masked, so there is nothing to segment.")
+        with progress.stage("segments"):
+            if strokes is None:
+                if len(regions) < n_segments:
+                    raise InputError(
+                        f"Cannot make {n_segments} segments of {len(regions)} pixels or patches."
+                    )
+                labels = merge(bridged(regions), n_segments, seeds)[0]
+            else:
+                if not seeds.any():
+                    raise InputError("The scribbles lie only on pixels that are transparent or masked.")
+                merged, _, seeds = merge(bridged(regions), len(np.unique(seeds[seeds > 0])), seeds)
+                labels = seeds[merged] - 1
+        return [labels[group].astype(np.int32) for group in groups]
+
+    def _part(self, index: int) -> tuple[Any, Any, range | None]:
+        times = self._recipe.times[index]
+        return self.footage.part(slice(times.start, times.stop + 1))
+
+    def _spans(self) -> Iterator[Span]:
+        """The first few are kept. The rest are made again for each pass, with the same landmarks."""
+        for index in range(len(self._recipe.times)):
+            progress.listener().advance(index, len(self._recipe.times))
+            span = (
+                self._kept[index] if index < len(self._kept) else self._recipe.span(index, self._part(index))
+            )
+            if index == len(self._kept) < _KEPT_SPANS:
+                self._kept.append(span)
+            yield span
+
+    def _distributed(self) -> Any:
+        import dask
+
+        parts = [dask.delayed((index, self._part(index))) for index in range(len(self._recipe.times))]
+        return DaskParts(parts).map(_solved, self._recipe)
+
+
+def _linked(summaries: Iterator[Summary]) -> tuple[list[np.ndarray], Regions, np.ndarray]:
+    """All spans' regions. A span's halo is the next one's first frame: regions that overlap there touch."""
+    groups, parts, seeds, ends, borders = [], [], [], [np.empty((0, 2), np.int64)], [np.empty((0, 2))]
+    start, halo = 0, None
+    for summary in summaries:
+        if halo is not None:
+            both = (halo >= 0) & (summary.first >= 0)
+            before, after, count = halo[both], summary.first[both] + len(parts[-1]), len(parts[-1])
+            pairs, overlaps = sum_borders(
+                before, after, np.ones((len(before), 1)), count + len(summary.regions)
+            )
+            areas = np.bincount(np.r_[before, after])[pairs].min(axis=1)[:, None]
+            ends.append(pairs + start - count)
+            borders.append(np.hstack([overlaps, _SLIVER_STRENGTH * overlaps * (1 - overlaps / areas)]))
+        groups.append((summary.groups + start).astype(np.int32))
+        parts.append(summary.regions)
+        seeds.append(summary.seeds)
+        start, halo = start + len(summary.regions), summary.last
+    return (
+        groups,
+        joined(parts).with_borders(np.concatenate(ends), np.concatenate(borders)),
+        np.concatenate(seeds),
+    )
+
+
+def _solved(item: tuple[int, tuple[Any, Any, range | None]], recipe: _Recipe) -> Span:
+    span = recipe.span(*item)
+    _ = span.regions
+    return span
+
+
+def _labels(span: Span, landmark_labels: list[np.ndarray], strokes: Strokes | None) -> np.ndarray:
+    return span.labels(landmark_labels[span.index], strokes)
+
+
+def _sizes(labels: np.ndarray, count: int) -> np.ndarray:
+    flat = labels.ravel()
+    return np.sum(
+        [np.bincount(flat[b] + 1, minlength=count + 1)[1:] for b in row_blocks(len(flat), 2**20)], 0
+    )
+
+
+def _names(strokes: Strokes | None, sizes: np.ndarray | None) -> np.ndarray:
+    """The public label of each inner one, with −1 last."""
+    if strokes is not None:
+        return np.r_[strokes.values, -1].astype(np.int32)
+    assert sizes is not None
+    return np.r_[np.argsort(np.argsort(-sizes, kind="stable")), -1].astype(np.int32)
+
+
+def _renamed(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
+    return names[labels]
+
+
+def _stored(labels: Any, out: Any, times: list[slice]) -> Any:
+    for frames in times:
+        out[frames] = labels[frames].compute()
+    return out

@@ -1,0 +1,203 @@
+"""The unit of work: a picture, or a run of frames with the next one as its halo."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut import progress
+from eigencut.graphs.window_geometry import grid_landmarks
+from eigencut.graphs.window_graph import WindowGraph
+from eigencut.graphs.window_stencil import Stencil
+from eigencut.landmarks.coding import Coding
+from eigencut.landmarks.weights import linear_coding
+from eigencut.neighbors.boxes import nearest_in_order, patch_order
+from eigencut.segmentation.colour import Look, lengths
+from eigencut.segmentation.footage import Frames
+from eigencut.segmentation.pixels import despeckled, enlarged, voted
+from eigencut.segmentation.regions import Regions, merge, sum_borders
+from eigencut.segmentation.strokes import Strokes
+from eigencut.solvers.reduced import ReducedProblem
+
+# Colours are in units of the picture's contrast.
+_SIGMA = 0.4
+_COMPACTNESS = 1.5  # The difference in colour that counts as much as the spacing of the landmarks.
+_NEAREST, _RIDGE = 5, 0.1
+_VECTORS = 16
+_BASE_LINK = 0.05  # Between touching cells of any colour, so that no eigenvector is spent on a speck.
+_STEP_WEIGHT = 3.0  # Of a step in colour at a border, beside the step in the eigenvectors.
+_LIGHTNESS, _TEXTURE, _MOTION, _POSITION = 0.55, 2.0, 2.0, 0.002
+_SPECK, _SPECK_IN_A_CLIP = 2e-3, 8e-4  # As a share of the frame.
+
+
+class Summary(NamedTuple):
+    """All that leaves a span before its pixels are labelled."""
+
+    groups: np.ndarray  # Each landmark's region.
+    regions: Regions
+    seeds: np.ndarray
+    first: np.ndarray  # Each cell's region in the first frame, and in the halo.
+    last: np.ndarray
+
+
+@dataclass(eq=False)
+class Span:
+    """Each step is taken once, when first needed, and depends on nothing outside the span."""
+
+    frames: Frames
+    index: int
+    times: range  # The span's own frames, within the clip.
+    look: Look
+    least_landmarks: int
+    seed: int
+
+    @cached_property
+    def _cells(self) -> Frames:
+        return self.look.shrunk(self.frames)
+
+    @cached_property
+    def _colours(self) -> tuple[np.ndarray, np.ndarray]:
+        with progress.stage("colours"):
+            return self.look.colours(self._cells)
+
+    @cached_property
+    def _shape(self) -> tuple[int, int, int]:
+        frames, rows, columns = self._cells.pixels.shape[:3]
+        return frames, rows, columns
+
+    @cached_property
+    def _coding(self) -> tuple[Coding, np.ndarray]:
+        """Z, and each cell's nearest landmark or −1. Every landmark is the nearest to some cell."""
+        inside, order = self._cells.inside, patch_order(self._shape)
+        order = order if inside is None else order[inside.ravel()[order]]
+        owners = np.full(self._shape, -1, np.int32)
+        if len(order) == 0:
+            return Coding.of_groups(owners.ravel()[:0], 0), owners
+        area, layers = len(order) / self._shape[0], float(np.clip(self._shape[0] / 12, 1, 3))
+        count = max(int(np.clip(6 * area**0.5 * 0.65, 200, 1800) * layers), self.least_landmarks)
+        step = max(1.0, np.sqrt(area * layers / count)) / _COMPACTNESS
+        points = self._with_positions(self._colours[0], (layers * _COMPACTNESS / self._shape[0], 1 / step))
+        with progress.stage("landmarks"):
+            landmarks = grid_landmarks(points, order, count, np.random.default_rng([self.seed, self.index]))
+            indices = nearest_in_order(points, order, landmarks, _NEAREST).indices
+            used = np.bincount(indices[order, 0], minlength=len(landmarks)) > 0
+            if not used.all():
+                landmarks = landmarks[used]
+                indices = nearest_in_order(points, order, landmarks, _NEAREST).indices
+            owners.ravel()[order] = indices[order, 0]
+            return linear_coding(points, landmarks, indices, _RIDGE), owners
+
+    @cached_property
+    def regions(self) -> Regions:
+        """The landmarks' cells. A border is strong where the eigenvectors and colours change across it."""
+        (coding, owners), (colours, detail) = self._coding, self._colours
+        m = coding.n_landmarks
+        members = Coding.of_groups(np.where(owners < 0, m, owners).ravel(), m + 1)
+        sizes = np.bincount(members.indices[:, 0], minlength=m + 1)[:m].astype(np.float64)
+
+        def means(values: np.ndarray) -> np.ndarray:
+            return members.restrict(values.reshape(len(members), -1))[:m] / sizes[:, None]
+
+        looks = means(self._with_positions(colours, (0.0, _POSITION)))
+        looks[:, 0] *= _LIGHTNESS if self.look.is_colour else 1
+        traits = [looks, _TEXTURE * np.log(means(detail) + 0.02), np.zeros((m, 1))]
+        if len(colours) > 1:
+            change = lengths(np.diff(colours, axis=0))
+            traits[2] = _MOTION * np.log(means(np.r_[change, change[-1:]]) + 0.2)
+        regions = Regions(sizes, np.hstack(traits) * sizes[:, None], *self._borders())
+        if len(regions.ends) == 0:
+            return regions
+        eigenvalues, vectors = self._eigenvectors(regions)
+        places = means(coding.lift(vectors.astype(np.float32))) / np.sqrt(eigenvalues + 1e-4)
+        (first, second), (length, step) = regions.ends.T, regions.borders.T
+        jumps = length * lengths(places[first] - places[second])
+        strength = jumps * length.sum() / max(jumps.sum(), 1e-30) + _STEP_WEIGHT * step
+        return replace(regions, borders=np.column_stack([length, strength]))
+
+    def summary(self, strokes: Strokes | None, most_regions: int) -> Summary:
+        owners = self._coding[1]
+        groups, regions, seeds = merge(self.regions, most_regions, self._seeds(strokes))
+        first, last = np.r_[groups, -1].astype(np.int32)[owners[[0, -1]]]
+        return Summary(groups, regions, seeds, first, last)
+
+    def labels(self, landmark_labels: np.ndarray, strokes: Strokes | None) -> np.ndarray:
+        """The labels of the span's own pixels."""
+        (coding, owners), count = self._coding, len(self.times)
+        if len(landmark_labels) != coding.n_landmarks:
+            raise RuntimeError("The clip changed while it was being read.")
+        if coding.n_landmarks == 0:
+            return np.full((count, *self.frames.pixels.shape[1:3]), -1, np.int32)
+        with progress.stage("pixels"):
+            labels = np.where(owners < 0, -1, voted(coding, landmark_labels).reshape(self._shape))
+            lost = np.bincount(labels.ravel() + 1, minlength=landmark_labels.max() + 2)[1:] == 0
+            if lost[landmark_labels].any():  # A segment of one landmark can be outvoted everywhere.
+                labels = np.where(
+                    lost[landmark_labels][owners] & (owners >= 0), landmark_labels[owners], labels
+                )
+            labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.look.factor)
+            if self.look.factor == 1:
+                return labels
+            own = Frames(self.frames.pixels[:count], self.frames.inside)
+            return self._cleaned(enlarged(labels, self._cells, own, self.look), strokes, 1)
+
+    def _with_positions(self, colours: np.ndarray, scales: tuple[float, float]) -> np.ndarray:
+        points = np.empty((*self._shape, colours.shape[3] + (3 if self._shape[0] > 1 else 2)), np.float32)
+        points[..., : colours.shape[3]] = colours
+        for axis, position in enumerate(np.indices(self._shape, np.float32, sparse=True)):
+            if axis or self._shape[0] > 1:
+                points[..., axis - 3] = position * scales[min(axis, 1)]
+        return points.reshape(-1, points.shape[3])
+
+    def _borders(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of landmarks whose cells touch, with the count of such cells and their colour steps."""
+        (coding, owners), colours = self._coding, self._colours[0].reshape(-1, self._colours[0].shape[3])
+        cells, flat = np.arange(owners.size).reshape(self._shape), owners.ravel()
+        pairs = []
+        for axis in range(3):
+            along, numbers = np.moveaxis(owners, axis, 0), np.moveaxis(cells, axis, 0)
+            differ = (along[:-1] != along[1:]) & (along[:-1] >= 0) & (along[1:] >= 0)
+            pairs.append([numbers[:-1][differ], numbers[1:][differ]])
+        first, second = np.concatenate(pairs, axis=1)
+        steps = lengths(colours.take(first, axis=0) - colours.take(second, axis=0))
+        values = np.column_stack([np.ones_like(steps), steps])
+        return sum_borders(flat[first], flat[second], values, coding.n_landmarks)
+
+    def _eigenvectors(self, regions: Regions) -> tuple[np.ndarray, np.ndarray]:
+        coding, radius = self._coding[0], self.look.radius
+        with progress.stage("reduced problem"):
+            stencil = Stencil.of_clip(self._shape, radius, radius)
+            laplacian, mass = WindowGraph(self._colours[0], stencil, _SIGMA, self._cells.inside).reduce(
+                coding
+            )
+        with progress.stage("eigenvectors"):
+            base = sp.csr_array((_BASE_LINK * regions.borders[:, 0], tuple(regions.ends.T)), shape=mass.shape)
+            degrees = sp.diags_array((base + base.T).sum(axis=1))
+            reduced = ReducedProblem(laplacian + degrees - base - base.T, mass + degrees)
+            return reduced.eigenpairs(_VECTORS + 1, 1e-2)
+
+    def _seeds(self, strokes: Strokes | None) -> np.ndarray:
+        """For each landmark, 1 + the stroke that covers most of its cells; 0 if none does."""
+        coding, owners = self._coding
+        seeds = np.zeros(coding.n_landmarks, np.int64)
+        if strokes is not None:
+            places, names = strokes.within(range(self.times.start, self.times.start + len(owners)))
+            marked = owners[places[0], places[1] // self.look.factor, places[2] // self.look.factor]
+            names, marked = names[marked >= 0], marked[marked >= 0]
+            if len(marked):
+                rows = np.unique(marked)
+                seeds[rows] = (
+                    np.ravel(sp.csr_array((np.ones(len(names)), (marked, names)))[rows].argmax(axis=1)) + 1
+                )
+        return seeds
+
+    def _cleaned(self, labels: np.ndarray, strokes: Strokes | None, factor: int) -> np.ndarray:
+        """Strokes obeyed and specks gone, on a grid whose cells are `factor` pixels wide."""
+        fixed = np.empty(0, np.int64)
+        if strokes is not None:
+            places, names = strokes.within(self.times)
+            fixed = np.ravel_multi_index((places[0], places[1] // factor, places[2] // factor), labels.shape)
+            labels.ravel()[fixed] = np.where(labels.ravel()[fixed] < 0, -1, names)
+        share = _SPECK if self._shape[0] == 1 else _SPECK_IN_A_CLIP
+        return despeckled(labels, max(share * np.count_nonzero(labels >= 0) / len(labels), 4), fixed)
