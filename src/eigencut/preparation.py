@@ -18,11 +18,12 @@ from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem
 from eigencut.sources import Source, as_source
 from eigencut.space import Space, fit_space
-from eigencut.strays import Lookout, missed_rows
+from eigencut.strays import FEWEST_KINDS, GroupLookout, Lookout
 
 _LABELERS_WITH_RULES = ("kmeans", "discretize", "cluster_qr")
 _RAW_SAMPLE_VALUES = 2**24
 _SPACE_ROWS = 8192
+_ARRANGED_POINTS = 15_000  # Fewer fit in cache in any order.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Jo
         return Job(plan, problem, None, pairs)
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, table)
-        owners = _merge_equal_rows(geometry, pairs, None) if plan.condenses else None
+    owners = _condense(geometry, pairs, None) if plan.condenses else None
     return Job(plan, _problem(plan, geometry), owners, pairs)
 
 
@@ -151,42 +152,51 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
     if not source.distributed:
         memory.require(16 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
-    geometry = _sample_geometry(plan, source, sample)
-    complete = len(sample) == plan.n_rows
-    for watch in (not complete, False):
-        points = geometry.points
-        nodes = _merge_equal_rows(geometry, pairs, None if complete else sample)
-        nodes = np.arange(len(sample)) if nodes is None else nodes
-        short = watch and len(geometry) < (plan.n_clusters or 0)
-        problem = _problem(replace(plan, n_clusters=None) if short else plan, geometry)
-        if watch and len(geometry) > 1:
-            problem.graph  # noqa: B018  (it finds the neighbours that tell which rows are strays)
-        lookout = Lookout(geometry, plan.n_rows, plan.n_clusters or 0) if watch else None
-        owners, strays = sampling.follow(source, geometry, sample, nodes, lookout)
-        extra = sample[:0] if strays is None else np.setdiff1d(missed_rows(strays, geometry, short), sample)
-        if not (len(extra) or short):
-            break
+    whole = _sample_geometry(plan, source, sample)
+    if len(sample) == plan.n_rows:
+        nodes = _condense(whole, pairs, None)
+        return Job(plan, _problem(plan, whole), sampling.follow(source, whole, sample, nodes).owners, pairs)
+
+    geometry = replace(whole)
+    nodes = _condense(geometry, pairs, sample)
+    problem = None
+    if _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
+        problem = _problem(plan, geometry)
+        problem.graph  # noqa: B018  (it finds the neighbours that tell which rows are strays)
+    lookout = GroupLookout(geometry, plan.n_rows) if problem else Lookout()
+    owners, strays = sampling.follow(source, geometry, sample, nodes, lookout)
+    assert strays is not None
+    if len(extra := np.setdiff1d(lookout.missed_rows(strays, geometry), sample)):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
-        if len(extra):
-            order = np.argsort(np.r_[sample, extra])
-            sample, points = (
-                np.r_[sample, extra][order],
-                np.r_[points, source.take(extra, geometry.space.transform)][order],
-            )
-        geometry = replace(geometry, points=points, copies=None)
-    if not complete:
-        progress.choice(
-            f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
-        )
-    return Job(plan, problem, owners, pairs, sampled=not complete)
+        sample, order = np.unique(np.r_[sample, extra], return_index=True)
+        points = np.r_[whole.points, source.take(extra, whole.space.transform)]
+        geometry, problem = replace(whole, points=points[order]), None
+        owners = sampling.follow(source, geometry, sample, _condense(geometry, pairs, sample)).owners
+    progress.choice(f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one.")
+    return Job(plan, problem or _problem(plan, geometry), owners, pairs, sampled=True)
+
+
+def _condense(geometry: Geometry, pairs: Pairs | None, sample: np.ndarray | None) -> np.ndarray | None:
+    """Merge equal points and put near ones together. Returns each point's node, or None if nothing moved."""
+    with progress.stage("coordinates"):
+        nodes = _merge_equal_rows(geometry, pairs, sample)
+    if len(geometry) <= _ARRANGED_POINTS:
+        return nodes
+    numbers = geometry.arrange()
+    return numbers if nodes is None else numbers[nodes]
+
+
+def _has_distinct(geometry: Geometry, count: int) -> bool:
+    sizes = 4 * count, len(geometry)  # The first few rows nearly always settle it.
+    return any(len(distinct_rows(geometry.points[:size]).firsts) >= count for size in sizes)
 
 
 def require_distinct(geometry: Geometry, n_clusters: int) -> None:
-    for size in (4 * n_clusters, len(geometry)):  # The first few rows nearly always settle it.
-        count = len(distinct_rows(geometry.points[:size]).firsts)
-        if count >= n_clusters:
-            return
-    raise InputError(f"Cannot make {n_clusters} clusters of {count} distinct rows: the rest are duplicates.")
+    if not _has_distinct(geometry, n_clusters):
+        count = len(distinct_rows(geometry.points).firsts)
+        raise InputError(
+            f"Cannot make {n_clusters} clusters of {count} distinct rows: the rest are duplicates."
+        )
 
 
 def _merge_equal_rows(

@@ -13,6 +13,7 @@ from eigencut.neighbors.closest import Closest
 from eigencut.parts import Array
 from eigencut.prediction import Vote
 from eigencut.sources import Block, Source
+from eigencut.space import Space
 from eigencut.strays import Lookout, Strays
 
 #: Up to this many rows, all are in the graph.
@@ -53,12 +54,18 @@ class Followed(NamedTuple):
 
 
 def follow(
-    source: Source, geometry: Geometry, sample: np.ndarray, nodes: np.ndarray, lookout: Lookout | None
+    source: Source,
+    geometry: Geometry,
+    sample: np.ndarray,
+    nodes: np.ndarray | None,
+    lookout: Lookout | None = None,
 ) -> Followed:
     """One pass, in which each row finds its nearest point. The rows `sample` keep their own `nodes`."""
+    nodes = np.arange(len(sample), dtype=np.int32) if nodes is None else nodes
     with progress.stage("all rows"):
-        closest = Closest(geometry.points, vars(geometry).get("index"))
-        parts = source.blocks.map(_Follower(geometry, closest, lookout, sample, nodes).follow)
+        # Built as `Follow` will build it, so that `predict` gives the fitted rows their own labels.
+        closest = Closest(geometry.points)
+        parts = source.blocks.map(_Follower(geometry.space, closest, lookout, sample, nodes).follow)
         strays = [found for found in parts.collect(_strays) if found is not None]
         owners = source.stack(parts, _owners, like=np.empty(0, np.int32))
     return Followed(owners, Strays.worst(strays) if strays else None)
@@ -69,13 +76,13 @@ class _Follower:
 
     def __init__(
         self,
-        geometry: Geometry,
+        space: Space,
         closest: Closest,
         lookout: Lookout | None,
         sample: np.ndarray,
         nodes: np.ndarray,
     ) -> None:
-        self._space, self._closest, self._lookout = geometry.space, closest, lookout
+        self._space, self._closest, self._lookout = space, closest, lookout
         self._sample, self._nodes = sample, nodes
 
     def follow(self, block: Block) -> Followed:

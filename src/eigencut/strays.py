@@ -11,6 +11,8 @@ from eigencut.geometry import Geometry
 from eigencut.neighbors.index import Index
 
 _NEIGHBORS = 10
+#: A sample needs this many distinct rows before it has neighbourhoods to speak of.
+FEWEST_KINDS = _NEIGHBORS + 2
 _MOST_STRAYS = 2048
 _SMALLEST_GROUP = 30  # Distinct rows. Fewer are outliers, not worth a second pass.
 _ROWS_PER_GROUP = 64
@@ -31,24 +33,32 @@ class Strays(NamedTuple):
 
 
 class Lookout:
+    """For a sample with very few kinds of row: every other kind is worth having."""
+
+    def watch(self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> Strays:
+        """The strays among a chunk's points, given their nearest sampled points and squared distances."""
+        rows = np.flatnonzero(squares)
+        return Strays(first_row + rows, squares[rows], points[rows])
+
+    def missed_rows(self, strays: Strays, geometry: Geometry) -> np.ndarray:
+        """Rows to add to the sample."""
+        return strays.rows[distinct_rows(strays.points).firsts]
+
+
+class GroupLookout(Lookout):
     """Scores a row by how far it is from a neighbourhood of the sample, relative to the spacing there.
 
     The distance runs to its nearest sampled point, and on to that point's tenth neighbour: in a group with
     fewer than ten sampled rows, that neighbour lies outside the group.
     """
 
-    def __init__(self, geometry: Geometry, n_rows: int, fewest: int) -> None:
-        if len(geometry) <= max(_NEIGHBORS, fewest - 1):  # So few kinds of row that any other is a stray.
-            self._reach, self._spacing = np.zeros(len(geometry)), np.ones(len(geometry))
-            self._threshold = 0.0
-            return
+    def __init__(self, geometry: Geometry, n_rows: int) -> None:
         indices, squares = geometry.neighbors(_NEIGHBORS)
         self._reach = squares[:, -1].copy()
         self._spacing = np.maximum(self._reach[indices[:, -1]], np.float32(1e-20))
         own_scores = self._scores(np.arange(len(indices)), squares[:, 0])
-        self._threshold = float(
-            np.quantile(own_scores, 1 - np.clip(_MOST_STRAYS / n_rows, 1e-3, 1), method="lower")
-        )
+        share = np.clip(_MOST_STRAYS / n_rows, 1e-3, 1)
+        self._threshold = np.quantile(own_scores, 1 - share, method="lower")
 
     def _scores(self, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -59,29 +69,22 @@ class Lookout:
         rows = np.flatnonzero(scores > self._threshold)
         return Strays(first_row + rows, scores[rows], points[rows])
 
-
-def missed_rows(strays: Strays, geometry: Geometry, every_kind: bool) -> np.ndarray:
-    """Some rows of each group of strays that would be a component of its own in the sample's graph.
-
-    `every_kind` takes each distinct stray, for a sample that has fewer distinct rows than clusters.
-    """
-    firsts = distinct_rows(strays.points).firsts
-    rows, points = strays.rows[firsts], strays.points[firsts]
-    if every_kind or len(geometry) <= _NEIGHBORS:
-        return rows
-    if len(rows) < _SMALLEST_GROUP:
-        return rows[:0]
-    fellows = Index(points).neighbors(_NEIGHBORS)
-    links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(len(rows) + 1)
-    groups = connected_components(sp.csr_array(links, shape=(len(rows), len(rows))), directed=False)[1]
-    sampled = geometry.index.query(points, _NEIGHBORS + 2)
-    reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
-    found = [rows[:0]]
-    for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
-        members = np.flatnonzero(groups == group)
-        near, squares = sampled.indices[members], sampled.squares[members]
-        inside = np.unique(near[squares <= fellows.squares[members, -1:]])
-        # The fringe of a large cluster is within reach of that cluster's sampled points.
-        if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
-            found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
-    return np.concatenate(found)
+    def missed_rows(self, strays: Strays, geometry: Geometry) -> np.ndarray:
+        """Some rows of each group of strays that would be a component of its own in the sample's graph."""
+        firsts = distinct_rows(strays.points).firsts
+        rows, points, n = strays.rows[firsts], strays.points[firsts], len(firsts)
+        found = [rows[:0]]
+        if n < _SMALLEST_GROUP:
+            return found[0]
+        fellows = Index(points).neighbors(_NEIGHBORS)
+        links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(n + 1)
+        groups = connected_components(sp.csr_array(links, shape=(n, n)), directed=False)[1]
+        sampled = geometry.index.query(points, _NEIGHBORS + 2)
+        for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
+            members = np.flatnonzero(groups == group)
+            near, squares = sampled.indices[members], sampled.squares[members]
+            inside = np.unique(near[squares <= fellows.squares[members, -1:]])
+            # The fringe of a large cluster is within reach of that cluster's sampled points.
+            if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > self._reach[near])):
+                found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
+        return np.concatenate(found)

@@ -13,9 +13,9 @@ _PROBES = 4
 class Closest:
     """Exact in up to three dimensions, and nearly so above. Each of the points finds itself."""
 
-    def __init__(self, points: np.ndarray, index: Index | None = None) -> None:
+    def __init__(self, points: np.ndarray) -> None:
         few_dimensions = points.shape[1] <= _TREE_DIMENSIONS
-        self._search = _Tree(points) if few_dimensions else index or Index(points)
+        self._search = _Tree(points) if few_dimensions else Index(points)
 
     def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Indices and squared distances."""
