@@ -14,6 +14,7 @@ from eigencut.graphs.base import Affinity
 from eigencut.graphs.window_geometry import GridGeometry
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Shape, Stencil
+from eigencut.neighbors.boxes import patch_order
 
 MAX_LINKS = 10**13  # About an hour for one pass.
 
@@ -97,50 +98,45 @@ class Window(Affinity):
         weight = None if self.time_weight == "auto" else float(self.time_weight)
         return Stencil.of_clip(self.grid, self._radii[2], self.sigma, weight)
 
-    def features(self, data: Any, first_row: int = 0) -> np.ndarray:
-        """The rows with their position. They may be a part of the grid that starts at `first_row`."""
-        data = data.toarray() if sp.issparse(data) else data
-        positions = self._positions(len(data), first_row)
-        found = self.position_columns(data, first_row)
-        missing = [axis for axis, column in zip(positions, found, strict=True) if column is None]
+    def features(self, data: Any) -> np.ndarray:
+        data, cells = data.toarray() if sp.issparse(data) else data, np.arange(data.shape[0])
+        memory.require(len(data) * (200 + 16 * data.shape[1]), f"A grid of {len(data):,} cells", "Use Dask.")
+        return self.located(data, cells, self.position_columns(data, cells))
+
+    def located(self, data: np.ndarray, cells: np.ndarray, found: list[int | None]) -> np.ndarray:
+        """The rows of these cells, with the coordinates that were not `found` added at the end."""
+        missing = [axis for axis, column in zip(self._positions(cells), found, strict=True) if column is None]
         if not missing:
             return data
         return np.stack([*data.T, *missing], axis=1, dtype=np.result_type(data.dtype, np.float32))
 
-    def position_columns(self, data: np.ndarray, first_row: int = 0) -> list[int | None]:
+    def position_columns(self, data: np.ndarray, cells: np.ndarray) -> list[int | None]:
         """For each axis, the column that holds its coordinate, counted from anywhere."""
-        positions = self._positions(len(data), first_row)
         probe = slice(None, None, len(data) // 61 + 1)
         found: list[int | None] = []
-        for axis in positions:
+        for axis, few in enumerate(self._positions(cells[probe])):
             candidates = (
                 column
                 for column in reversed(range(data.shape[1]))
                 if column not in found
-                and np.ptp(data[probe, column] - axis[probe]) == 0
-                and np.ptp(data[:, column] - axis) == 0
+                and np.ptp(data[probe, column] - few) == 0
+                and np.ptp(data[:, column] - self._positions(cells)[axis]) == 0
             )
             found.append(next(candidates, None))
         # One ramp among the colours is no position. Only the frame's number may be left out.
         return [None] * len(found) if None in found[-2:] else found
 
-    def _positions(self, n_rows: int, first_row: int) -> list[np.ndarray]:
-        cells, lengths = np.arange(first_row, first_row + n_rows), [n for n in self.grid if n > 1]
-        return [axis.astype(np.float32) for axis in np.unravel_index(cells, lengths)]
+    def _positions(self, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+        return np.unravel_index(cells, [length for length in self.grid if length > 1])
 
     def geometry(self, geometry: Geometry) -> Geometry:
-        if geometry.space.cosine:
-            raise InputError('A Window measures Euclidean distances, so metric cannot be "cosine".')
-        rule = geometry.landmark_rule
-        if not isinstance(rule, str) and rule.shape[1] != geometry.points.shape[1]:
-            raise InputError("Landmarks on a grid need a position: add the coordinates to X, and to them.")
         given = {field.name: getattr(geometry, field.name) for field in fields(Geometry) if field.init}
-        return GridGeometry(**given, shape=self.grid)
+        return GridGeometry(**given, order=patch_order(self.grid))
 
     def build(self, geometry: Geometry) -> WindowGraph:
-        colours = colour_columns(geometry.points, self.position_columns(np.asarray(geometry.table)))
-        sigma = self.sigma * geometry.space.scale
-        return WindowGraph(colours.reshape(*self.grid, -1), self.stencil(), sigma)
+        positions = self.position_columns(np.asarray(geometry.table), np.arange(len(geometry)))
+        colours = colour_columns(geometry.points, positions).reshape(*self.grid, -1)
+        return WindowGraph(colours, self.stencil(), self.sigma * geometry.space.scale)
 
 
 def colour_columns(points: np.ndarray, positions: list[int | None]) -> np.ndarray:

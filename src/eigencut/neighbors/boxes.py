@@ -7,20 +7,26 @@ from eigencut._jit import kernel, plain
 from eigencut.neighbors.index import Nearest
 
 _GROUP = 128
-_PATCH_ROWS, _PATCH_COLUMNS = 8, 16
+_BAND = 8
+
+
+def patch_cells(shape: tuple[int, int, int], places: np.ndarray) -> np.ndarray:
+    """The cells at `places` on a path through a grid, along which any stretch is a compact patch.
+
+    The path sweeps bands of a few rows column by column, from the left and from the right in turn.
+    """
+    rows, columns = shape[1:]
+    frame, place = np.divmod(places, rows * columns)
+    band, place = np.divmod(place, _BAND * columns)
+    column, row = np.divmod(place, np.minimum(_BAND, rows - _BAND * band))
+    return (frame * rows + _BAND * band + row) * columns + np.where(band & 1, columns - 1 - column, column)
 
 
 def patch_order(shape: tuple[int, int, int]) -> np.ndarray:
-    """The cells of a grid, a small patch after another."""
-    frames, rows, columns = shape
-    cells = np.pad(
-        np.arange(rows * columns).reshape(rows, columns),
-        ((0, -rows % _PATCH_ROWS), (0, -columns % _PATCH_COLUMNS)),
-        constant_values=-1,
-    )
-    patches = cells.reshape(-1, _PATCH_ROWS, cells.shape[1] // _PATCH_COLUMNS, _PATCH_COLUMNS).swapaxes(1, 2)
-    patches[1::2] = patches[1::2, ::-1].copy()  # Back and forth, so that a group never spans the width.
-    return (np.arange(frames)[:, None] * rows * columns + patches[patches >= 0]).ravel()
+    """Every cell of a grid, in the order of that path."""
+    area = shape[1] * shape[2]
+    first = np.concatenate(map_blocks(lambda b: patch_cells(shape, np.arange(b.start, b.stop)), area, 2**16))
+    return (np.arange(shape[0])[:, None] * area + first).ravel()
 
 
 def nearest_in_order(points: np.ndarray, order: np.ndarray, landmarks: np.ndarray, count: int) -> Nearest:

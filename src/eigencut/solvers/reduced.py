@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 from eigencut.graphs.base import Square
 
 _SHIFT = 1e-6
-_DENSE_SIZE = 200
+_DENSE_SIZE, _LARGE_SIZE = 200, 2000
 _SPARSE_SHARE = 0.04  # Below this share of non-zeros, a sparse factorisation wins.
 
 
@@ -27,15 +27,18 @@ class ReducedProblem:
         self._size = len(diagonal)
         self._used = np.flatnonzero(diagonal > 0)
         self._scale = diagonal[self._used, None] ** -0.5
-        entries = laplacian.nnz if sp.issparse(laplacian) else np.count_nonzero(laplacian)
-        self._sparse = len(self._used) > _DENSE_SIZE and entries < _SPARSE_SHARE * len(self._used) ** 2
+        entries = (laplacian != 0).sum()
+        m = len(self._used)
+        self._sparse_factor = m > _DENSE_SIZE and entries < _SPARSE_SHARE * m**2
+        # A large problem that came sparse stays so, and its factor is then the only m × m array.
+        self._sparse = self._sparse_factor or (m > _LARGE_SIZE and sp.issparse(laplacian))
         self._laplacian, self._mass = self._scaled(laplacian), self._scaled(mass)
 
     def _scaled(self, matrix: Square) -> Square:
         if self._sparse:
             scale = sp.diags_array(self._scale[:, 0])
             return scale @ sp.csr_array(matrix)[self._used][:, self._used] @ scale
-        matrix = matrix.toarray() if sp.issparse(matrix) else matrix
+        matrix = _dense(matrix)
         matrix = matrix if len(self._used) == self._size else matrix[np.ix_(self._used, self._used)]
         matrix = matrix * self._scale
         matrix *= self._scale.T
@@ -45,15 +48,19 @@ class ReducedProblem:
     def _factor(self) -> tuple[Square, Callable[[np.ndarray], np.ndarray]]:
         """K, and a function that solves with it."""
         shifted = self._laplacian + _SHIFT * self._mass
-        if self._sparse:
+        if self._sparse_factor:
             shifted = sp.csc_array(shifted + 1e-8 * sp.eye_array(len(self._used)))
             options = {"SymmetricMode": True}
             return shifted, splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
         ridge = 1e-10
         while True:
-            shifted[np.diag_indices_from(shifted)] += ridge
+            if self._sparse:
+                shifted = shifted + ridge * sp.eye_array(len(self._used))
+            else:
+                shifted[np.diag_indices_from(shifted)] += ridge
             try:
-                factor = scipy.linalg.cho_factor(shifted.T, check_finite=False)
+                dense = _dense(shifted) if self._sparse else shifted.copy()
+                factor = scipy.linalg.cho_factor(dense.T, overwrite_a=True, check_finite=False)
             except np.linalg.LinAlgError:  # Rounding in float32 sums made A slightly indefinite.
                 if ridge > 1:
                     raise
@@ -70,7 +77,7 @@ class ReducedProblem:
         m = len(self._used)
         count = min(count, m)
         if m <= max(_DENSE_SIZE, 8 * count):
-            mass, shifted = (x.toarray() if self._sparse else x for x in (self._mass, self._factor[0]))
+            mass, shifted = _dense(self._mass), _dense(self._factor[0])
             strengths, vectors = scipy.linalg.eigh(mass, shifted, check_finite=False)
             strengths, vectors = strengths[-count:], vectors[:, -count:]
         else:
@@ -113,6 +120,10 @@ class ReducedProblem:
                 break
             previous = values if len(values) == count else None
         return strengths, basis @ rotation
+
+
+def _dense(matrix: Square) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def standard_rotation(vectors: np.ndarray, eigenvalues: np.ndarray, degrees: np.ndarray) -> np.ndarray:
