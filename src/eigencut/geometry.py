@@ -49,6 +49,19 @@ class Geometry:
         progress.choice(f"{len(landmarks):,} landmarks ({self.landmark_rule}).")
         return landmarks
 
+    def arrange(self) -> np.ndarray:
+        """Put near points together, before anything else is computed. Returns each point's new number.
+
+        Every later pass over the graph then finds most neighbours in cache.
+        """
+        with progress.stage("neighbours"):
+            order = self.index.order
+            self.index = self.index.arranged()
+        self.points, self.copies = self.index.points, None if self.copies is None else self.copies[order]
+        numbers = np.empty(len(order), np.int32)
+        numbers[order] = np.arange(len(order))
+        return numbers
+
     def neighbors(self, count: int) -> Nearest:
         """Each point's nearest other points; `count` is clamped to n − 1."""
         count = min(count, len(self) - 1)

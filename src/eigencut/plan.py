@@ -15,6 +15,7 @@ from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
+from eigencut.graphs.window import Window
 from eigencut.labeling import LABELERS
 from eigencut.solvers import METHODS, Auto, Method
 
@@ -107,7 +108,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     if affinity is not None and not condenses:
         method.check_affinity(affinity, n)
     n_dimensions = _dimensions(shape, n_clusters, method, affinity, settings.affinity == "auto")
-    if affinity is not None and not (condenses or method.streams):
+    if affinity is not None and not (condenses or method.streams or isinstance(affinity, Window)):
         per_row = 4 * (n_dimensions or d) + 24 * (settings.n_components or n_clusters or 40)
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."

@@ -14,6 +14,13 @@ def contract(graph: StoredGraph, groups: np.ndarray) -> StoredGraph:
     return StoredGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
 
 
+def visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Random within stretches of nodes, so that the nodes in hand stay in cache."""
+    stretch = min(n, 2048)
+    order = (np.arange(0, n, stretch)[:, None] + rng.permutation(stretch)).ravel()
+    return order[order < n]
+
+
 def merge_strongest(
     graph: StoredGraph, order: np.ndarray, walls: np.ndarray, goal: int, aloof: float = 0.1
 ) -> np.ndarray:
@@ -28,14 +35,25 @@ def merge_strongest(
 def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` connected groups. Isolated nodes share one; other components never do."""
     groups = np.arange(graph.n_nodes, dtype=np.int32)
+    if graph.n_nodes > 40 * count:
+        # The first levels cost the most and matter the least, so every later call shares them.
+        if graph.coarser is None:
+            graph.coarser = _merge_down(graph, groups, graph.n_nodes // 20, np.random.default_rng(0))
+        graph, groups = graph.coarser
+    return _merge_down(graph, groups, count, rng)[1]
+
+
+def _merge_down(
+    graph: StoredGraph, groups: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[StoredGraph, np.ndarray]:
     for aloof in (0.1, 0.0):
         while graph.n_nodes > count:
             n = graph.n_nodes
-            merged = merge_strongest(graph, rng.permutation(n), np.zeros(n), count, aloof)
+            merged = merge_strongest(graph, visiting_order(n, rng), np.zeros(n), count, aloof)
             graph, groups = contract(graph, merged), merged[groups]
             if graph.n_nodes > 0.95 * n:
                 break
-    return groups
+    return graph, groups
 
 
 def diffused_coding(graph: StoredGraph, groups: np.ndarray, width: int, steps: int) -> Coding:

@@ -20,6 +20,7 @@ class StoredGraph(Graph):
         self.targets = plain(targets, np.int32)
         self.weights = plain(weights, np.float64)
         self.n_nodes = len(starts) - 1
+        self.coarser: tuple[StoredGraph, np.ndarray] | None = None  # Kept by `coarsen.aggregate`.
         self._block = max(1, 2**17 * self.n_nodes // max(len(targets), 1))
 
     @classmethod

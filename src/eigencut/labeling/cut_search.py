@@ -134,7 +134,7 @@ class CutSearch:
             count = max(k, min(n // 2, 8 * k + 40))
             pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
             return pieces, self.group(pieces, BALANCED, rng)
-        n_trials = 2 * int(np.clip(1e5 / n * min(1, 20 / k) + 1, 2, 6))
+        n_trials = 2 * int(np.clip(min(6e4 / n, 50 / k) + 1, 2, 6))
         trials = list(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)))
         # One over-segmentation of each kind, for the small groups that no balanced cut shows.
         finest = [trials[1][2], trials[3][2]]
@@ -183,7 +183,9 @@ class CutSearch:
         if self._pairs is not None:
             for ends, sign in zip(self._pairs.renumbered(pieces.of_node), (1, -1), strict=True):
                 np.add.at(bonds, tuple(ends.T), sign * self._bond)
-        return bonds + bonds.T
+            bonds = bonds + bonds.T
+            np.fill_diagonal(bonds, 0)
+        return bonds
 
     def _broken(self, pieces: Pieces, groups: np.ndarray) -> int:
         return 0 if self._pairs is None else self._pairs.renumbered(pieces.of_node).broken(groups)

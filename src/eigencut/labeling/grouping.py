@@ -10,8 +10,8 @@ _WORK = 3e6  # Piece-by-cluster entries that one search may scan.
 def group_pieces(
     weights: np.ndarray, bonds: np.ndarray, n_clusters: int, tau: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Merge greedily, then anneal. `weights` and `bonds` are dense, symmetric, piece-by-piece matrices."""
-    n_trials = int(min(40 + 12 * n_clusters, _WORK / (len(weights) * n_clusters))) + 1
+    """Merge greedily, then anneal. `weights` and `bonds` are dense and symmetric, `bonds` with a zero diagonal."""
+    n_trials = int(min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
     merges = merge_order(weights, bonds, tau)
     return improve(weights, bonds, cut_merges(merges, n_clusters), tau, rng.random((n_trials, 3)))
 
@@ -101,11 +101,13 @@ def _move(matrices: tuple, state: tuple, piece: int, target: int) -> None:
     inside[source] -= 2 * links[source, piece] - weights[piece, piece]
     inside[target] += 2 * links[target, piece] + weights[piece, piece]
     for j in range(len(labels)):
-        bond = bonds[piece, j] if j != piece else 0.0
         links[source, j] -= weights[piece, j]
+    for j in range(len(labels)):
         links[target, j] += weights[piece, j]
-        pulls[source, j] -= bond
-        pulls[target, j] += bond
+    for j in range(len(labels)):
+        pulls[source, j] -= bonds[piece, j]
+    for j in range(len(labels)):
+        pulls[target, j] += bonds[piece, j]
     volume[source], volume[target] = volume[source] - volumes[piece], volume[target] + volumes[piece]
     sizes[source], sizes[target] = sizes[source] - 1, sizes[target] + 1
     labels[piece] = target
@@ -127,20 +129,23 @@ def _settle(matrices: tuple, state: tuple, tau: float) -> None:
     """Move single pieces while the objective rises, and leave no cluster empty."""
     weights, _, volumes = matrices
     labels, links, pulls, inside, volume, sizes = state
-    gains = np.empty(len(sizes))
     for _ in range(20):
         moved = False
         for piece in range(len(labels)):
             own, loop, size = labels[piece], weights[piece, piece], volumes[piece]
             if sizes[own] == 1:
                 continue
-            for c in range(len(sizes)):
-                joined = _worth(inside[c] + 2 * links[c, piece] + loop, volume[c] + size, tau)
-                gains[c] = joined - _worth(inside[c], volume[c], tau) + pulls[c, piece]
             left = _worth(inside[own] - 2 * links[own, piece] + loop, volume[own] - size, tau)
-            best, gains[own] = own, _worth(inside[own], volume[own], tau) - left + pulls[own, piece] + 1e-12
+            best, highest = own, _worth(inside[own], volume[own], tau) - left + pulls[own, piece] + 1e-12
+            # A piece that is tied to its cluster can only gain in one to which it has some tie too.
+            hold = links[own, piece] - loop
+            least = 0.05 * hold if hold > 1e-3 * size and pulls[own, piece] > -1e-12 else -np.inf
             for c in range(len(sizes)):
-                best = c if sizes[c] and gains[c] > gains[best] else best
+                if (links[c, piece] > least or pulls[c, piece] > 1e-12) and c != own and sizes[c]:
+                    joined = _worth(inside[c] + 2 * links[c, piece] + loop, volume[c] + size, tau)
+                    gain = joined - _worth(inside[c], volume[c], tau) + pulls[c, piece]
+                    if gain > highest:
+                        best, highest = c, gain
             if best != own:
                 _move(matrices, state, piece, best)
                 moved = True
@@ -226,7 +231,7 @@ def _anneal(
             volume[k] + volumes[piece],
         )
         for j in range(p):
-            pulls[k, piece] += bonds[piece, j] if j != piece else 0.0
+            pulls[k, piece] += bonds[piece, j]
     sizes[k] = p
     state = labels, links, pulls, inside, volume, sizes
     for piece in range(p):

@@ -29,7 +29,7 @@ def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Ge
     """A few k-means steps on a sample of the embedding."""
     rows = terrain.guides[guide % len(terrain.guides)]
     sample = rows[rng.choice(len(rows), min(len(rows), 30 * count), replace=False)]
-    centres = lloyd(sample, spread_start(sample, count, rng), steps=5).centres
+    centres = lloyd(sample, spread_start(sample[: 8 * count], count, rng), steps=4).centres
     return _smoothed(terrain, lloyd(rows, centres, steps=0).labels)
 
 
@@ -91,4 +91,4 @@ def _smoothed(terrain: Terrain, pieces: np.ndarray) -> np.ndarray:
     pieces, graph = compact(pieces), terrain.graph
     if not isinstance(graph, StoredGraph):
         return pieces
-    return polish(graph, pieces, 0.03 * graph.degrees().sum() / (pieces.max() + 1), sweeps=3)[0]
+    return polish(graph, pieces, 0.03 * graph.degrees().sum() / (pieces.max() + 1), sweeps=2)[0]

@@ -5,7 +5,8 @@ k-means pieces have blurred borders, and a few stray nodes are enough to hide a 
 
 import numpy as np
 
-from eigencut._jit import kernel, plain
+from eigencut._blocks import each
+from eigencut._jit import kernel
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.separation import SMALLEST_GROUP
 
@@ -15,15 +16,18 @@ def find_pockets(graph: StoredGraph, vectors: np.ndarray, largest: int) -> np.nd
     pockets = np.zeros(graph.n_nodes, np.int32)
     if not SMALLEST_GROUP < largest < graph.n_nodes:
         return pockets
-    found = []
-    for vector in plain(vectors.T):
+
+    def pocket(column: int) -> np.ndarray:
+        vector = vectors[:, column].astype(np.float32)
         depths = -vector if vector.max() > -vector.min() else vector
         nodes = np.argpartition(depths, largest)[:largest]
         nodes = nodes[np.argsort(depths[nodes], kind="stable")]
         conductances = _sweep(graph.starts, graph.targets, graph.weights, graph.degrees(), nodes)
         size = SMALLEST_GROUP + int(conductances[SMALLEST_GROUP - 1 :].argmin())
-        if size < 0.8 * largest:  # Otherwise the sweep met no valley, and only ran out of nodes.
-            found.append(nodes[:size])
+        # A sweep that is best near its end met no valley, and only ran out of nodes.
+        return nodes[: size if size < 0.8 * largest else 0]
+
+    found = each(pocket, range(vectors.shape[1]))
     for number, nodes in enumerate(sorted(found, key=len, reverse=True), 1):
         pockets[nodes] = number
     return pockets

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut._jit import kernel
-from eigencut.graphs.coarsen import contract, merge_strongest
+from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.stored import StoredGraph
 
 
@@ -21,7 +21,7 @@ def polish_in_groups(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone."""
     if graph.n_nodes > 8 * (labels.max() + 1):
-        groups = merge_strongest(graph, rng.permutation(graph.n_nodes), labels, 1)
+        groups = merge_strongest(graph, visiting_order(graph.n_nodes, rng), labels, 1)
         if groups.max() < 0.8 * graph.n_nodes:
             coarse = np.empty(groups.max() + 1, np.int32)
             coarse[groups] = labels

@@ -83,7 +83,7 @@ def _guide(vectors: np.ndarray) -> np.ndarray:
 def _wasted(vectors: np.ndarray, degrees: np.ndarray, crumbs: np.ndarray) -> float:
     """The share of the vectors that are spent on crumbs, or on a handful of nodes."""
     squares = np.square(vectors)
-    on_crumbs = (degrees * crumbs) @ squares
+    on_crumbs = degrees[crumbs] @ squares[crumbs]
     # With x'Dx = 1, this is the volume over which a vector spreads.
     spread = 1 / (degrees @ np.square(squares, out=squares) + 1e-300)
     narrow = spread < 0.05 * degrees.sum() / vectors.shape[1]

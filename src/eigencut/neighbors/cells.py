@@ -1,6 +1,7 @@
 """Search by matrix products inside k-means cells: an inverted file."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from eigencut._blocks import map_blocks
 from eigencut._jit import kernel, plain
@@ -8,6 +9,7 @@ from eigencut.neighbors.centres import lloyd
 
 _CHUNK = 96
 _EXACT_CELL = 512
+_ONE = np.uint64(1)  # Unsigned indices spare numba its test for negative ones.
 
 
 class CellIndex:
@@ -20,8 +22,10 @@ class CellIndex:
         n = len(points)
         n_cells = -(-n // _EXACT_CELL) if exact else int(2 * np.sqrt(n))
         # The index depends on the points alone, so a loaded model rebuilds the same one.
-        sample = points[np.random.default_rng(0).choice(n, min(n, 24 * n_cells), replace=False)]
+        sample = points[np.random.default_rng(0).choice(n, min(n, 20 * n_cells), replace=False)]
         centres = lloyd(sample, sample[:n_cells], steps=3).centres
+        # Cells that are numbered close together should lie close together.
+        centres = centres[cKDTree(centres, leafsize=2).indices]
         homes = lloyd(points, centres, steps=0).labels
         sizes = np.bincount(homes, minlength=n_cells)
         self._points = points
@@ -33,6 +37,10 @@ class CellIndex:
         self._radii = np.sqrt(np.maximum.reduceat(self._norms, self._starts[:-1]))
         self._exact = exact
 
+    def adopt_order(self, points: np.ndarray) -> None:
+        """Take `points`, the same ones arranged in `order`, as the points."""
+        self._points, self.order = points, np.arange(len(points), dtype=np.int32)
+
     def query(
         self, queries: np.ndarray, count: int, order: np.ndarray | None = None, most_probes: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +49,7 @@ class CellIndex:
         n_probes = (
             n_cells
             if self._exact
-            else min(n_cells, 10 + count * n_cells // len(self._points) * 8 + count // 8)
+            else min(n_cells, 9 + count * n_cells // len(self._points) * 8 + count // 8)
         )
         n_probes = min(n_probes, most_probes or n_probes)
         indices = np.empty((len(queries), count), np.int32)
@@ -70,11 +78,21 @@ class CellIndex:
 
 @kernel
 def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square: np.float32) -> None:
-    place = found.shape[1] - 1
-    while place > 0 and squares[row, place - 1] > square:
-        found[row, place], squares[row, place] = found[row, place - 1], squares[row, place - 1]
-        place -= 1
+    place = np.uint64(found.shape[1] - 1)
+    while place > 0 and squares[row, place - _ONE] > square:
+        found[row, place], squares[row, place] = found[row, place - _ONE], squares[row, place - _ONE]
+        place -= _ONE
     found[row, place], squares[row, place] = index, square
+
+
+@kernel
+def _at_most(row: np.ndarray, bound: np.float32, hits: np.ndarray) -> int:
+    """List the places whose value is within `bound`. Without a branch, there is none to mispredict."""
+    count = np.uint64(0)
+    for j in range(len(row)):
+        hits[count] = j
+        count += np.uint64(row[j] <= bound)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel
@@ -83,17 +101,21 @@ def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.n
     for c in range(len(centres)):
         for axis in range(centres.shape[1]):
             norms[c] += centres[c, axis] * centres[c, axis]
-    found = np.zeros((len(queries), count), np.int32)
+    hits, found = np.empty(len(centres) + 1, np.uint32), np.zeros((len(queries), count), np.int32)
     squares = np.full((len(queries), count), np.float32(np.inf))
     for first in range(0, len(queries), _CHUNK):
         products = np.dot(queries[first : first + _CHUNK], centres.T)
         for i in range(len(products)):
-            bound = np.float32(np.inf)
+            row = products[i]
             for c in range(len(centres)):
-                square = norms[c] - np.float32(2) * products[i, c]
-                if square < bound:
-                    _insert(found, squares, first + i, c, square)
-                    bound = squares[first + i, count - 1]
+                row[c] = norms[c] - np.float32(2) * row[c]
+            # The last query's cells give a bound that is tight when queries come in cell order.
+            bound = np.float32(-np.inf if first + i else np.inf)
+            for rank in range(count if first + i else 0):
+                bound = max(bound, row[found[first + i - 1, rank]])
+            for hit in range(_at_most(row, bound, hits)):
+                if row[hits[hit]] < squares[first + i, count - 1]:
+                    _insert(found, squares, first + i, hits[hit], row[hits[hit]])
     return found
 
 

@@ -41,6 +41,15 @@ class Index:
         """The rows in an order that keeps near ones together."""
         return self._search.order if isinstance(self._search, CellIndex) else self._search.indices
 
+    def arranged(self) -> "Index":
+        """An index of `points[order]`. This one is used up."""
+        points = self.points[self.order]
+        if not isinstance(self._search, CellIndex):
+            return Index(points)
+        self.points = points
+        self._search.adopt_order(points)
+        return self
+
     def query(
         self, queries: np.ndarray, count: int, order: np.ndarray | None = None, most_probes: int | None = None
     ) -> Nearest:

@@ -29,4 +29,6 @@ def rough_vectors(problem: Problem, n_vectors: int) -> Solution:
         return converge(problem, n_vectors, 1e-2, 2)
     count = int(min(problem.n_landmarks, np.clip(graph.n_nodes / 12, 5 * n_vectors, max(600, 5 * n_vectors))))
     smaller = replace(problem, n_landmarks=count).with_graph(graph)
-    return converge(smaller, n_vectors, *((2e-2, 3) if problem.has_default_graph else (3e-3, 25)))
+    if not problem.has_default_graph:
+        return converge(smaller, n_vectors, 3e-3, 25)
+    return converge(smaller, n_vectors, 2e-2, 3 if graph.n_nodes < 30_000 else 1)
