@@ -1,5 +1,7 @@
 """`eigencut demo`."""
 
+import os
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,31 +9,36 @@ from typer import Option
 
 from eigencut.cli import console
 
+_PICTURE = "eigencut-demo.png"
 _SHADES = " .:+#@"
 _EXAMPLES = 14
 
 
 def demo(
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Where to write the picture.")
-    ] = Path("eigencut-demo.png"),
+        Path | None, Option("--output", "-o", metavar="FILE", help=f"The picture; by default {_PICTURE}.")
+    ] = None,
 ) -> None:
-    """Cluster 1,797 handwritten digits, and show the result. Nothing is downloaded."""
+    """Cluster handwritten digits and segment a photograph. Nothing is downloaded."""
+    output = output or Path("." if os.access(".", os.W_OK) else tempfile.mkdtemp(), _PICTURE)
     console.check_paths([], [output])
     with console.working():
         from sklearn.cluster import KMeans
         from sklearn.datasets import load_digits
 
-        from eigencut import SpectralClustering, metrics, progress
+        from eigencut import SpectralClustering, metrics, progress, segment_image
         from eigencut.io.figures import check_figure_path, save_figure
+        from eigencut.io.images import read_image, sample_photograph
 
         check_figure_path(output)
         X, truth = load_digits(return_X_y=True)
         model = SpectralClustering(10).fit(X)
         with progress.stage("k-means, to compare"):
             baseline = KMeans(10, n_init=10, random_state=0).fit_predict(X)
+        photograph = read_image(sample_photograph()).pixels
+        segments = segment_image(photograph, 6)
         with progress.stage("picture"):
-            save_figure(_picture(X, model), output)
+            save_figure(_picture(X, model, photograph, segments), output)
     console.result(
         f"Clustered {len(X):,} handwritten digits without their labels. The mean image of each cluster:\n"
     )
@@ -39,7 +46,8 @@ def demo(
     console.result(
         f"\n{metrics.accuracy(truth, model.labels_):.1%} of the digits are in the right cluster; "
         f"k-means gets {metrics.accuracy(truth, baseline):.1%}.\n"
-        f"Wrote {output}.\n"
+        f"Also cut a photograph of {segments.size:,} pixels into {segments.max() + 1} segments.\n"
+        f"Wrote a picture of both to {output}.\n"
         "Next, your own table: eigencut cluster table.csv -o labels.csv --report report.html"
     )
 
@@ -59,15 +67,18 @@ def _sketches(X: Any, labels: Any) -> str:
     )
 
 
-def _picture(X: Any, model: Any) -> Any:
+def _picture(X: Any, model: Any, photograph: Any, segments: Any) -> Any:
     import numpy as np
     from matplotlib.figure import Figure
 
     from eigencut import plot
     from eigencut.io.figures import cluster_colours
 
-    figure = Figure((10, 4.4), layout="constrained")
-    sheet, scatter = figure.subplots(1, 2, width_ratios=(1.35, 1))
+    figure = Figure((10, 7.6), layout="constrained")
+    (sheet, scatter), (before, after) = figure.subplots(2, 2, height_ratios=(1.1, 1))
+    before.imshow(photograph)
+    before.set(title="A photograph", xticks=[], yticks=[], frame_on=False)
+    plot.overlay(photograph, segments, ax=after).set(title="Its segments")
     rng, strips = np.random.default_rng(0), []
     for label, colour in enumerate(cluster_colours(np.arange(model.n_clusters_))):
         members = X[model.labels_ == label]

@@ -1,5 +1,6 @@
 """Write and show what `cluster`, `predict` and `demo` found."""
 
+import io
 import json
 import sys
 import textwrap
@@ -59,7 +60,8 @@ def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | No
                 facts["ids"] = table.iloc[:, 0].tolist()
         sys.stdout.write(json.dumps(facts) + "\n")
     elif output is None and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         write_csv(table, sys.stdout)
     else:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from eigencut import progress
 from eigencut.errors import InputError
 from eigencut.io import clips, images
-from eigencut.io.arrays import _read_npy
+from eigencut.io.arrays import read_npy
 from eigencut.io.atomic import atomic
 from eigencut.io.clips import LabelFile, Movie
 from eigencut.segmentation import footage
@@ -35,7 +35,7 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
         return None
     if frame is not None and frame not in movie.numbers:
         raise InputError(f"--scribbles-frame {frame} is not among the frames that are segmented.")
-    layer = _read_npy(path) if path.suffix.lower() == ".npy" else images.read_scribbles(path)
+    layer = read_npy(path) if path.suffix.lower() == ".npy" else images.read_scribbles(path)
     whole = layer.shape in (original.shape[:3], movie.shape[:3])
     drawn_on = movie if layer.shape[whole:][:2] == movie.shape[1:3] else original
     place = 0 if frame is None else movie.numbers.index(frame)
@@ -49,7 +49,7 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
 def read_mask(path: Path | None, original: Movie, movie: Movie) -> np.ndarray | None:
     if path is None:
         return None
-    mask = _read_npy(path) if path.suffix.lower() == ".npy" else images.read_mask(path)
+    mask = read_npy(path) if path.suffix.lower() == ".npy" else images.read_mask(path)
     return (
         images.resized(mask != 0, (movie.shape[1], movie.shape[2]))
         if mask.shape == original.shape[1:3]

@@ -17,7 +17,7 @@ _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 def read_array(path: Path) -> Any:
     """A matrix of numbers. A .npy file is memory-mapped."""
-    matrix = _read_npz(path) if path.suffix.lower() == ".npz" else _read_npy(path)
+    matrix = _read_npz(path) if path.suffix.lower() == ".npz" else read_npy(path)
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"The array holds {matrix.dtype}, and only real numbers can be clustered.")
     if matrix.ndim == 0 or 0 in matrix.shape:
@@ -35,7 +35,7 @@ def read_array(path: Path) -> Any:
     return matrix
 
 
-def _read_npy(path: Path) -> np.ndarray:
+def read_npy(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:

@@ -15,7 +15,7 @@ from PIL import Image
 from eigencut import memory
 from eigencut.errors import InputError
 from eigencut.io import images, video
-from eigencut.io.arrays import _read_npy
+from eigencut.io.arrays import read_npy
 from eigencut.io.atomic import atomic
 from eigencut.io.limits import check_limit
 from eigencut.segmentation import footage
@@ -179,7 +179,7 @@ class _Array:
         self._path = path
 
     def _frames(self) -> np.ndarray:
-        array = _read_npy(self._path)  # Mapped anew each time, so that pages read are let go.
+        array = read_npy(self._path)  # Mapped anew each time, so that pages read are let go.
         is_clip = array.ndim > 3 or (array.ndim == 3 and array.shape[2] > 4)
         return (footage.of_video if is_clip else footage.of_image)(array, None).frames
 

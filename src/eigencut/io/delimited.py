@@ -180,6 +180,8 @@ def _find_decimal(body: list[list[str]], sep: str) -> str | None:
         if doubtful.intersection(column) and any(cell.strip(" -").isdigit() for cell in column):
             return None
     marks = {"," if "," in cell else "." for cell in doubtful}
+    if marks == {"."} and sep == ";":
+        progress.choice(f"Read the point in {min(doubtful)} as the decimal mark (--decimal).")
     return marks.pop() if len(marks) == 1 else None
 
 

@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
 _WHOLE, _YEAR = re.compile(r"\d+"), re.compile(r"(19|20)\d\d")
 # Deciding what kind of column each is needs only a corner of a large table.
 _MOST_ROWS, _MOST_COLUMNS = 120, 60
+_MOST_DETAILS = 20
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,13 @@ def _table_start(top: list[list[str]], filled: list[int], body: list[list[str]],
     """The first row that is no title, comment or row of group names."""
     width = sorted(sum(map(bool, row)) for row in body)[len(body) // 2]
     length = sorted(map(len, body))[len(body) // 2]
+    # Details such as "Rows,30" look like a narrow table's data, but a header follows them.
+    for index in filled[1:_MOST_DETAILS]:
+        count, above = sum(map(bool, top[index])), max(sum(map(bool, row)) for row in top[:index])
+        set_off = count > 2 or not any(top[index - 1])
+        if above <= 2 and set_off and count >= width and 0 < len(numeric) == _tally(top[index], numeric)[1]:
+            filled = filled[filled.index(index) :]
+            break
     names: list[int] = []
     sparse_data = None
     for index in filled:

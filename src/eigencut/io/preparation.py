@@ -126,7 +126,7 @@ class Preparation:
                     if column.fill is None:
                         raise InputError(
                             f"Row {row_numbers[absent.argmax()]} has no value in column {column.name!r}. "
-                            "Fill it in, or give --fill median."
+                            "Fill it in, or cluster with --fill median."
                         )
                     gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
                     parsed = np.where(absent, column.fill, parsed)

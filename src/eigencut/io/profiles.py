@@ -156,6 +156,10 @@ def _graph_profiles(view: Dataset, labels: np.ndarray, sizes: np.ndarray) -> lis
     profiles = []
     for label, volume in enumerate(volumes):
         share, chance = kept[label] / (volume or 1), volume / volumes.sum()
-        trait = Trait("edge weight", "stays inside", f"{share:.0%}", f"{chance:.0%} by chance", 2 * share)
-        profiles.append(Profile(label, int(sizes[label]), [trait], ranked[label][:_TYPICAL].tolist()))
+        typical = ranked[label][:_TYPICAL].tolist()
+        hubs = "" if view.ids is None else f", around {' and '.join(view.ids.iloc[typical[:2]])}"
+        trait = Trait(
+            "edge weight", f"stays inside{hubs}", f"{share:.0%}", f"{chance:.0%} by chance", 2 * share
+        )
+        profiles.append(Profile(label, int(sizes[label]), [trait], typical))
     return profiles

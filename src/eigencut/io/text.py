@@ -38,10 +38,10 @@ def find_encoding(path: Path) -> str:
     fits = from_bytes(block, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf)
     best = next((fit for fit in fits if "utf_8" in fit.could_be_from_charset), fits.best())
     # Western words have an accent or two. Four in a row are another script.
-    if best is None or (best.encoding == "cp1252" and re.search(rb"[\x80-\xff]{4}", block)):
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block)]
+    if best is None or (best.encoding == "cp1252" and 2 * sum(n for n in runs if n >= 4) > sum(runs)):
         raise InputError(
-            "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding, such as "
-            "cp1251, shift_jis or gbk."
+            "The encoding is unclear. If this is text, give --encoding, such as cp1252, cp1251 or shift_jis."
         )
     if best.encoding == "cp1252":
         progress.choice("Read the text as Windows-1252. If names look wrong, give --encoding.")
