@@ -63,6 +63,14 @@ def test_an_array_in_mixed_units_is_treated_as_its_table(tmp_path, load):
     assert X.std(axis=0).max() < 1.2
 
 
+def test_a_first_column_of_serial_numbers_is_the_id():
+    frame = (
+        TABLE.drop(columns="name").rename(columns={"id": "customer"}).assign(customer=range(1000, 1630, 7))
+    )
+    assert prepared(frame)[1].id == "customer"
+    assert used(frame, keep=("customer",))[0] == "customer"
+
+
 def test_one_wild_value_does_not_flatten_its_column():
     frame = people(900)[0]
     frame.loc[0, "age"] = 10**9
@@ -71,6 +79,7 @@ def test_one_wild_value_does_not_flatten_its_column():
 
 def test_options_choose_the_columns():
     assert used(TABLE, columns=("AGE,5",)) == ["age", "balance"]
+    assert used(TABLE, columns=("name,age",)) == ["age"]
     assert used(TABLE, drop=("inc*",)) == ["age", "balance"]
     assert used(TABLE, keep=("city",)) == ["age", "income", "balance", "city"]
     assert prepared(TABLE, categories=("age",))[0].shape[1] == 2 + TABLE.age.nunique()

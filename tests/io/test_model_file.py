@@ -1,5 +1,6 @@
 import json
-from dataclasses import is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from people import people
 from sklearn.datasets import make_blobs
 
 from eigencut import InputError, SpectralClustering, graphs, load
@@ -14,6 +16,7 @@ from eigencut.io.model_checks import CHECKED_TYPES
 from eigencut.prediction import Classifier, Extension
 from eigencut.solvers import KASP, LLL, METHODS
 
+KEPT = Path(__file__).with_name("model-version-1.npz")
 X, NEW = np.split(make_blobs(300, n_features=4, centers=3, random_state=0)[0], [240])
 
 
@@ -130,3 +133,43 @@ def test_only_known_parts_are_built(saved, tmp_path, change):
 
     with pytest.raises(InputError, match="damaged"):
         load(edited(saved, tmp_path / "m.npz", edit))
+
+
+def test_a_file_of_version_1_still_predicts():
+    """Never make this file again: it stands for the files that users keep.
+
+    It came from `eigencut cluster -k 3 --keep city --save` on `people()`.
+    """
+    model = load(KEPT)
+    new, groups = people(30, seed=1)
+    new.loc[4, "balance"] = np.nan
+    assert model.labels_.tolist() == [0, 1, 2] * 30
+    assert model.predict(new).tolist() == groups.tolist()
+    assert "Found 3 clusters" in str(model.report_)
+
+
+# Version 1 stores these classes' fields by name.
+VERSION_1_FIELDS = {
+    "Predictor": "space classifier order",
+    "Space": "centre scale basis cosine",
+    "Vote": "points labels n_clusters",
+    "LinearRule": "matrix offset",
+    "EmbeddedRule": "extension rule",
+    "NeighborExtension": "points vectors",
+    "LinearExtension": "points vectors n_nearest ridge",
+    "Follow": "points labels n_clusters",
+    "AnchorExtension": "points vectors n_nearest",
+    "CellExtension": "points vectors",
+    "ReconstructionRule": "points scores feedback n_nearest",
+    "KernelExtension": "points vectors masses gamma",
+    "TreeExtension": "directions thresholds vectors",
+    "DirectionExtension": "atoms origin vectors",
+    "SubspaceRule": "atoms origin labels n_clusters ridge",
+}
+
+
+@pytest.mark.parametrize(("name", "stored"), VERSION_1_FIELDS.items())
+def test_the_fields_of_version_1_stay_and_new_ones_have_defaults(name, stored):
+    present = fields({kind.__name__: kind for kind in CHECKED_TYPES}[name])
+    assert set(stored.split()) <= {field.name for field in present}
+    assert all(field.name in stored.split() or field.default is not MISSING for field in present)

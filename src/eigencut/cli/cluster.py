@@ -20,7 +20,7 @@ def _path(*names: str, help: str) -> Any:
 def cluster(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx. Several are views."),
+        Argument(help="CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx. Several are views."),
     ],
     k: Annotated[str, Option("-k", "--clusters", metavar="N|auto", help="How many clusters.")] = "auto",
     output: shared.Output = None,

@@ -56,3 +56,25 @@ def stop_promptly() -> Iterator[None]:
     finally:
         if received:
             leave(received[0])
+
+
+@contextmanager
+def deaf_children() -> Iterator[None]:
+    """Keep Ctrl-C from processes started in the block, which would each print a traceback.
+
+    They inherit the blocked signal, and end with their parent. The watcher's thread still hears it.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    # The tracker unblocks signals as it starts, so it goes first. It also warns of an abrupt end.
+    sys.warnoptions.append("ignore:resource_tracker")
+    resource_tracker.ensure_running()
+    sys.warnoptions.pop()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

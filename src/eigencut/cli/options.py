@@ -28,7 +28,7 @@ Columns = Annotated[
     ),
 ]
 Keep = Annotated[
-    list[str] | None, Option("--keep", metavar="A,B", help="Use these too, whatever they look like.")
+    list[str] | None, Option("--keep", metavar="A,B", help="Also use these, which would be left out.")
 ]
 Drop = Annotated[list[str] | None, Option("--drop", metavar="A,B", help="Leave these columns out.")]
 Categories = Annotated[

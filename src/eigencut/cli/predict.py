@@ -10,8 +10,8 @@ from eigencut.cli import options as shared
 
 
 def predict(
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="A model saved by `cluster --save`.")],
-    file: Annotated[Path, Argument(metavar="FILE", help="New rows, with the columns that the model used.")],
+    model_file: Annotated[Path, Argument(help="A model saved by `cluster --save`.")],
+    file: Annotated[Path, Argument(help="New rows, with the columns that the model used.")],
     output: shared.Output = None,
     strength: Annotated[
         bool, Option("--strength", help="Add a column, 0 to 1, of how clearly each row is in its cluster.")

@@ -5,7 +5,7 @@ import json
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 
 from eigencut import progress
 from eigencut.cli import console
+from eigencut.cli.interrupts import deaf_children
 from eigencut.io import cells
 from eigencut.io.dataset import Dataset
 from eigencut.io.profiles import Profile, profile_clusters
@@ -44,7 +45,9 @@ def placed(X: Any, scheduler: str | None, jobs: int | None) -> Iterator[Any]:
     if scheduler is None:
         yield X
         return
-    with connected(scheduler, jobs if jobs and jobs > 0 else None):
+    with ExitStack() as stack:
+        with deaf_children():
+            stack.enter_context(connected(scheduler, jobs if jobs and jobs > 0 else None))
         yield distributed(X)
 
 

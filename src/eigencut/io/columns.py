@@ -78,7 +78,8 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
         (name for name in filter(is_id_name, names) if not _has_fractions(frame[name])),
         key=lambda name: cells.fold(name) != "id",
     )
-    if _kind(frame[names[0]], (), False) == "category" or (table.has_header and _UNNAMED.fullmatch(names[0])):
+    first, unnamed = frame[names[0]], table.has_header and _UNNAMED.fullmatch(names[0])
+    if unnamed or _kind(first, (), False) == "category" or (len(names) > 2 and _is_serial(first)):
         candidates.append(names[0])
     candidates += [name for name in names if _LABEL_NAME.fullmatch(name) and frame[name].dtype.kind == "O"]
     for name in candidates:
@@ -90,7 +91,7 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
 
 
 class _Choice:
-    """The choice of one table's columns. A column that the user names is never left out for its looks."""
+    """The choice of one table's columns. A column that the user names is used unless it is free text."""
 
     def __init__(self, table: Table, options: ColumnOptions) -> None:
         names = list(table.frame.columns)
@@ -104,8 +105,11 @@ class _Choice:
         self.table, self.missing = table, tuple(map(cells.fold, options.missing))
         self.typed = dict(table.frame.items())
         self.categories = named("categories")
-        self.id = find_id(table, options.id, self.categories)
-        self.insisted = (named("columns") | named("keep") | self.categories) - {self.id}
+        insisted = named("columns") | named("keep") | self.categories
+        # Naming a column of text, as in --columns name,x,y, does not keep it from being the id.
+        measured = {name for name in insisted if self.typed[name].dtype.kind != "O"}
+        self.id = find_id(table, options.id, measured | self.categories)
+        self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
         self.left_out: dict[str, list[str]] = defaultdict(list)
 
@@ -154,7 +158,7 @@ class _Choice:
     def _read(self, name: str, kinds: dict[str, str]) -> tuple[Column, Any]:
         typed, kind, insisted = self.typed[name], kinds[name], name in self.insisted
         if kind == "category":
-            return _as_category(typed, self.missing, insisted)
+            return _as_category(typed, self.missing, insisted, name in self.categories)
         if kind == "date":
             parsed = cells.parse_dates(typed, self.table.day_first, self.missing)
         else:
@@ -167,7 +171,7 @@ class _Choice:
                 "more, so the column counts as text. If they mean 'missing', name them with --missing.",
                 warn=True,
             )
-            return _as_category(typed, self.missing, insisted)
+            return _as_category(typed, self.missing, insisted, name in self.categories)
         remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
         refuse_unreadable(typed, parsed.unreadable, kind, remedy)
         if not n_good:
@@ -207,18 +211,27 @@ def _has_fractions(typed: pd.Series) -> bool:
     return cells.fold(typed.name) != "id" and 2 * sum(value % 1 > 0 for value in values) > len(values)
 
 
+def _is_serial(typed: pd.Series) -> bool:
+    """Whether a column is whole numbers that rise with every row."""
+    numeric = typed.dtype.kind in "iuf" and len(typed) >= 20
+    return numeric and typed.is_monotonic_increasing and typed.is_unique and bool((typed % 1 == 0).all())
+
+
 def _counts_rows(values: np.ndarray) -> bool:
     return len(values) >= 10 and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
 
 
-def _as_category(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> tuple[Column, pd.Categorical]:
-    most = MAX_CHOSEN_CATEGORIES if insisted else min(MAX_CATEGORIES, max(2, len(typed) // 2))
+def _as_category(
+    typed: pd.Series, missing: tuple[str, ...], insisted: bool, declared: bool
+) -> tuple[Column, pd.Categorical]:
+    most = MAX_CHOSEN_CATEGORIES if insisted else MAX_CATEGORIES
+    most = most if declared else min(most, max(2, len(typed) // 2))
     # Free text shows itself in the top rows, which spares tidying every cell.
     values = cells.parse_categories(typed.iloc[:5000], missing)
     if len(values.categories) <= most and len(typed) > 5000:
         values = cells.parse_categories(typed, missing)
     count = len(values.categories)
-    if count > most and insisted:
+    if count > most and declared:
         raise InputError(
             f"Column {typed.name!r} has more than {most:,} different values: too many categories."
         )

@@ -14,6 +14,7 @@ from eigencut.io.preparation import Column, shown
 
 _TRAITS, _TYPICAL = 4, 5
 _SAMPLE_VALUES, _SAMPLE_ROWS = 4_000_000, 100_000
+_MANY_COLUMNS = 64
 _NOTABLE = 0.3  # In standard deviations.
 
 
@@ -82,34 +83,42 @@ def _by_measurements(
     origin = 0 if sp.issparse(X) else X[0].copy()
     X = X if sp.issparse(X) else X - origin  # Squares of an offset lose digits.
     overall, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    clusters: list[tuple[np.ndarray, np.ndarray]] = []
+    clusters: list[tuple[np.ndarray, ...]] = []
     for rows, stop, share in zip(members, np.cumsum(list(map(len, members))), shares, strict=True):
         block = X[stop - len(rows) : stop]
-        mean, squared = block.sum(axis=0) / max(len(rows), 1), block * block
+        squared = block * block
+        mean, mean_square = (part.sum(axis=0) / max(len(rows), 1) for part in (block, squared))
         overall += share * mean
-        squares += share * squared.sum(axis=0) / max(len(rows), 1)
+        squares += share * mean_square
         if len(clusters) < count:
-            clusters.append((mean, squared.sum(axis=1) - 2 * (block @ mean)))
+            clusters.append((mean, mean_square - mean**2, squared.sum(axis=1) - 2 * (block @ mean)))
     variances = np.maximum(squares - overall**2, 1e-300)
     columns = [c for c in view.preparation.columns for _ in range(c.width)] if view.preparation else None
-    for mean, distances in clusters:
+    many = len(overall) > _MANY_COLUMNS
+    for mean, variance, distances in clusters:
         gaps = (mean - overall) / np.sqrt(variances)
+        strengths = np.abs(gaps)
+        if not many and len(distances) >= 10:  # A cluster between two others stands out by its narrow range.
+            narrow = (variance < variances / 4) & (variances > 1e-300) & (strengths < _NOTABLE)
+            strengths[narrow] = 1 - np.sqrt(np.maximum(variance[narrow], 0) / variances[narrow])
         # Among many columns, a rare pixel or word must not outrank a large difference.
-        order = np.argsort(-np.abs(mean - overall if len(gaps) > 64 else gaps))
+        order = np.argsort(-np.abs(mean - overall) if many else -strengths)
         traits = []
-        for index in order[np.abs(gaps[order]) >= _NOTABLE][: 8 * _TRAITS]:
+        for index in order[strengths[order] >= _NOTABLE][: 8 * _TRAITS]:
             column = columns[index] if columns else Column(f"column {index + 1}", "number")
             if column.kind != "category":
-                how = (("earlier", "later") if column.kind == "date" else ("lower", "higher"))[
-                    int(gaps[index] > 0)
-                ]
-                inside, usual = (
-                    (value + origin)[index] * column.scale + column.center for value in (mean, overall)
-                )
+                values = ((value + origin)[index] * column.scale + column.center for value in (mean, overall))
+                inside, usual = (shown(column, value) for value in values)
                 traits.append(
-                    Trait(column.name, how, shown(column, inside), shown(column, usual), abs(gaps[index]))
+                    Trait(column.name, _direction(column, gaps[index]), inside, usual, strengths[index])
                 )
         yield traits[:_TRAITS], distances / variances.sum()
+
+
+def _direction(column: Column, gap: float) -> str:
+    if abs(gap) < _NOTABLE:
+        return "in the middle"
+    return (("earlier", "later") if column.kind == "date" else ("lower", "higher"))[int(gap > 0)]
 
 
 def _by_categories(

@@ -53,7 +53,7 @@ def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named
         why = "" if scale else ", since their units differ (--no-scale)"
         progress.choice(f"Scaled {listed(column.name for column in measured)} to the same spread{why}.")
     elif len(measured) > 1 and scale is None:
-        progress.choice("Left the numbers as they are, since they look like one unit (--scale).")
+        progress.choice("Left the numbers as they are, since they look comparable (--scale).")
     return tuple(columns)
 
 
