@@ -1,0 +1,172 @@
+"""The estimator for several views of the same rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from eigencut import pipeline
+from eigencut._blocks import threads
+from eigencut.checks import Table, check_table
+from eigencut.errors import InputError, check_choice
+from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.pairs import check_pairs
+from eigencut.plan import check_n_clusters
+from eigencut.prediction import Predictor
+from eigencut.solvers import Method
+from eigencut.views import cluster_views, naming_view
+
+
+class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
+    """Cluster rows that are described in several ways, and learn how far to trust each way.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+    method : "auto", "lll" or "exact"
+        "lll" and "exact" are affinity aggregation (Huang, Chuang and Chen): they cluster Σ v_j² W_j, where
+        W_j is the graph of view j and v its weight. On tables and graphs of neighbours, "auto" instead
+        links the rows that are nearest by Σ v_j² dist_j², which usually gives better clusters.
+    affinity, metric
+        As in `SpectralClustering`, or a list with one for each view. Tables and graphs can be mixed.
+    n_neighbors, gamma, n_landmarks, assign_labels, n_init, random_state, n_jobs, verbose
+        As in `SpectralClustering`.
+
+    Attributes
+    ----------
+    weights_ : (n_views,) array
+        v, which sums to 1. It does not depend on the views' units.
+    labels_, n_clusters_, embedding_, eigenvalues_, report_
+        As in `SpectralClustering`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        method: Any = "auto",
+        affinity: Any = "auto",
+        metric: Any = "euclidean",
+        n_neighbors: int | None = None,
+        gamma: float | None = None,
+        n_landmarks: int | str = "auto",
+        assign_labels: str = "auto",
+        n_init: int = 20,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.affinity = affinity
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.assign_labels = assign_labels
+        self.n_init = n_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
+        """Cluster a list of tables or graphs of the same rows. The pairs are as in `SpectralClustering`."""
+        with pipeline.running(self.n_jobs, self.verbose) as journal:
+            tables = _tables(X)
+            n_rows = tables[0].shape[0]
+            check_n_clusters(self.n_clusters, n_rows)
+            method = self.method.name if isinstance(self.method, Method) else self.method
+            check_choice("With several views, method", method, ("auto", "lll", "exact"))
+            affinities, metrics = (
+                _each(name, getattr(self, name), len(X)) for name in ("affinity", "metric")
+            )
+            common = self._settings()
+            settings = [
+                replace(common, affinity=a, metric=m) for a, m in zip(affinities, metrics, strict=True)
+            ]
+            count = None if self.n_clusters == "auto" else int(self.n_clusters)
+            pairs = check_pairs(must_link, cannot_link, n_rows, count)
+            weighed = cluster_views(settings, tables, pairs, journal)
+        self._clustering, self._joint = weighed.clustering, weighed.joint
+        self._columns = [_columns(view, table) for view, table in zip(X, tables, strict=True)]
+        self.weights_ = weighed.weights
+        self.labels_ = self._clustering.labels
+        self.n_clusters_ = self._clustering.n_clusters
+        self.eigenvalues_ = self._clustering.eigenvalues
+        self.report_ = self._clustering.report
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each new row, given in every view."""
+        with threads(self.n_jobs):
+            return self._predictor().labels(self._joint_points(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated."""
+        with threads(self.n_jobs):
+            return self._predictor().probabilities(self._joint_points(X))
+
+    @property
+    def embedding_(self) -> np.ndarray:
+        check_is_fitted(self)
+        vectors, owners = self._clustering.vectors, self._clustering.owners
+        return vectors if owners is None else vectors[owners]
+
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
+        if self._clustering.predictor is None:
+            raise no_new_rows()
+        return self._clustering.predictor
+
+    def _joint_points(self, views: Any) -> np.ndarray:
+        assert self._joint is not None
+        tables = _tables(views)
+        if len(tables) != len(self._columns):
+            raise InputError(f"The model was fitted on {len(self._columns)} views, and got {len(tables)}.")
+        for number, (view, table, fitted) in enumerate(zip(views, tables, self._columns, strict=True)):
+            with naming_view(number):
+                _check_columns(_columns(view, table), fitted)
+        return self._joint.transform(tables)
+
+
+def _tables(views: Any) -> list[Table]:
+    if isinstance(views, Mapping):
+        raise InputError("X must be a list of views, not a mapping: pass list(X.values()).")
+    if not (isinstance(views, list | tuple) or getattr(views, "ndim", 0) == 3) or not len(views):
+        raise InputError(
+            "X must be a list of views, such as [X1, X2]. For one table, use SpectralClustering."
+        )
+    tables = []
+    for number, view in enumerate(views):
+        with naming_view(number):
+            tables.append(check_table(view))
+    counts = [table.shape[0] for table in tables]
+    if len(set(counts)) > 1:
+        listed = "; ".join(f"{count:,}" for count in counts)
+        raise InputError(f"Every view must describe the same rows, and their numbers of rows are {listed}.")
+    return tables
+
+
+def _each(name: str, given: Any, n_views: int) -> list[Any]:
+    if not isinstance(given, list | tuple):
+        return [given] * n_views
+    if len(given) != n_views:
+        raise InputError(f"{name} lists {len(given)} entries for {n_views} views. Give one, or one for each.")
+    return list(given)
+
+
+def _columns(view: Any, table: Table) -> list[Any] | int:
+    """The names of a view's columns, or their number."""
+    return list(view.columns) if hasattr(view, "columns") else table.shape[1]
+
+
+def _check_columns(given: list[Any] | int, fitted: list[Any] | int) -> None:
+    width, expected = (len(x) if isinstance(x, list) else x for x in (given, fitted))
+    if width != expected:
+        raise InputError(f"It has {width} columns, and had {expected} when the model was fitted.")
+    if isinstance(given, list) and isinstance(fitted, list) and given != fitted:
+        new, old = next(names for names in zip(given, fitted, strict=True) if names[0] != names[1])
+        raise InputError(f"It has the column {new!r} where it had {old!r} when the model was fitted.")
