@@ -1,0 +1,190 @@
+"""Run the cells of a grid on shared work, and keep the best."""
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from eigencut import pipeline, progress
+from eigencut._blocks import each
+from eigencut.checks import Table, check_table
+from eigencut.errors import EigencutWarning, InputError
+from eigencut.estimators.clustering import SpectralClustering
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.stored import StoredGraph
+from eigencut.plan import Settings, make_plan
+from eigencut.preparation import Job, prepare, require_distinct
+from eigencut.tuning.grid import Cell, default_grid, make_cells
+from eigencut.tuning.scores import KnownLabels, Structure
+
+_SIDE_BY_SIDE_ROWS = 50_000  # Up to this size each thread takes whole cells. Larger cells use all threads.
+
+Score = Callable[[np.ndarray], dict[str, float]]
+
+
+class Search(NamedTuple):
+    """`table` has a row for each cell of the grid: its settings, then `score`. `best_model` is fitted."""
+
+    table: pd.DataFrame
+    best_model: SpectralClustering
+
+
+class Trial(NamedTuple):
+    number: int
+    facts: dict[str, Any]
+    fitted: tuple[pipeline.Clustering, pipeline.Solved] | None
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        """Of equal scores, the first in the grid wins."""
+        return self.facts["score"], -self.number
+
+
+def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> Search:
+    """Fit `model` under every combination of settings, and return the table of scores and the best model.
+
+    Parameters
+    ----------
+    model : SpectralClustering
+        Gives the settings that are not searched. It is not changed.
+    X : table or precomputed graph
+    grid : dict of lists, or a list of such dicts
+        Keys are the model's arguments, or those of its graph or method, such as "sigma", "perplexity" and
+        "ridge". By default, neighbours and bandwidths that suit X.
+    y : labels, optional
+        With labels the score is accuracy. Mark rows that have none with −1, None or NaN. Without any, the
+        score is modularity on one reference graph, plus up to 2 for clearly separated clusters.
+    """
+    if not isinstance(model, SpectralClustering):
+        kind = type(model)
+        raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
+    with pipeline.running(model.n_jobs, model.verbose):
+        table = check_table(X)
+        known = None if y is None else KnownLabels(y, table.shape[0])
+        cells = make_cells(model, default_grid(model, table) if grid is None else grid, table.shape)
+        facts: dict[int, dict[str, Any]] = {}
+        best: Trial | None = None
+        # Poor cells are expected, and their warnings go to the table. Only the best one's are raised.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", EigencutWarning)
+            for trial in _trials(cells, table, known):
+                facts[trial.number] = trial.facts
+                if trial.fitted is not None and (best is None or trial.rank > best.rank):
+                    best = trial
+        if best is None or best.fitted is None:
+            raise InputError(f"No cell of the grid could be fitted. The first says: {facts[0]['note']}")
+        winner = cells[best.number].model
+        winner._fitted_table(X)
+        winner._adopt(*best.fitted)
+    for text in {str(warning.message) for warning in caught} & {*winner.report_.findings}:
+        warnings.warn(text, EigencutWarning, stacklevel=2)
+    settings = pd.DataFrame([cell.values for cell in cells])
+    results = pd.DataFrame([facts[number] for number in range(len(cells))])
+    results = results[list(best.facts)].drop(columns=settings.columns, errors="ignore")
+    return Search(pd.concat([settings, results], axis=1), winner)
+
+
+def _trials(cells: list[Cell], table: Table, known: Score | None) -> Iterator[Trial]:
+    families: dict[tuple, list[int]] = {}
+    for number, cell in enumerate(cells):
+        families.setdefault(_family(cell), []).append(number)
+    references: dict[tuple[bool, bool], Score] = {}
+    counts_vary = {cell.plan.n_clusters for cell in cells} != {cells[0].plan.n_clusters or 0}
+    for numbers in families.values():
+        numbers.sort(key=lambda number: _appetite(cells[number]), reverse=True)
+        plan = cells[numbers[0]].plan
+        with progress.recording() as journal:
+            shared = prepare(plan, table)
+            if plan.affinity is None:
+                shared.problem.graph  # noqa: B018  (checked and stored once)
+        run = partial(_trial, cells, shared, journal)
+        first = run(numbers[0])
+        metric = plan.cosine, plan.affinity is None
+        if known is None and metric not in references:
+            references[metric] = Structure(*_reference(shared, table), counts_vary)
+        score = known or references[metric]
+        yield _scored(first, score)
+        with progress.stage(f"trying {len(numbers):,} settings"):
+            rest = each if plan.n_rows <= _SIDE_BY_SIDE_ROWS else map
+            yield from rest(partial(_private_trial, cells, shared, journal, score), numbers[1:])
+
+
+def _family(cell: Cell) -> tuple:
+    """Equal for cells that can share their points and landmarks."""
+    plan, affinity = cell.plan, cell.plan.affinity
+    if affinity is None:
+        return plan.distance_neighbors, plan.seed, plan.n_landmarks
+    landmarks = plan.landmarks if isinstance(plan.landmarks, str) else id(plan.settings.landmarks)
+    points = (
+        plan.cosine,
+        plan.n_dimensions,
+        plan.condenses,
+        affinity.reads_table,
+        getattr(affinity, "grid", None),
+    )
+    # A method that does not take graphs may hold its rows in a way of its own.
+    method = None if plan.method.takes_graphs else (plan.method.name, plan.labeler)
+    return *points, method, landmarks, plan.n_landmarks, plan.seed
+
+
+def _appetite(cell: Cell) -> tuple[float, int]:
+    """The hungriest cell runs first, so that the others find their neighbours and landmarks ready."""
+    affinity = getattr(cell.plan.affinity, "base", cell.plan.affinity)
+    neighbors = getattr(affinity, "n_neighbors", 0) or 3 * getattr(affinity, "perplexity", 0)
+    return neighbors, cell.plan.n_vectors(cell.plan.n_clusters)
+
+
+def _trial(cells: list[Cell], shared: Job, begun: progress.Journal, number: int) -> Trial:
+    plan, start = cells[number].plan, time.perf_counter()
+    problem = replace(shared.problem, affinity=plan.affinity, n_init=plan.n_init, tolerance=plan.tolerance)
+    problem = problem.with_graph(shared.problem.graph) if plan.affinity is None else problem
+    with progress.recording(copy.deepcopy(begun)) as journal:
+        try:
+            if problem.geometry is not None and plan.n_clusters is not None:
+                require_distinct(problem.geometry, plan.n_clusters)
+            fitted = pipeline.cluster_job(replace(shared, plan=plan, problem=problem), journal)
+        except InputError as error:
+            return Trial(number, {"score": np.nan, "note": str(error)}, None)
+    facts = {
+        "n_clusters": fitted[0].n_clusters,
+        "smallest_cluster": min(fitted[0].report.cluster_sizes),
+        "seconds": time.perf_counter() - start,
+        "note": " ".join(journal.findings[len(begun.findings) :]),
+    }
+    return Trial(number, facts, fitted)
+
+
+def _private_trial(
+    cells: list[Cell], shared: Job, begun: progress.Journal, score: Score, number: int
+) -> Trial:
+    """What this cell adds to the geometry stays its own, so the order of the threads changes nothing."""
+    problem = copy.copy(shared.problem)
+    problem.geometry = copy.copy(problem.geometry)
+    with progress.listening(progress.Listener()):
+        return _scored(_trial(cells, replace(shared, problem=problem), begun, number), score)
+
+
+def _scored(trial: Trial, score: Score) -> Trial:
+    return (
+        trial if trial.fitted is None else trial._replace(facts=score(trial.fitted[0].labels) | trial.facts)
+    )
+
+
+def _reference(job: Job, table: Table) -> tuple[StoredGraph, np.ndarray | None]:
+    """The default graph of the job's points, or the user's own graph, and each row's node in it."""
+    geometry, plan = job.problem.geometry, job.plan
+    if geometry is not None and job.owners is None and len(geometry) < plan.n_rows:  # Rows held in parts.
+        settings = Settings(metric=plan.settings.metric, random_state=plan.seed)
+        return _reference(prepare(make_plan(settings, table.shape), table), table)
+    if geometry is None:
+        graph = job.problem.graph
+    else:
+        graph = Adaptive(neighbors_for(len(geometry), plan.n_clusters)).build(geometry)
+    assert isinstance(graph, StoredGraph)
+    return graph, job.owners
