@@ -29,6 +29,8 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
     """Say how each file was read."""
     for path, view in zip(files, views, strict=True):
         n, width = view.X.shape if view.frame is None else view.frame.shape
+        if view.frame is None and view.preparation:
+            width = len(view.preparation.names)
         size = (
             cells.counted(n, "node")
             if view.is_graph
