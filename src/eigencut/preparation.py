@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,17 @@ from eigencut import memory, progress, sampling
 from eigencut.checks import Table
 from eigencut.distinct import distinct_rows
 from eigencut.errors import InputError
+from eigencut.fringe import find_fringe
 from eigencut.geometry import Geometry
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
+from eigencut.graphs.window import Window
 from eigencut.pairs import Pairs
 from eigencut.parts import Array
 from eigencut.plan import Plan
 from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem
+from eigencut.solvers.lll import LLL
+from eigencut.solvers.tiled import TiledLLL, TiledProblem, Tiling
 from eigencut.sources import Source, as_source
 from eigencut.space import Space, fit_space
 from eigencut.strays import FEWEST_KINDS, GroupLookout, Lookout
@@ -23,6 +28,7 @@ from eigencut.strays import FEWEST_KINDS, GroupLookout, Lookout
 _LABELERS_WITH_RULES = ("kmeans", "discretize", "cluster_qr")
 _RAW_SAMPLE_VALUES = 2**24
 _SPACE_ROWS = 8192
+_POINTS_PER_CLUSTER = 100
 _ARRANGED_POINTS = 15_000  # Fewer fit in cache in any order.
 
 
@@ -42,6 +48,8 @@ class Job:
 
 def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Job:
     distributed = isinstance(table, Source) and table.distributed
+    if distributed and isinstance(plan.method, LLL) and isinstance(plan.affinity, Window) and pairs is None:
+        return _tiled(plan, plan.method, plan.affinity, as_source(table))
     if distributed:
         _check_distributable(plan, pairs)
     if plan.condenses or _streams(plan, pairs):
@@ -65,8 +73,10 @@ def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Jo
         return Job(plan, problem, None, pairs)
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, table)
-    owners = _condense(geometry, pairs, None) if plan.condenses else None
-    return Job(plan, _problem(plan, geometry), owners, pairs)
+    if not plan.condenses:
+        return Job(plan, _problem(plan, geometry), None, pairs)
+    geometry, owners, untrimmed = _condense(plan, geometry, pairs, None)
+    return Job(plan, _problem(plan, geometry), owners, pairs, sampled=geometry is not untrimmed)
 
 
 def make_geometry(plan: Plan, table: Table) -> Geometry:
@@ -111,7 +121,8 @@ def _check_distributable(plan: Plan, pairs: Pairs | None) -> None:
     else:
         what = f"method={plan.method.name!r}"
     raise InputError(
-        f'{what} cannot be distributed. On Dask, use method="auto" with the default graph, "ongr" or "lsc"; '
+        f'{what} cannot be distributed. On Dask, use method="auto" with the default graph, "ongr" or "lsc", '
+        'or "lll" with a Window; '
         "or bring the data to one machine first, with X.compute()."
     )
 
@@ -147,6 +158,12 @@ def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Job:
     return Job(plan, StreamedProblem(**given, source=source))
 
 
+def _tiled(plan: Plan, method: LLL, window: Window, source: Source) -> Job:
+    tiling = Tiling.of(window, source, plan.n_landmarks, plan.landmarks, plan.seed, plan.cosine)
+    problem = TiledProblem(tiling.geometry, window, plan.n_landmarks, plan.seed, plan.n_init, tiling=tiling)
+    return Job(replace(plan, method=TiledLLL(method.n_nearest, method.ridge)), problem)
+
+
 def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None) -> Job:
     """The graph is built on a sample. If that turns out to have missed something, it grows, once."""
     if not source.distributed:
@@ -154,11 +171,11 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     whole = _sample_geometry(plan, source, sample)
     if len(sample) == plan.n_rows:
-        nodes = _condense(whole, pairs, None)
-        return Job(plan, _problem(plan, whole), sampling.follow(source, whole, sample, nodes).owners, pairs)
+        geometry, nodes, untrimmed = _condense(plan, whole, pairs, None)
+        owners = sampling.follow(source, geometry, sample, nodes).owners
+        return Job(plan, _problem(plan, geometry), owners, pairs, sampled=geometry is not untrimmed)
 
-    geometry = replace(whole)
-    nodes = _condense(geometry, pairs, sample)
+    geometry, nodes, untrimmed = _condense(plan, whole, pairs, sample)
     problem = None
     if _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         problem = _problem(plan, geometry)
@@ -166,24 +183,48 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
     lookout = GroupLookout(geometry, plan.n_rows) if problem else Lookout()
     owners, strays = sampling.follow(source, geometry, sample, nodes, lookout)
     assert strays is not None
-    if len(extra := np.setdiff1d(lookout.missed_rows(strays, geometry), sample)):
+    if len(extra := np.setdiff1d(lookout.missed_rows(strays, untrimmed), sample)):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         sample, order = np.unique(np.r_[sample, extra], return_index=True)
         points = np.r_[whole.points, source.take(extra, whole.space.transform)]
-        geometry, problem = replace(whole, points=points[order]), None
-        owners = sampling.follow(source, geometry, sample, _condense(geometry, pairs, sample)).owners
+        geometry, nodes, _ = _condense(plan, replace(whole, points=points[order]), pairs, sample)
+        owners, problem = sampling.follow(source, geometry, sample, nodes).owners, None
     progress.choice(f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one.")
     return Job(plan, problem or _problem(plan, geometry), owners, pairs, sampled=True)
 
 
-def _condense(geometry: Geometry, pairs: Pairs | None, sample: np.ndarray | None) -> np.ndarray | None:
-    """Merge equal points and put near ones together. Returns each point's node, or None if nothing moved."""
+class _Condensed(NamedTuple):
+    geometry: Geometry
+    nodes: np.ndarray | None  # Each given point's node, or None if nothing moved.
+    untrimmed: Geometry  # With the fringe still in it.
+
+
+def _condense(plan: Plan, given: Geometry, pairs: Pairs | None, sample: np.ndarray | None) -> _Condensed:
+    """Merge equal points, put near ones together, and let the fringe follow the rest."""
+    untrimmed = replace(given)
     with progress.stage("coordinates"):
-        nodes = _merge_equal_rows(geometry, pairs, sample)
-    if len(geometry) <= _ARRANGED_POINTS:
-        return nodes
-    numbers = geometry.arrange()
-    return numbers if nodes is None else numbers[nodes]
+        nodes = _merge_equal_rows(untrimmed, pairs, sample)
+    if len(untrimmed) > _ARRANGED_POINTS:
+        numbers = untrimmed.arrange()
+        nodes = numbers if nodes is None else numbers[nodes]
+    # An embedding owes each row a place of its own, and many small clusters have no points to spare.
+    if plan.settings.n_clusters is None or len(untrimmed) < _POINTS_PER_CLUSTER * (plan.n_clusters or 0):
+        return _Condensed(untrimmed, nodes, untrimmed)
+    fringe = find_fringe(untrimmed)
+    if pairs is not None:
+        rows = (pairs if sample is None else pairs.among(sample)).rows()
+        fringe[rows if nodes is None else nodes[rows]] = False
+    if not fringe.any():
+        return _Condensed(untrimmed, nodes, untrimmed)
+    progress.choice(
+        "Points in the clusters' thin tails were left out of the graph, and follow their nearest."
+    )
+    copies = None if untrimmed.copies is None else untrimmed.copies[~fringe]
+    geometry = replace(untrimmed, points=untrimmed.points[~fringe], copies=copies)
+    numbers = np.cumsum(~fringe, dtype=np.int32) - 1
+    with progress.stage("neighbours"):
+        numbers[fringe] = geometry.index.query(untrimmed.points[fringe], 1).indices[:, 0]
+    return _Condensed(geometry, numbers if nodes is None else numbers[nodes], untrimmed)
 
 
 def _has_distinct(geometry: Geometry, count: int) -> bool:

@@ -80,11 +80,12 @@ class GroupLookout(Lookout):
         links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(n + 1)
         groups = connected_components(sp.csr_array(links, shape=(n, n)), directed=False)[1]
         sampled = geometry.index.query(points, _NEIGHBORS + 2)
+        reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
         for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
             members = np.flatnonzero(groups == group)
             near, squares = sampled.indices[members], sampled.squares[members]
             inside = np.unique(near[squares <= fellows.squares[members, -1:]])
             # The fringe of a large cluster is within reach of that cluster's sampled points.
-            if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > self._reach[near])):
+            if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
                 found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
         return np.concatenate(found)

@@ -79,7 +79,7 @@ class LandmarkKernel:
             radii = np.broadcast_to(affinity.radius, len(affinity.shape)).copy()
             if len(radii) == 3 and np.ndim(affinity.radius) == 0:
                 radii[0] = 1  # A clip links adjacent frames only.
-            columns = affinity.position_columns(np.asarray(geometry.table))
+            columns = affinity.position_columns(np.asarray(geometry.table), np.arange(len(geometry)))
             reach = zip(columns, (radii[np.array(affinity.shape) > 1] + 0.5) * scale, strict=True)
             gamma = 0.5 / (affinity.sigma * scale) ** 2
             return cls(landmarks, gamma, tuple((c, r) for c, r in reach if c is not None))
