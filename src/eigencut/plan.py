@@ -113,6 +113,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
         )
+    labeler = _labeler(settings.assign_labels, method, affinity)
     return Plan(
         n_rows=n,
         n_columns=d,
@@ -120,13 +121,13 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         n_components=settings.n_components,
         method=method,
         affinity=affinity,
-        labeler=_labeler(settings.assign_labels, method),
+        labeler=labeler,
         cosine=settings.metric == "cosine",
         n_dimensions=n_dimensions,
         n_landmarks=n_landmarks,
         landmarks=landmarks,
         n_init=settings.n_init,
-        tolerance=_tolerance(settings, method),
+        tolerance=_tolerance(settings, method, labeler),
         seed=_seed(settings.random_state),
         condenses=condenses,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
@@ -215,19 +216,21 @@ def _check_mix(method: Method, affinity: Affinity | None, settings: Settings) ->
         raise InputError(f"method={method.name!r} cannot work on {what}. These methods can: {others}.")
 
 
-def _labeler(given: str, method: Method) -> str:
+def _labeler(given: str, method: Method, affinity: Affinity | None) -> str:
     if given != "auto":
         return given
     if method.labels_itself:
         return method.name
-    return "cut_search" if isinstance(method, Auto) else "kmeans"
+    # On a grid a cut through an even area is so cheap that any pull towards equal sizes would outweigh edges.
+    on_grid = affinity is not None and not affinity.orderless
+    return "cut_search" if isinstance(method, Auto) and not on_grid else "kmeans"
 
 
-def _tolerance(settings: Settings, method: Method) -> float | None:
+def _tolerance(settings: Settings, method: Method, labeler: str) -> float | None:
     if settings.eigen_tol != "auto":
         return max(float(settings.eigen_tol), 1e-10)  # As in scikit-learn, 0 asks for all there is.
     # Rough vectors serve the cut search, which only starts from them. Elsewhere they are the result.
-    rough = settings.n_clusters is not None and _labeler(settings.assign_labels, method) == "cut_search"
+    rough = settings.n_clusters is not None and labeler == "cut_search"
     return 1e-4 if isinstance(method, Auto) and not rough else None
 
 

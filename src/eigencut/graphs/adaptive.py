@@ -41,6 +41,7 @@ class Adaptive(Affinity):
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
         weights *= np.clip(target_reach / squares, 1e-4, 1)
         graph = StoredGraph.of_neighbors(indices, weights).balanced()
+        graph = _weighted_by_dimension(graph, squares)
         remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
         copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
         groups = remote & (copies >= max(5, _REAL_SHARE * copies.sum()))
@@ -56,12 +57,24 @@ def neighbors_for(n_rows: int, n_clusters: int | None) -> int:
     return int(np.clip(n_rows // (n_clusters or 4), 3, NEIGHBORS))
 
 
+def _weighted_by_dimension(graph: StoredGraph, squares: np.ndarray) -> StoredGraph:
+    """Degrees in proportion to the root of the local dimension (Levina and Bickel's estimate, smoothed).
+
+    Cutting is cheap where the data has few dimensions, so a class that varies little gets split while two
+    richer ones stay joined. With less volume, it is less worth splitting.
+    """
+    if squares.shape[1] < NEIGHBORS:  # Too few distances for an estimate.
+        return graph
+    logs = np.log(squares)
+    log_dimensions = -np.log(logs[:, -1] - logs[:, :-1].mean(axis=1) + 1e-3)[:, None]
+    for _ in range(3):
+        log_dimensions = graph.matmat(log_dimensions) / graph.degrees().astype(np.float32)[:, None]
+    return graph.scaled(np.exp(np.clip(log_dimensions[:, 0] - np.median(log_dimensions), -1, 1) / 4))
+
+
 def _with_copies(graph: StoredGraph, copies: np.ndarray, groups: np.ndarray) -> StoredGraph:
     """Copies are density, so they strengthen their edges. A remote crowd of them is a group in itself."""
-    roots = np.sqrt(np.where(groups, 1, copies))
-    graph = StoredGraph(
-        graph.starts, graph.targets, graph.weights * roots[graph.sources()] * roots[graph.targets]
-    )
+    graph = graph.scaled(np.sqrt(np.where(groups, 1, copies)))
     if not groups.any():
         return graph
     return StoredGraph.of_matrix(graph.tocsr() + sp.diags_array(np.where(groups, copies, 0.0)))

@@ -41,15 +41,16 @@ class StoredGraph(Graph):
     def rows(self, nodes: np.ndarray) -> sp.csr_array:
         return self.tocsr()[nodes]
 
-    def sources(self) -> np.ndarray:
-        """The row of each stored entry."""
-        return np.repeat(np.arange(self.n_nodes, dtype=np.int32), np.diff(self.starts))
+    def scaled(self, factors: np.ndarray) -> "StoredGraph":
+        """diag(factors) W diag(factors)."""
+        edges = self.starts, self.targets
+        return StoredGraph(*edges, _rescale(*edges, self.weights, plain(factors, np.float64)))
 
     def balanced(self, steps: int = 3) -> "StoredGraph":
         """Sinkhorn steps towards degrees of 1."""
         graph = self
         for _ in range(steps):
-            graph = StoredGraph(self.starts, self.targets, graph._normalized)
+            graph = graph.scaled(graph.inverse_roots())
         return graph
 
     def with_degrees(self, degrees: np.ndarray) -> "StoredGraph":
@@ -73,7 +74,7 @@ class StoredGraph(Graph):
 
     @cached_property
     def _normalized(self) -> np.ndarray:
-        return _rescale(self.starts, self.targets, self.weights, self.inverse_roots())
+        return self.scaled(self.inverse_roots()).weights
 
     def degrees(self) -> np.ndarray:
         return self._degrees

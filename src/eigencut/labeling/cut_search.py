@@ -27,7 +27,7 @@ from eigencut.labeling.pieces import (
     with_pockets,
 )
 from eigencut.labeling.polish import polish, polish_in_groups
-from eigencut.labeling.separation import CHANCE, REAL, has_chance_cut, scan, separation
+from eigencut.labeling.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
 from eigencut.labeling.terrain import Terrain, components_of, crumb_nodes, survey
 from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
@@ -35,8 +35,10 @@ from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
 
 # Values of τ, as shares of a mean cluster's volume.
-BALANCED, LOOSE, FREE = 0.2, 0.02, 1e-5
-_POLISHING = 0.03  # Once the clusters are chosen, borders should follow valleys and not sizes.
+BALANCED, LOOSE, FREE = 0.12, 0.02, 1e-5
+_POLISHING = 0.02  # Once the clusters are chosen, borders should follow valleys and not sizes.
+# Large groups of nodes move under a larger τ, or they would undo that choice.
+_POLISHING_LEVELS = (_POLISHING, _POLISHING, _POLISHING, _POLISHING, 0.05)
 _SHATTERED = 0.7  # With this share of the nodes in crumbs, the crumbs are the data.
 
 
@@ -73,13 +75,12 @@ class CutSearch:
         share, pieces, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, pieces, groups)
         labels = np.maximum(groups, 0)[pieces.of_node]
         if isinstance(self._graph, StoredGraph):
+            taus = [min(share, level) * self._cluster_volume for level in _POLISHING_LEVELS]
             for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
-                labels = polish_in_groups(
-                    self._graph, labels, min(share, _POLISHING) * self._cluster_volume, rng
-                )[0]
+                labels = polish_in_groups(self._graph, labels, taus, rng)[0]
         return labels, (groups < 0)[pieces.of_node]
 
-    def group(self, pieces: Pieces, share: float, rng: np.random.Generator) -> np.ndarray:
+    def group(self, pieces: Pieces, share: float, rng: np.random.Generator, effort: float = 1) -> np.ndarray:
         """Each piece's cluster, or −1 for a crumb left out. Only the smallest τ lets a crumb be a cluster."""
         volumes = pieces.weights.sum(axis=1)
         used = ~pieces.crumbs
@@ -88,7 +89,9 @@ class CutSearch:
         inner = np.ix_(used, used)
         groups = np.full(len(used), -1)
         tau = share * self._cluster_volume
-        groups[used] = group_pieces(pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng)
+        groups[used] = group_pieces(
+            pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng, effort
+        )
         # A crumb that merely shares a cluster was put there by chance.
         for cluster in np.unique(groups[pieces.crumbs & used]):
             members = np.flatnonzero(groups == cluster)
@@ -106,7 +109,9 @@ class CutSearch:
         """A smaller τ and its cut, if balance forced a cut through a uniform region and exactly k groups are real."""
         if not has_chance_cut(*self._grouped(pieces, balanced)):
             return None
-        needed, broken = max(CHANCE, 1.5 * self.separation(pieces, balanced)), self._broken(pieces, balanced)
+        before, broken = self.separation(pieces, balanced), self._broken(pieces, balanced)
+        # At zero, one cluster holds groups that are wholly apart: there may simply be more groups than k.
+        needed = CLEAR if before < 0.02 else max(CHANCE, 1.5 * before)
         largest = self._graph.n_nodes // (2 * self._k)
         pieces = measure(self._terrain, with_pockets(self._terrain, pieces.of_node, largest))
         cuts = {share: self.group(pieces, share, rng) for share in (LOOSE, FREE)}
@@ -118,7 +123,7 @@ class CutSearch:
         finer = range(self._k + 1, min(self._k + 12, len(weights) + 1))
         rival = max(scan(weights, finer, tau * self._graph.n_nodes / self._k).max(initial=0) for tau in cuts)
         # Where a finer clustering is real too, the data has more groups than k, and the large ones matter most.
-        if scores[share] < rival * (1.4 if rival < (CHANCE + REAL) / 2 else 3):
+        if scores[share] < rival * np.clip(2.3 * rival, 1.4, 3):
             return None
         progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
         return share, pieces, cuts[share]
@@ -144,8 +149,10 @@ class CutSearch:
         for parts in [trial[1] for trial in trials[1:]] + finest:
             fine = subdivided(fine, parts, least)
         pieces = measure(self._terrain, fine)
-        groups = self.group(pieces, BALANCED, rng)
-        if self._polished(pieces, groups)[0] < worth:
+        cuts = list(each(partial(self.group, pieces, BALANCED, effort=min(3, 30 / k)), rng.spawn(2)))
+        worths = [polished[0] for polished in each(partial(self._polished, pieces), cuts)]
+        groups = cuts[int(np.argmax(worths))]
+        if max(worths) < worth:
             groups[pieces.of_node] = labels
             groups[pieces.crumbs] = -1
             if len(np.unique(groups[groups >= 0])) < min(k, len(groups)):

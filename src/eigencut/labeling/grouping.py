@@ -8,10 +8,15 @@ _WORK = 3e6  # Piece-by-cluster entries that one search may scan.
 
 
 def group_pieces(
-    weights: np.ndarray, bonds: np.ndarray, n_clusters: int, tau: float, rng: np.random.Generator
+    weights: np.ndarray,
+    bonds: np.ndarray,
+    n_clusters: int,
+    tau: float,
+    rng: np.random.Generator,
+    effort: float = 1,
 ) -> np.ndarray:
     """Merge greedily, then anneal. `weights` and `bonds` are dense and symmetric, `bonds` with a zero diagonal."""
-    n_trials = int(min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
+    n_trials = int(effort * min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
     merges = merge_order(weights, bonds, tau)
     return improve(weights, bonds, cut_merges(merges, n_clusters), tau, rng.random((n_trials, 3)))
 
@@ -239,7 +244,7 @@ def _anneal(
     _settle(matrices, state, tau)
     spare, current = k, _objective(state, tau)
     best, best_labels, accepted = current, labels.copy(), labels.copy()
-    heat = 0.02 * abs(k - current) / k
+    heat = 0.06 * abs(k - current) / k
     for trial in range(len(draws)):
         seed = int(draws[trial, 0] * p)
         source = labels[seed]

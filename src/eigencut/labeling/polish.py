@@ -1,5 +1,7 @@
 """Move nodes between clusters while Σ_c assoc(c) / (vol(c) + τ) rises."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from eigencut._jit import kernel
@@ -17,16 +19,19 @@ def polish(
 
 
 def polish_in_groups(
-    graph: StoredGraph, labels: np.ndarray, tau: float, rng: np.random.Generator
+    graph: StoredGraph, labels: np.ndarray, taus: Sequence[float], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone."""
+    """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone.
+
+    `taus` has τ for each level from the finest up; the last one serves all the coarser levels.
+    """
     if graph.n_nodes > 8 * (labels.max() + 1):
         groups = merge_strongest(graph, visiting_order(graph.n_nodes, rng), labels, 1)
         if groups.max() < 0.8 * graph.n_nodes:
             coarse = np.empty(groups.max() + 1, np.int32)
             coarse[groups] = labels
-            labels = polish_in_groups(contract(graph, groups), coarse, tau, rng)[0][groups]
-    return polish(graph, labels, tau)
+            labels = polish_in_groups(contract(graph, groups), coarse, taus[1:] or taus, rng)[0][groups]
+    return polish(graph, labels, taus[0])
 
 
 @kernel
