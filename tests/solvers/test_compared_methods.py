@@ -62,16 +62,16 @@ def test_orthogonal_nystrom_solves_the_low_rank_graph(seed):
     check("nystrom", X, U, *eigenpairs(W))
 
 
-@pytest.mark.parametrize("method", ["nystrom", Nystrom("extension"), "kasp"])
-def test_with_every_point_a_landmark_the_answer_is_exact(method):
+def test_with_every_point_a_landmark_the_answer_is_exact():
     X, _ = cloud(0, n=60)
-    check(method, X, X, *eigenpairs(gaussian(X, X)))
+    check("nystrom", X, X, *eigenpairs(gaussian(X, X)))
+    check("kasp", X, X, *eigenpairs(gaussian(X, X) - np.eye(60)))
 
 
 @given(seeds)
 def test_landmark_only_methods_match_their_formulas(seed):
     X, U = cloud(seed)
-    values, vectors = eigenpairs(gaussian(U, U))
+    values, vectors = eigenpairs(gaussian(U, U) - np.eye(len(U)))
     averaged = gaussian(X, U) @ vectors / gaussian(X, U).sum(axis=1, keepdims=True)
     check("lelvm", X, U, values, averaged)
     check(Nystrom("extension"), X, U, values, averaged / (1 - values))
@@ -99,7 +99,7 @@ def test_nystrom_on_a_window_uses_the_windows_own_weights():
     X = np.random.default_rng(0).random((48, 1))
     points = np.c_[X, np.indices((6, 8)).reshape(2, -1).T]
     inside = cdist(points[:, 1:], points[:, 1:], "chebyshev") <= 2
-    W = np.exp(-cdist(points, points, "sqeuclidean") / 8) * inside
+    W = np.exp(-cdist(points, points, "sqeuclidean") / 8) * inside - np.eye(48)
     model = SpectralEmbedding(3, method=Nystrom("extension"), affinity=graphs.Window((6, 8), 2, 2.0))
     np.testing.assert_allclose(model.fit(X).eigenvalues_, eigenpairs(W)[0], atol=1e-5)
 

@@ -142,9 +142,11 @@ class LandmarkKernel:
             return Solution(self.average(points, vectors, masses), eigenvalues, extension=extension)
 
     def eigenpairs(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """L x = λ D x on the landmarks alone."""
+        """L x = λ D x on the landmarks alone, without the diagonal."""
         with progress.stage("eigenvectors"):
             weights = self.square()
+            if len(weights) > 1:  # With a loop, every lone landmark would take an eigenvector for itself.
+                np.fill_diagonal(weights, 0)
             degrees = weights.sum(axis=1)
             values, vectors = ReducedProblem(np.diag(degrees) - weights, np.diag(degrees)).eigenpairs(count)
             return values, vectors @ standard_rotation(vectors, values, degrees)

@@ -1,6 +1,6 @@
 """The Nyström method, as Fowlkes, Belongie, Chung and Malik give it and as the LLL paper does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -41,6 +41,7 @@ class Nystrom(GaussianMethod):
         points = problem.geometry.points
         kernel = LandmarkKernel.of(problem, problem.geometry.landmarks)
         if self.form == "orthogonal":
+            kernel = replace(kernel, reach=())  # Cut off by a window, K_mm would not be positive definite.
             return kernel.solution(points, *_orthogonal(kernel, points, n_vectors))
         eigenvalues, vectors = kernel.eigenpairs(n_vectors)
         return kernel.solution(points, eigenvalues, vectors / np.maximum(1 - eigenvalues, _CUTOFF))
