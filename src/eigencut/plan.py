@@ -17,7 +17,7 @@ from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window import Window
 from eigencut.labeling import LABELERS
-from eigencut.solvers import METHODS, Auto, Method
+from eigencut.solvers import LLL, METHODS, Auto, Method
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 _LANDMARKS = 1000
@@ -95,7 +95,9 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     if not isinstance(landmarks, str):
         n_landmarks = landmarks.shape[0]
     elif settings.n_landmarks == "auto":
-        n_landmarks = min(n, max(_LANDMARKS, 4 * (n_clusters or 0)))
+        # LLL's vectors are only as fine as its landmarks, and wide data takes more of them to cover.
+        finer = min(n // 28, 2500) if isinstance(method, LLL) and d > 16 else 0
+        n_landmarks = min(n, max(_LANDMARKS, finer, 4 * (n_clusters or 0)))
     else:
         n_landmarks = min(n, int(settings.n_landmarks))
     if n_landmarks < (needed := min(n, settings.n_components or n_clusters or 1)):

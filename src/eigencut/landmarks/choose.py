@@ -5,7 +5,7 @@ import numpy as np
 from eigencut.distinct import distinct_rows
 from eigencut.neighbors.centres import lloyd
 
-_SAMPLE_PER_LANDMARK = 20
+_SAMPLE = 25_000
 _KMEANS_STEPS = 4
 
 
@@ -26,7 +26,7 @@ def kmeans_landmarks(points: np.ndarray, count: int, rng: np.random.Generator) -
     start = random_landmarks(points, count, rng)
     if len(start) < count or count >= len(points):
         return start
-    size = _SAMPLE_PER_LANDMARK * count
+    size = int(np.clip(_SAMPLE, 8 * count, 20 * count))
     sample = points[rng.choice(len(points), size, replace=False)] if len(points) > size else points
     centres = lloyd(sample, start, _KMEANS_STEPS).centres
     return centres[distinct_rows(centres).firsts]

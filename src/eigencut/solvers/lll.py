@@ -27,6 +27,7 @@ class LLL(Method):
     ----------
     n_nearest : int or "auto"
         Landmarks a point. "auto" is the paper's, one more than the number of vectors, kept from 5 to 12.
+        Above 16 dimensions it is 5: there, farther landmarks mostly belong to other clusters.
     ridge : float
         Regularisation of the weights, relative to the mean squared distance to those landmarks.
     """
@@ -46,7 +47,8 @@ class LLL(Method):
 
     def coding(self, problem: Problem, n_vectors: int) -> Coding:
         """Z. A graph without features takes its basis from groups of its own nodes."""
-        n_nearest = int(np.clip(n_vectors + 1, 5, 12) if self.n_nearest == "auto" else self.n_nearest)
+        most = 5 if problem.geometry is not None and problem.geometry.points.shape[1] > 16 else 12
+        n_nearest = int(np.clip(n_vectors + 1, 5, most) if self.n_nearest == "auto" else self.n_nearest)
         if problem.geometry is not None:
             return problem.geometry.linear_coding(n_nearest, self.ridge)
         graph = problem.graph
