@@ -63,11 +63,13 @@ class ONGR(AnchorMethod):
         eigenvalues, vectors = factor.eigenpairs(n_vectors + round(self.spare * n_vectors))
         solution = anchored.solution(eigenvalues[:n_vectors], plain(vectors[:, :n_vectors]))
         with progress.stage("reconstruction"):
-            rotation = positive_rotation(vectors[factor.loads > 0], n_vectors, problem.n_init, problem.rng(4))
-            start, nodes = vectors @ rotation, anchored.nodes
-            if sum(factor.sizes) > _REHEARSAL_ROWS * len(vectors) * 2:  # Most steps need only a sample.
-                rows = problem.rng(6).permutation(len(nodes))[: _REHEARSAL_ROWS * len(vectors)]
-                start = self.alternate(Factor.of_coding(nodes[rows]), start).scores
+            rng, m = problem.rng(4), len(vectors)
+            rows = rng.permutation(len(anchored.nodes))[: _REHEARSAL_ROWS * m]
+            # The anchors' own rows stand for any cluster too small for the sample.
+            few = np.r_[anchored.nodes[rows[: 2 * m]].lift(vectors), vectors[factor.loads > 0]]
+            start = vectors @ positive_rotation(few, n_vectors, problem.n_init, rng)
+            if sum(factor.sizes) > 2 * len(rows):  # Most steps need only a sample.
+                start = self.alternate(Factor.of_coding(anchored.nodes[rows]), start).scores
             fit = self.alternate(factor, start)
             labels = factor.stack(fit.state, _labels, fit.scores, fit.feedback, like=np.empty(0, np.int32))
             labels = kept(labels)
