@@ -2,17 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from eigencut import __version__
-from eigencut.cli import console, interrupts
-
-# Each is a module of this package with a function of the same name.
-_COMMANDS = ("cluster", "predict", "segment", "tune", "demo")
+from eigencut.cli import cluster, console, demo, interrupts, predict, segment, tune
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,9 +33,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_overview)
-    for name in _COMMANDS:
-        if find_spec(f"eigencut.cli.{name}"):
-            app.command(name)(getattr(import_module(f"eigencut.cli.{name}"), name))
+    for command in (cluster.cluster, predict.predict, segment.segment, tune.tune, demo.demo):
+        app.command()(command)
     return app
 
 

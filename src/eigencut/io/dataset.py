@@ -18,7 +18,7 @@ from eigencut.io.layout import ReadOptions, column_names, is_id_name
 from eigencut.io.preparation import Preparation
 from eigencut.io.reading import decoding, file_kind, naming, read_table
 from eigencut.io.table import KeepsText, Table, find_columns, matches
-from eigencut.sources import Source
+from eigencut.sources import Source, as_source
 
 _RUNS = 50
 
@@ -36,6 +36,7 @@ class Dataset:
         """Some rows of X in float64, in one pass over a file that is read in blocks."""
         order = np.argsort(rows)
         X = sp.csr_array(self.X) if sp.issparse(self.X) else self.X
+        X = as_source(X) if isinstance(X, np.memmap) else X  # A Source lets go of the pages that it read.
         taken = X.take(rows[order]) if isinstance(X, Source) else X[rows[order]]
         return (taken if sp.issparse(taken) else np.asarray(taken))[np.argsort(order)].astype(np.float64)
 
