@@ -21,6 +21,8 @@ from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
 
 SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
+# With only the added terms, hard links weld whole neighbourhoods together, stray pixels and all.
+_UNSTORED_SOFTNESS = 10.0
 _JOINT_NODES = 1_000  # More constrained nodes than this are taken in batches that ignore each other.
 _NEGLIGIBLE = 1e-3
 _COLUMN_ENTRIES = 10_000_000
@@ -84,7 +86,8 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
         return graph
     with progress.stage("constraints"):
         progress.choice("The constraints were spread through the graph (Lu and Carreira-Perpiñán).")
-        rows, mixing = correction(graph, pairs)
+        stored = isinstance(graph, StoredGraph)
+        rows, mixing = correction(graph, pairs, SOFTNESS if stored else _UNSTORED_SOFTNESS)
         if not isinstance(graph, StoredGraph):
             return ConstrainedGraph(graph, Correction(rows, mixing.maximum(0)))
         rows = _strongest(rows, max(2, int(np.sqrt(_STORED_ENTRIES / max(mixing.nnz, 1)))))
@@ -95,7 +98,7 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
         return StoredGraph.of_matrix(clipped)
 
 
-def correction(graph: Graph, pairs: Pairs) -> Correction:
+def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correction:
     """The published formula.
 
     It needs a positive definite W, and these graphs have no diagonal. So each constrained node takes as its
@@ -120,16 +123,16 @@ def correction(graph: Graph, pairs: Pairs) -> Correction:
     if count > _JOINT_NODES:
         order = np.argsort(Pairs(ends, ends[:0]).groups(count)[ends[:, 0]], kind="stable")
         batches = np.array_split(order, -(-2 * len(ends) // _JOINT_NODES))
-    mixing = sum(_mixing(block, ends[batch], signs[batch]) for batch in batches)
+    mixing = sum(_mixing(block, ends[batch], signs[batch], softness) for batch in batches)
     return Correction(rows, sp.csr_array(mixing))
 
 
-def _mixing(block: sp.csr_array, ends: np.ndarray, signs: np.ndarray) -> sp.csr_array:
+def _mixing(block: sp.csr_array, ends: np.ndarray, signs: np.ndarray, softness: float) -> sp.csr_array:
     """M = −H (E + H'WH)⁻¹ H', as −(I + P W)⁻¹ P with P = H E⁻¹ H': its size is the nodes', not the pairs'."""
     nodes, places = np.unique(ends, return_inverse=True)
     places, selves = places.reshape(-1, 2), block.diagonal()[nodes]
     entries = np.c_[np.ones(len(ends)), signs] / np.sqrt(
-        SOFTNESS * selves[places].mean(axis=1, keepdims=True)
+        softness * selves[places].mean(axis=1, keepdims=True)
     )
     roots = np.sqrt(selves)  # Scaled to a unit diagonal, so that "negligible" means the same everywhere.
     columns = sp.csr_array(((entries * roots[places]).ravel(), places.ravel(), 2 * np.arange(len(ends) + 1)))

@@ -1,36 +1,82 @@
-"""Turn the embedding towards the pairs, so that whole regions follow them and not only the rows named."""
+"""Look among mixes of the eigenvectors for labels that follow the pairs in whole regions, not row by row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+import scipy.linalg
 
 from eigencut import progress
+from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
+from eigencut.labeling.cut_search import cut_search
 from eigencut.pairs import Pairs
 from eigencut.solvers.base import Problem, Solution
 
-#: Vectors to compute beyond those that the labeller reads, to give the turn some room.
+Labeler = Callable[[Problem, Solution, int], Labeling]
+
 SPARE_VECTORS = 4
+_TWO_CLASS_VECTORS = 16
 _STRENGTHS = (0.3, 1.5, 8.0)  # Relative to the largest eigenvalue at hand.
+_STIFFNESS = (3.0, 100.0)  # Of a pair, relative to a node's mean degree.
+
+
+def spare_vectors(labeler: Labeler, problem: Problem, n_clusters: int, count: int) -> int:
+    """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room."""
+    if labeler is cut_search and (n_clusters != 2 or isinstance(problem.graph, StoredGraph)):
+        return 0  # It weighs the pairs itself.
+    return max(SPARE_VECTORS, _TWO_CLASS_VECTORS - count if n_clusters == 2 else 0)
 
 
 def steer(
     labeling: Labeling,
-    labeler: Callable[[Problem, Solution, int], Labeling],
+    labeler: Labeler,
     problem: Problem,
     solution: Solution,
     n_clusters: int,
     count: int,
     pairs: Pairs,
 ) -> Labeling:
-    """Whichever breaks the fewest pairs: `labeling`, or `labeler` on `count` turned vectors.
-
-    Within the span of the eigenvectors, the turned ones minimise x'Lx + α (Σ_must − Σ_cannot) (x_i − x_j)².
-    """
-    fewest = pairs.broken(labeling.labels)
-    if not fewest or not 1 < count < solution.vectors.shape[1]:
+    """Whichever breaks the fewest pairs: `labeling`, or labels from a mix of the solution's vectors."""
+    searched = labeler is cut_search
+    if not (1 < count < solution.vectors.shape[1] and spare_vectors(labeler, problem, n_clusters, count)):
         return labeling
+    # On a graph that is not stored the cut search has only coarse pieces, so it loses a tie.
+    fewest = pairs.broken(labeling.labels) + searched
+    candidates = chain(
+        _by_sign(solution, pairs) if n_clusters == 2 and len(pairs.cannot) else (),
+        () if searched else (labeler(problem, x, n_clusters).labels for x in _turned(solution, count, pairs)),
+    )
+    while fewest and (labels := next(candidates, None)) is not None:
+        if (broken := pairs.broken(labels)) < fewest:
+            labeling, fewest = Labeling(labels), broken
+            progress.choice("The eigenvectors were mixed to suit the constraints before labelling.")
+    return labeling
+
+
+def _by_sign(solution: Solution, pairs: Pairs) -> Iterator[np.ndarray]:
+    """Two classes: the sign of the x that minimises x'Lx + μ Σ_must (x_i − x_j)² + μ Σ_cannot (x_i + x_j)².
+
+    Its length is fixed on the constrained nodes alone, so specks elsewhere cannot claim a cluster.
+    """
+    vectors, eigenvalues = solution.vectors, solution.eigenvalues
+    must, cannot = (vectors[ends].astype(np.float64) for ends in pairs)
+    misfits = np.vstack([must[:, 0] - must[:, 1], cannot[:, 0] + cannot[:, 1]])
+    marked = vectors[pairs.rows()].astype(np.float64)
+    degree = 1 / np.square(vectors[:, 0], dtype=np.float64).sum()  # The constant vector has x'Dx = 1.
+    smoothness = np.diag(eigenvalues + 0.02 * eigenvalues[-1] + 1e-9)
+    for stiffness in _STIFFNESS:
+        energy = stiffness * degree * misfits.T @ misfits
+        energy += smoothness + 1e-12 * energy.trace() * np.eye(len(energy))
+        mix = scipy.linalg.eigh(marked.T @ marked, energy)[1][:, -1]
+        labels = (vectors @ mix > 0).astype(np.int32)
+        if 0 < labels.sum() < len(labels):
+            yield labels
+
+
+def _turned(solution: Solution, count: int, pairs: Pairs) -> Iterator[Solution]:
+    """Any number of classes: `count` vectors that minimise x'Lx + α (Σ_must − Σ_cannot) (x_i − x_j)²."""
     vectors, eigenvalues = solution.vectors[:, 1:], solution.eigenvalues[1:]
     close, far = (vectors[ends[:, 0]] - vectors[ends[:, 1]] for ends in pairs)
     # Each kind is averaged on its own: most random pairs are cannot-links, which say the least.
@@ -40,11 +86,4 @@ def steer(
         turn = np.eye(len(eigenvalues) + 1, count)
         turn[1:, 1:] = np.linalg.eigh(np.diag(eigenvalues) + strength * strain)[1][:, : count - 1]
         landmarks = None if solution.landmark_vectors is None else solution.landmark_vectors @ turn
-        turned = replace(solution, vectors=solution.vectors @ turn, landmark_vectors=landmarks)
-        labels = labeler(problem, turned, n_clusters).labels
-        if (broken := pairs.broken(labels)) < fewest:
-            labeling, fewest = Labeling(labels), broken
-            progress.choice("The embedding was turned towards the constraints before labelling.")
-        if not fewest:
-            break
-    return labeling
+        yield replace(solution, vectors=solution.vectors @ turn, landmark_vectors=landmarks)

@@ -57,8 +57,8 @@ def published_weights(fit: Fit) -> np.ndarray:
 def agreement_rounds(measure: Measure, trust: np.ndarray, power: float) -> np.ndarray:
     """From equal weights, repeat v ∝ (1 − γ)^power, with a steeper fall for views that hardly agree at all.
 
-    The power must be small, most of all under a sum of graphs. Else the leading view shapes the vectors, agrees with them
-    better still, and silences views that see other, equally real, structure.
+    The power must be small, most of all under a sum of graphs. Else the leading view shapes the vectors,
+    agrees with them better still, and silences views that see other, equally real, structure.
     """
     weights = trust / trust.sum()
     for _ in range(_AGREEMENT_ROUNDS):
