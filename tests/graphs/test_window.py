@@ -59,6 +59,7 @@ def test_products_equal_the_stored_graph(shape, radii, channels, clip, seed):
         (graph.degrees(), dense.sum(axis=1)),
         (fresh.degrees(), dense.sum(axis=1)),
         (graph.matmat(values), dense @ values),
+        (graph.rows(np.array([0, len(dense) // 2])).toarray(), dense[[0, len(dense) // 2]]),
         (graph.matmat(values.astype("f")), dense @ values),
         (graph.project(coding).toarray(), basis.T @ dense @ basis),
         (mass.toarray(), basis.T * dense.sum(axis=1) @ basis),

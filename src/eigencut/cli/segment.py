@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from eigencut.cli import console
+from eigencut.cli import console, interrupts
 from eigencut.cli import options as shared
 from eigencut.errors import InputError
 
@@ -86,7 +86,8 @@ def segment(
         settings: dict[str, Any] = {"mask": inside, "random_state": seed, "n_jobs": jobs}
         if is_clip:
             if scheduler:
-                stack.enter_context(connected(scheduler, jobs))
+                with interrupts.deaf_children():
+                    stack.enter_context(connected(scheduler, jobs if jobs and jobs > 0 else None))
             labels = stack.enter_context(label_file(output, movie.shape[:3]))
             segment_video(movie.on_dask() if scheduler else movie, count, strokes, out=labels, **settings)
             sizes = files.finish_clip(movie, labels, strokes, count, overlay)

@@ -42,6 +42,7 @@ class WindowGraph(Graph):
         self.shape = colours.shape[0], colours.shape[1], colours.shape[2]
         self.n_nodes = int(np.prod(self.shape))
         self._layout, self._tiles = stencil.layout, stencil.tiles(self.shape, own)
+        self._logs = stencil.logs
         self._degrees: np.ndarray | None = None
 
     def degrees(self) -> np.ndarray:
@@ -60,6 +61,21 @@ class WindowGraph(Graph):
         for tile, part in zip(self._tiles, each(multiply, self._tiles), strict=True):
             out[tile.box] += part.reshape(out[tile.box].shape)
         return out.reshape(values.shape)
+
+    def rows(self, nodes: np.ndarray) -> sp.csr_array:
+        weights, targets = [], []
+        for cell in zip(*np.unravel_index(nodes, self.shape), strict=True):
+            reach = [at + np.arange(n) - n // 2 for at, n in zip(cell, self._logs.shape, strict=True)]
+            kept = [(axis >= 0) & (axis < n) for axis, n in zip(reach, self.shape, strict=True)]
+            box = np.ix_(*(axis[keep] for axis, keep in zip(reach, kept, strict=True)))
+            with np.errstate(invalid="ignore", over="ignore"):  # Cells outside the picture are infinite.
+                squares = np.square(self._colours[box] - self._colours[cell]).sum(axis=3)
+            row, places = np.exp2(self._logs[np.ix_(*kept)] - squares), np.ravel_multi_index(box, self.shape)
+            linked = (row > 1e-30) & (places != np.ravel_multi_index(cell, self.shape))
+            weights.append(row[linked])
+            targets.append(np.extract(linked, places))
+        entries = np.concatenate(weights), np.concatenate(targets), np.cumsum([0, *map(len, targets)])
+        return sp.csr_array(entries, shape=(len(nodes), self.n_nodes))
 
     def project(self, coding: Coding) -> sp.csr_array:
         return self.sums(coding)[0]

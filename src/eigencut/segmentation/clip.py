@@ -18,6 +18,7 @@ from eigencut.segmentation.colour import Look
 from eigencut.segmentation.footage import Footage, checked_frames
 from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders
 from eigencut.segmentation.span import Span, Summary
+from eigencut.segmentation.spreading import spread
 from eigencut.segmentation.strokes import Strokes
 
 # Larger frames are shrunk to this many cells for the graph. Their borders are then drawn pixel by pixel.
@@ -108,8 +109,7 @@ class Clip:
             else:
                 if not seeds.any():
                     raise InputError("The scribbles lie only on pixels that are transparent or masked.")
-                merged, _, seeds = merge(bridged(regions), len(np.unique(seeds[seeds > 0])), seeds)
-                labels = seeds[merged] - 1
+                labels = spread(bridged(regions), seeds)
         return [labels[group].astype(np.int32) for group in groups]
 
     def _part(self, index: int) -> tuple[Any, Any, range | None]:

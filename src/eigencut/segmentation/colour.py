@@ -98,8 +98,8 @@ class Look:
         if not self.is_colour:
             return values
         rgb = np.clip(values, 0, 1).reshape(-1, 3)
-        xyz = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92) @ _RGB_TO_XYZ.T
-        lab = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116) @ _XYZ_TO_LAB.T
+        xyz = np.where(rgb > 0.04045, _power((rgb + 0.055) / 1.055, 2.4), rgb / 12.92) @ _RGB_TO_XYZ.T
+        lab = np.where(xyz > 0.008856, _power(xyz + 1e-9, 1 / 3), 7.787 * xyz + 16 / 116) @ _XYZ_TO_LAB.T
         lab[:, 1:] *= _CHROMA
         return lab.reshape(values.shape)
 
@@ -118,6 +118,10 @@ class Look:
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """Euclidean lengths along the last axis."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def _power(values: np.ndarray, exponent: float) -> np.ndarray:
+    return np.exp(exponent * np.log(values))  # NumPy vectorises these two more widely than `power`.
 
 
 def _range(pixels: np.ndarray, inside: np.ndarray | None, is_colour: bool) -> tuple[float, float]:

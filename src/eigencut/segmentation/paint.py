@@ -27,9 +27,10 @@ class Paints:
         found, under = displayable(layer)[painted].astype(np.float32), under[painted].astype(np.float32)
         blots = ndimage.label(painted, np.ones((3, 3)))[0][painted]
         tolerance, reach = (60.0, 2 * _FRINGE) if noise else (10.0, _FRINGE)
-        marks, left, least = np.zeros(painted.shape, np.int32), np.arange(len(rows)), 12 if noise else 1
+        marks, least = np.zeros(painted.shape, np.int32), 12 if noise else 1
+        left = np.flatnonzero(np.bincount(blots)[blots] >= least)
         while len(left) >= least:
-            colour = _commonest(found[left], tolerance)
+            colour = _commonest(found[left], under[left], tolerance)
             near = lengths(found[left] - colour) <= tolerance
             core, left = left[near], left[~near]
             if len(core) < least:
@@ -91,10 +92,10 @@ def _difference(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
 
 
-def _commonest(colours: np.ndarray, tolerance: float) -> np.ndarray:
-    """A colour that occurs, in the fullest cell of a grid over colours."""
+def _commonest(colours: np.ndarray, under: np.ndarray, tolerance: float) -> np.ndarray:
+    """A colour that occurs, in the fullest cell of a grid over colours. Faint tints count for little."""
     cells = (colours // (tolerance / 2)).astype(np.int64) @ np.array([1, 64, 4096])
-    members = colours[cells == np.bincount(cells).argmax()]
+    members = colours[cells == np.bincount(cells, lengths(colours - under) ** 4 + 1).argmax()]
     return members[lengths(members - np.median(members, axis=0)).argmin()]
 
 

@@ -82,6 +82,11 @@ def _runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 @kernel
 def _vote(indices: np.ndarray, weights: np.ndarray, names: np.ndarray, labels: np.ndarray) -> None:
     for i in range(len(indices)):
+        labels[i], agreed = names[indices[i, 0]], True
+        for a in range(1, indices.shape[1]):
+            agreed &= names[indices[i, a]] == labels[i]
+        if agreed:
+            continue
         most = -np.inf
         for a in range(indices.shape[1]):
             name, total = names[indices[i, a]], 0.0
@@ -89,8 +94,6 @@ def _vote(indices: np.ndarray, weights: np.ndarray, names: np.ndarray, labels: n
                 total += weights[i, b] if names[indices[i, b]] == name else 0.0
             if total > most:
                 most, labels[i] = total, name
-            if total > 0.99:
-                break
 
 
 @kernel

@@ -11,10 +11,13 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from eigencut._jit import kernel, plain
 from eigencut.segmentation.colour import lengths
 
-_SHARE_A_ROUND = 0.12
-_LOOK_POWER, _SIZE_POWER, _CONTACT_POWER = 0.7, 0.3, 0.2
+_SHARE_A_ROUND = 0.2
+_SIZE_POWER, _THIN_POWER, _CONTACT_POWER = 0.33, 2, 0.1
+_THIN = 1.2  # Area over perimeter, in cells. The blur along an edge is thinner.
+_PLAIN = 10.0  # A difference, in units of the contrast.
 _GAP_STRENGTH = 3.0
 
 
@@ -46,8 +49,18 @@ class Regions:
         (first, second), (length, strength), means = self.ends.T, self.borders.T, self.means()
         size = 1 / (1 / self.sizes[first] + 1 / self.sizes[second])
         unlike = lengths(means[first] - means[second]) + 0.01
-        contact = length / np.sqrt(size)
-        return (strength / length + 0.01) * unlike**_LOOK_POWER * size**_SIZE_POWER / contact**_CONTACT_POWER
+        perimeters = np.bincount(self.ends.ravel(), np.repeat(length, 2), len(self))
+        bulk = np.minimum(self.sizes / np.maximum(perimeters, 1) / _THIN, 1)
+        shape = (
+            bulk[np.where(self.sizes[first] < self.sizes[second], first, second)] ** _THIN_POWER
+            * (np.sqrt(size) / length) ** _CONTACT_POWER
+        )
+        return (_bounded(strength / length) + 0.01) * _bounded(unlike) * size**_SIZE_POWER * shape
+
+
+def _bounded(difference: np.ndarray) -> np.ndarray:
+    """A plain difference is nearly as good as a glaring one, or glints would outrank real things."""
+    return difference / (1 + difference / _PLAIN)
 
 
 def sum_borders(
@@ -93,7 +106,7 @@ def merge(regions: Regions, goal: int, seeds: np.ndarray) -> tuple[np.ndarray, R
 
     Returns each region's group, the groups as regions, and their seeds.
     """
-    groups = np.arange(len(regions))
+    groups, seeds = np.arange(len(regions)), seeds.astype(np.int64)
     while len(regions) > goal:
         first, second = seeds[regions.ends].T
         allowed = np.flatnonzero((first == second) | (first == 0) | (second == 0))
@@ -101,26 +114,31 @@ def merge(regions: Regions, goal: int, seeds: np.ndarray) -> tuple[np.ndarray, R
             break
         count = int(np.ceil(_SHARE_A_ROUND * (len(regions) - goal)))
         cheapest = allowed[np.argsort(regions.costs()[allowed], kind="stable")[:count]]
-        step, seeds = _one_round(regions.ends[cheapest], regions.sizes, seeds)
+        targets = _one_round(plain(regions.ends[cheapest], np.int64), plain(regions.sizes), seeds)
+        stays = targets == np.arange(len(targets))
+        step, seeds = (np.cumsum(stays) - 1)[targets], seeds[stays]
         groups, regions = step[groups], regions.grouped(step)
     return groups, regions, seeds
 
 
-def _one_round(ends: np.ndarray, sizes: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The smaller region at each border joins the larger, unless an earlier merge made that cost stale."""
-    swap = sizes[ends[:, 0]] > sizes[ends[:, 1]]
-    targets, seeds = np.arange(len(sizes)), seeds.copy()
-    moved: set[int] = set()
-    grown: dict[int, float] = {}
-    for small, large in np.where(swap[:, None], ends[:, ::-1], ends).tolist():
-        stale = small in moved or small in grown or large in moved or grown.get(large, 0) > sizes[large] / 2
-        if stale or (seeds[small] and seeds[large] and seeds[small] != seeds[large]):
-            continue
-        targets[small], seeds[large] = large, seeds[large] or seeds[small]
-        moved.add(small)
-        grown[large] = grown.get(large, 0) + sizes[small]
-    stays = targets == np.arange(len(sizes))
-    return (np.cumsum(stays) - 1)[targets], seeds[stays]
+@kernel
+def _one_round(ends: np.ndarray, sizes: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Whom each region joins, given borders from the cheapest on.
+
+    The smaller region joins the larger, but only across its own cheapest border, and only if the larger is
+    still much as it was when that cost was found.
+    """
+    targets, gains, met = np.arange(len(sizes)), np.zeros(len(sizes)), np.zeros(len(sizes), np.bool_)
+    for border in range(len(ends)):
+        small, large = ends[border, 0], ends[border, 1]
+        if sizes[small] > sizes[large]:
+            small, large = large, small
+        outdated = met[small] or targets[large] != large or gains[large] > sizes[large] / 2
+        if not (outdated or (seeds[small] > 0 and 0 < seeds[large] != seeds[small])):
+            targets[small], seeds[large] = large, max(seeds[large], seeds[small])
+            gains[large] += sizes[small]
+        met[small] = met[large] = True
+    return targets
 
 
 def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

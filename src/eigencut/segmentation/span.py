@@ -22,13 +22,15 @@ from eigencut.segmentation.strokes import Strokes
 from eigencut.solvers.reduced import ReducedProblem
 
 # Colours are in units of the picture's contrast.
-_SIGMA = 0.4
+_SIGMA = 0.3
 _COMPACTNESS = 1.5  # The difference in colour that counts as much as the spacing of the landmarks.
 _NEAREST, _RIDGE = 5, 0.1
-_VECTORS = 16
+_VECTORS = 12
 _BASE_LINK = 0.05  # Between touching cells of any colour, so that no eigenvector is spent on a speck.
-_STEP_WEIGHT = 3.0  # Of a step in colour at a border, beside the step in the eigenvectors.
-_LIGHTNESS, _TEXTURE, _MOTION, _POSITION = 0.55, 2.0, 2.0, 0.002
+_STEP_WEIGHT = 1.5  # Of a step in colour at a border, beside the step in the eigenvectors.
+_LIGHTNESS, _TEXTURE, _MOTION, _POSITION = 0.55, 3.0, 6.0, 0.002
+_FAINT = 0.05  # Fine detail below this is no texture.
+_SALIENCE = 30.0
 _SPECK, _SPECK_IN_A_CLIP = 2e-3, 8e-4  # As a share of the frame.
 
 
@@ -76,7 +78,7 @@ class Span:
         if len(order) == 0:
             return Coding.of_groups(owners.ravel()[:0], 0), owners
         area, layers = len(order) / self._shape[0], float(np.clip(self._shape[0] / 12, 1, 3))
-        count = max(int(np.clip(6 * area**0.5 * 0.65, 200, 1800) * layers), self.least_landmarks)
+        count = max(int(np.clip(4 * area**0.5, 200, 1800) * layers), self.least_landmarks)
         step = max(1.0, np.sqrt(area * layers / count)) / _COMPACTNESS
         points = self._with_positions(self._colours[0], (layers * _COMPACTNESS / self._shape[0], 1 / step))
         with progress.stage("landmarks"):
@@ -102,11 +104,11 @@ class Span:
 
         looks = means(self._with_positions(colours, (0.0, _POSITION)))
         looks[:, 0] *= _LIGHTNESS if self.look.is_colour else 1
-        traits = [looks, _TEXTURE * np.log(means(detail) + 0.02), np.zeros((m, 1))]
-        if len(colours) > 1:
-            change = lengths(np.diff(colours, axis=0))
-            traits[2] = _MOTION * np.log(means(np.r_[change, change[-1:]]) + 0.2)
-        regions = Regions(sizes, np.hstack(traits) * sizes[:, None], *self._borders())
+        moving = means(_moving(colours)) if len(colours) > 1 else np.zeros((m, 1))
+        traits = np.hstack([looks, _TEXTURE * means(np.log(detail + _FAINT)), _MOTION * moving])
+        # What moves draws the eye, so it counts as larger, up to as much as all the rest.
+        weights = sizes * (1 + moving[:, 0] * min(_SALIENCE, sizes.sum() / max(sizes @ moving[:, 0], 1)))
+        regions = Regions(weights, traits * weights[:, None], *self._borders())
         if len(regions.ends) == 0:
             return regions
         eigenvalues, vectors = self._eigenvectors(regions)
@@ -131,11 +133,9 @@ class Span:
             return np.full((count, *self.frames.pixels.shape[1:3]), -1, np.int32)
         with progress.stage("pixels"):
             labels = np.where(owners < 0, -1, voted(coding, landmark_labels).reshape(self._shape))
-            lost = np.bincount(labels.ravel() + 1, minlength=landmark_labels.max() + 2)[1:] == 0
-            if lost[landmark_labels].any():  # A segment of one landmark can be outvoted everywhere.
-                labels = np.where(
-                    lost[landmark_labels][owners] & (owners >= 0), landmark_labels[owners], labels
-                )
+            # A segment of one landmark can be outvoted everywhere. It then keeps that landmark's cells.
+            while (lost := ~_present(labels, landmark_labels)).any():
+                labels = np.where(lost[owners] & (owners >= 0), landmark_labels[owners], labels)
             labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.look.factor)
             if self.look.factor == 1:
                 return labels
@@ -175,7 +175,7 @@ class Span:
             base = sp.csr_array((_BASE_LINK * regions.borders[:, 0], tuple(regions.ends.T)), shape=mass.shape)
             degrees = sp.diags_array((base + base.T).sum(axis=1))
             reduced = ReducedProblem(laplacian + degrees - base - base.T, mass + degrees)
-            return reduced.eigenpairs(_VECTORS + 1, 1e-2)
+            return reduced.eigenpairs(_VECTORS + 1, 0.2)
 
     def _seeds(self, strokes: Strokes | None) -> np.ndarray:
         """For each landmark, 1 + the stroke that covers most of its cells; 0 if none does."""
@@ -201,3 +201,13 @@ class Span:
             labels.ravel()[fixed] = np.where(labels.ravel()[fixed] < 0, -1, names)
         share = _SPECK if self._shape[0] == 1 else _SPECK_IN_A_CLIP
         return despeckled(labels, max(share * np.count_nonzero(labels >= 0) / len(labels), 4), fixed)
+
+
+def _moving(colours: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how clearly each cell differs from the usual colour at its place."""
+    few = np.sort(colours[:: -(-len(colours) // 9)], axis=0)
+    return np.clip(lengths(colours - few[len(few) // 2]) / 2 - 0.5, 0, 1)
+
+
+def _present(labels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return np.bincount(labels.ravel() + 1, minlength=wanted.max() + 2)[wanted + 1] > 0
