@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 
 from eigencut import InputError, SpectralClustering, metrics
 from eigencut.graphs import Anchors, Neighbors, SpanningTrees, Window
-from eigencut.graphs.trees import neighbor_links, spanning_forest, window_links
+from eigencut.graphs.trees import _mean_distances, neighbor_links, spanning_forest, window_links
 from eigencut.plan import Settings, make_plan
 from eigencut.preparation import prepare
 
@@ -49,6 +49,13 @@ def test_forest_on_neighbours_is_minimal(n, count, d):
     assert_minimum_forest(spanning_forest(points, neighbor_links(indices)), points, linked | linked.T)
 
 
+def test_jitter_follows_the_mean_distance_to_the_nearest():
+    points = np.random.default_rng(0).random((40, 3), "f")
+    distances, reach = cdist(points, points), np.empty(40, "f")
+    _mean_distances(points, neighbor_links(np.argsort(distances, axis=1)[:, 1:9]), 4, 0, reach)
+    np.testing.assert_allclose(reach, np.sort(distances, axis=1)[:, 1:5].mean(axis=1), rtol=1e-5)
+
+
 @pytest.mark.parametrize(("jitter", "least_edges"), [(0, 199), (0.4, 350)])
 def test_weights_are_shares_of_trees(jitter, least_edges):
     points = np.random.default_rng(0).random((200, 2))
@@ -68,7 +75,7 @@ def test_separates_moons_and_regions(method):
     truth = np.zeros((30, 40))
     truth[5:20, 10:30] = 1
     image = 200 * truth + np.random.default_rng(0).normal(0, 3, truth.shape)
-    model.set_params(affinity=SpanningTrees(Window(truth.shape, 2), jitter=0.2))
+    model.set_params(affinity=SpanningTrees(Window(truth.shape, 2)))
     assert metrics.accuracy(truth, model.fit_predict(image.reshape(-1, 1))) > 0.99
 
 

@@ -17,6 +17,9 @@ from eigencut.graphs.neighbors import Neighbors
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.window import Window
 
+# A window's far cells lie across edges, and jitter on their scale would wipe the edges out.
+_WINDOW_NEIGHBORS = 4
+
 
 @dataclass(frozen=True)
 class SpanningTrees(Affinity):
@@ -33,7 +36,7 @@ class SpanningTrees(Affinity):
         Trees in the ensemble.
     jitter : float
         The deviation of the uniform noise on each coordinate, relative to the point's mean distance to
-        its neighbours. In d > 3 dimensions it is scaled by √(3/d).
+        its neighbours; in a window, to the nearest four. In d > 3 dimensions it is scaled by √(3/d).
     """
 
     base: Neighbors | Window = field(default_factory=Neighbors)
@@ -67,12 +70,15 @@ class SpanningTrees(Affinity):
     def build(self, geometry: Geometry) -> StoredGraph:
         n, d = geometry.points.shape
         if isinstance(self.base, Window):
-            links = window_links(self.base)
+            links, count = window_links(self.base), _WINDOW_NEIGHBORS
         else:
-            links = neighbor_links(geometry.neighbors(self.base.n_neighbors).indices)
+            indices = geometry.neighbors(self.base.n_neighbors).indices
+            links, count = neighbor_links(indices), indices.shape[1]
         points = geometry.points[links.rows]
         reach = np.zeros(len(points), np.float32)
-        map_blocks(lambda b: _mean_distances(points, links, b.start, reach[b]), len(points), _block(links, d))
+        map_blocks(
+            lambda b: _mean_distances(points, links, count, b.start, reach[b]), len(points), _block(links, d)
+        )
         half_widths = np.float32(self.jitter * np.sqrt(3 * min(1, 3 / d))) * reach[:, None]
 
         def tree(number: int) -> np.ndarray:
@@ -151,13 +157,24 @@ def _square(points: np.ndarray, i: int, j: int) -> np.float32:
 
 
 @kernel
-def _mean_distances(points: np.ndarray, links: Links, start: int, out: np.ndarray) -> None:
+def _mean_distances(points: np.ndarray, links: Links, count: int, start: int, out: np.ndarray) -> None:
+    """The mean distance to the `count` nearest of each node's neighbours."""
+    nearest = np.empty(count, np.float32)
     for i in range(start, start + len(out)):
-        total, count = 0.0, 0
+        found = 0
         for link in range(links.first[i], links.last[i]):
-            if links.rows[i + links.steps[link]] >= 0:
-                total, count = total + np.sqrt(_square(points, i, i + links.steps[link])), count + 1
-        out[i - start] = total / max(count, 1)
+            j = i + links.steps[link]
+            square = _square(points, i, j)
+            if links.rows[j] >= 0 and (found < count or square < nearest[count - 1]):
+                found = min(found + 1, count)
+                rank = found - 1
+                while rank > 0 and nearest[rank - 1] > square:
+                    nearest[rank], rank = nearest[rank - 1], rank - 1
+                nearest[rank] = square
+        total = 0.0
+        for rank in range(found):
+            total += np.sqrt(nearest[rank])
+        out[i - start] = total / max(found, 1)
 
 
 @kernel
