@@ -23,14 +23,14 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL and checks no bounds."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder is writable.
         return cast(Function, numba.njit(**options)(function))
 
 
-def plain(array: Any, dtype: DTypeLike = None) -> np.ndarray:
+def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:
     """A writable, C-ordered array, copied only if need be."""
     return np.require(array, dtype, ["C", "W", "A", "E"])
 

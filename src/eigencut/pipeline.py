@@ -17,7 +17,7 @@ from eigencut.labeling.base import Labeling, without_empty
 from eigencut.labeling.choose_k import rank_cluster_counts
 from eigencut.labeling.obey import obey
 from eigencut.labeling.rows import kept_vectors, label_rows
-from eigencut.labeling.steer import SPARE_VECTORS, steer
+from eigencut.labeling.steer import spare_vectors, steer
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, check_n_jobs
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
@@ -106,8 +106,12 @@ def _cut(
         )
         n_clusters, *runners_up = _count_clusters(job, solved)
     job = replace(job, plan=replace(plan, n_clusters=n_clusters))
-    steers = job.pairs is not None and plan.labeler != "cut_search" and not plan.method.labels_itself
-    wanted = plan.n_vectors(n_clusters) + steers * SPARE_VECTORS
+    wanted = plan.n_vectors(n_clusters)
+    if job.pairs is not None and not plan.method.labels_itself:
+        job.problem.n_spare = spare_vectors(LABELERS[plan.labeler], job.problem, n_clusters, wanted)
+        wanted += job.problem.n_spare
+        if plan.settings.eigen_tol == "auto" and not isinstance(job.problem.built_graph, StoredGraph):
+            job.problem.tolerance = None  # Converged vectors of a grid are spent on specks, and mix worse.
     solved = _solve_if_short(job, None if plan.method.labels_itself else solved, n_clusters, wanted, journal)
     clustering, solved = label(solved, n_clusters, journal)
     return replace(clustering, report=replace(clustering.report, runners_up=runners_up)), solved

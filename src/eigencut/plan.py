@@ -129,7 +129,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         n_landmarks=n_landmarks,
         landmarks=landmarks,
         n_init=settings.n_init,
-        tolerance=_tolerance(settings, method, labeler),
+        tolerance=_tolerance(settings, method, labeler, affinity),
         seed=_seed(settings.random_state),
         condenses=condenses,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
@@ -224,15 +224,19 @@ def _labeler(given: str, method: Method, affinity: Affinity | None) -> str:
     if method.labels_itself:
         return method.name
     # On a grid a cut through an even area is so cheap that any pull towards equal sizes would outweigh edges.
-    on_grid = affinity is not None and not affinity.orderless
-    return "cut_search" if isinstance(method, Auto) and not on_grid else "kmeans"
+    return "cut_search" if isinstance(method, Auto) and not _on_grid(affinity) else "kmeans"
 
 
-def _tolerance(settings: Settings, method: Method, labeler: str) -> float | None:
+def _on_grid(affinity: Affinity | None) -> bool:
+    return affinity is not None and not affinity.orderless
+
+
+def _tolerance(settings: Settings, method: Method, labeler: str, affinity: Affinity | None) -> float | None:
     if settings.eigen_tol != "auto":
         return max(float(settings.eigen_tol), 1e-10)  # As in scikit-learn, 0 asks for all there is.
     # Rough vectors serve the cut search, which only starts from them. Elsewhere they are the result.
     rough = settings.n_clusters is not None and labeler == "cut_search"
+    rough |= _on_grid(affinity)  # There, converged vectors gather on single odd pixels.
     return 1e-4 if isinstance(method, Auto) and not rough else None
 
 

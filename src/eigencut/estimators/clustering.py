@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
+from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut import pipeline
@@ -159,6 +160,12 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             return graph.tocsr()
         matrix, rows = graph.tocsr().tocoo(), np.unique(np.asarray(owners), return_index=True)[1]
         return type(matrix)((matrix.data, (rows[matrix.row], rows[matrix.col])), (len(owners),) * 2).tocsr()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn reads this of anything that has `predict_proba`.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")

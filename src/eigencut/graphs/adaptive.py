@@ -45,10 +45,9 @@ class Adaptive(Affinity):
         remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
         copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
         groups = remote & (copies >= max(5, _REAL_SHARE * copies.sum()))
-        if outliers := int(copies[remote & ~groups].sum()):
-            progress.finding(
-                f"{outliers:,} rows are outliers, far from all others. They joined the nearest cluster."
-            )
+        far = remote | (farthest[:, 0] > (3 * _REMOTE) ** 2 * np.median(farthest))
+        if outliers := int(copies[far & ~groups].sum()):
+            progress.finding(f"Possible outliers, far from the other rows: {outliers:,}.")
         return graph if geometry.copies is None else _with_copies(graph, copies, groups)
 
 

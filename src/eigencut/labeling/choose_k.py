@@ -9,7 +9,15 @@ from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.cut_search import BALANCED, FREE
 from eigencut.labeling.grouping import group_pieces
 from eigencut.labeling.pieces import embedding_pieces, measure, merged_pieces, subdivided, with_pockets
-from eigencut.labeling.separation import CLEAR, REAL, SMALLEST_GROUP, scan, separation
+from eigencut.labeling.separation import (
+    CLEAR,
+    MANY_DIMENSIONS,
+    REAL,
+    SMALLEST_GROUP,
+    leakage,
+    scan,
+    separation,
+)
 from eigencut.labeling.terrain import components_of, survey
 from eigencut.solvers.base import Problem, Solution
 
@@ -60,7 +68,9 @@ def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
     finalists = sorted({*finalists, *counts[:3], *(k + 1 for k in finalists[:2] if k + 1 in scores)})
     for k, found in zip(finalists, each(search, finalists), strict=True):
         scores[k] = max(scores[k], found)
-    return scores
+    # In few dimensions luck is large, but it does not strike dozens of clusters at once.
+    credit = 0.03 if leakage(weights) <= MANY_DIMENSIONS else 0
+    return {k: score * (1 + credit * int(np.clip(k - 10, 0, 15))) for k, score in scores.items()}
 
 
 def _piece_graph(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:

@@ -39,7 +39,6 @@ BALANCED, LOOSE, FREE = 0.12, 0.02, 1e-5
 _POLISHING = 0.02  # Once the clusters are chosen, borders should follow valleys and not sizes.
 # Large groups of nodes move under a larger τ, or they would undo that choice.
 _POLISHING_LEVELS = (_POLISHING, _POLISHING, _POLISHING, _POLISHING, 0.05)
-_SHATTERED = 0.7  # With this share of the nodes in crumbs, the crumbs are the data.
 
 
 def cut_search(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
@@ -50,7 +49,7 @@ def cut_search(problem: Problem, solution: Solution, n_clusters: int) -> Labelin
     components, sizes = components_of(graph), problem.node_sizes()
     isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
     crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
-    if np.average(crumbs[~isolated], weights=sizes[~isolated]) > _SHATTERED:
+    if _is_shattered(components[~isolated], crumbs[~isolated], sizes[~isolated], n_clusters):
         if geometry is not None:
             return Labeling(_cut_centroids(problem, components, sizes, n_clusters))
         return Labeling(group_components(components, isolated, n_clusters, None))
@@ -196,6 +195,12 @@ class CutSearch:
 
     def _broken(self, pieces: Pieces, groups: np.ndarray) -> int:
         return 0 if self._pairs is None else self._pairs.renumbered(pieces.of_node).broken(groups)
+
+
+def _is_shattered(components: np.ndarray, crumbs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> bool:
+    """Whether the crumbs are the data: they hold most rows, or many while no component is near a cluster's size."""
+    in_crumbs, largest = np.average(crumbs, weights=sizes), np.bincount(components, sizes).max() / sizes.sum()
+    return bool(in_crumbs > 0.7 or (in_crumbs > 0.1 and largest < 0.5 / n_clusters))
 
 
 def _cut_centroids(

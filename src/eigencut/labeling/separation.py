@@ -13,6 +13,7 @@ from eigencut.landmarks.coding import Coding
 SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
 # Levels of separation. Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
 CHANCE, REAL, CLEAR = 0.7, 0.9, 2.0
+MANY_DIMENSIONS = 0.2  # A level of `leakage`.
 _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 
 
@@ -30,7 +31,7 @@ def separation(weights: np.ndarray, labels: np.ndarray) -> float:
     # The root allows for the luck of the few edges that cross a thin cut.
     least = float(np.min(halving / (strongest + np.sqrt(strongest) + 0.02)))
     # Where many edges cross every border there is little luck, and chance seldom lets many clusters pass.
-    steady = volumes.mean() > 100 and leakage(weights) > 0.2
+    steady = volumes.mean() > 100 and leakage(weights) > MANY_DIMENSIONS
     return least * (1 + 0.1 * min(len(volumes) - 2, 6) * steady)
 
 

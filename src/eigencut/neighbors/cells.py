@@ -64,7 +64,7 @@ class CellIndex:
                 found[short], squares[short] = self._visit(chunk[short], count, n_cells)
             indices[rows], distances[rows] = found, squares
 
-        map_blocks(search, len(queries), 4096 if len(queries) > 8192 else 512)
+        map_blocks(search, len(queries), 32_768 if most_probes else 4096 if len(queries) > 8192 else 512)
         return indices, distances
 
     def _visit(self, queries: np.ndarray, count: int, n_probes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,7 @@ class Problem:
     tolerance: float | None = None  # `eigen_tol`, where the user gave one.
     make_graph: Callable[[], Graph] | None = None  # Used in place of `affinity.build`.
     pairs: Pairs | None = None  # In node numbers.
+    n_spare: int = 0  # Of the vectors asked for, those that only make room for the pairs.
 
     @cached_property
     def graph(self) -> Graph:

@@ -108,7 +108,9 @@ def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_p
         values, vectors, residuals, passes = lobpcg(
             laplacian, precondition, start, n_vectors, tolerance, max_passes
         )
-        progress.choice(f"Refined the landmarks' eigenvectors in {passes} passes over the graph.")
+        progress.choice(
+            f"Refined the landmarks' eigenvectors in {passes} pass{'es' * (passes != 1)} over the graph."
+        )
         return _solution(graph, values, vectors, residuals)
 
 

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import reference
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import dense, geometry_of
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import kneighbors_graph
+
+from eigencut import graphs
+from eigencut.graphs import kernels
+from eigencut.graphs.adaptive import Adaptive
+from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
+from eigencut.graphs.entropic import entropic_weights
+from eigencut.graphs.neighbors import Connectivity
+from eigencut.graphs.precomputed import distance_graph
+from eigencut.graphs.stored import StoredGraph
+
+POINTS = np.random.default_rng(0).standard_normal((120, 4))
+INDICES, SQUARES = reference.neighbors(POINTS, 12)
+
+
+def anchor_matrix():
+    squares = cdist(POINTS, geometry_of(POINTS).landmarks, "sqeuclidean")
+    shares = np.maximum(np.sort(squares, axis=1)[:, 5:6] - squares, 0)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares / shares.sum(axis=0) @ shares.T
+
+
+def adaptive_matrix():
+    common = 0.7 * SQUARES[:, :1]
+    weights = np.exp(-4 * (SQUARES - common) / (SQUARES[:, -1:] - common))
+    matrix = reference.symmetric(INDICES, weights * np.minimum(SQUARES[INDICES, -1] / SQUARES, 1))
+    for _ in range(3):
+        matrix /= np.sqrt(np.outer(matrix.sum(axis=1), matrix.sum(axis=1)))
+    logs = -np.log(np.log(SQUARES[:, -1:] / SQUARES[:, :-1]).mean(axis=1) + 1e-3)
+    logs = np.linalg.matrix_power(matrix / matrix.sum(axis=1, keepdims=True), 3) @ logs
+    factors = np.exp(logs - np.median(logs)) ** 0.25
+    return matrix * np.outer(factors, factors)
+
+
+def neighbor_matrix(width):
+    return lambda: reference.symmetric(INDICES, np.exp(-SQUARES / width))
+
+
+def connectivity_matrix():
+    matrix = kneighbors_graph(POINTS, 10, include_self=True).toarray() - np.eye(120)
+    return (matrix + matrix.T) / 2
+
+
+def laplace(a, b):
+    return np.exp(-np.abs(a - b).sum())
+
+
+CASES = {
+    "gaussian": (graphs.Neighbors(12, 0.8), neighbor_matrix(2 * 0.8**2)),
+    "auto sigma": (graphs.Neighbors(12), neighbor_matrix(2 * np.median(SQUARES[:, -1]))),
+    "self-tuning": (
+        graphs.Neighbors(12, "self_tuning"),
+        neighbor_matrix(np.sqrt(SQUARES[:, 6:7] * SQUARES[INDICES, 6])),
+    ),
+    "entropic": (graphs.Entropic(4), lambda: reference.symmetric(INDICES, reference.entropic(SQUARES, 4))),
+    "anchors": (graphs.Anchors(5), anchor_matrix),
+    "adaptive": (Adaptive(), adaptive_matrix),
+    "connectivity": (Connectivity(10), connectivity_matrix),
+    "rbf": (kernels.Kernel("rbf", 0.3), lambda: np.exp(-0.3 * cdist(POINTS, POINTS) ** 2) - np.eye(120)),
+    "function": (kernels.Kernel(laplace), lambda: np.exp(-cdist(POINTS, POINTS, "cityblock")) - np.eye(120)),
+}
+
+
+@pytest.mark.parametrize("name", [*CASES, "rbf unstored"])
+def test_every_graph_keeps_the_operator_contract(name, monkeypatch):
+    monkeypatch.setattr(kernels, "STORED_ROWS", 0 if "unstored" in name else 3000)
+    affinity, formula = CASES[name.removesuffix(" unstored")]
+    geometry, matrix = geometry_of(POINTS), formula()
+    graph, coding = affinity.build(geometry), geometry.linear_coding(5, 0.03)
+    basis = coding.tocsr().toarray()
+    np.testing.assert_allclose(dense(graph), matrix, atol=1e-5)
+    np.testing.assert_allclose(graph.degrees(), matrix.sum(axis=1), atol=1e-4)
+    np.testing.assert_allclose(graph.project(coding), basis.T @ matrix @ basis, atol=1e-3)
+    assert graph.matmat(POINTS.astype(np.float32)).dtype == np.float32
+
+
+@given(st.integers(0, 2**31), st.floats(1.5, 15), st.integers(-12, 12))
+def test_entropic_rows_have_their_perplexity_at_any_scale(seed, perplexity, decade):
+    squares = np.sort(np.random.default_rng(seed).lognormal(0, 2, (20, 45)), axis=1) * 10.0**decade
+    weights = entropic_weights(squares.astype(np.float32), perplexity)
+    np.testing.assert_allclose(
+        np.exp(-np.sum(weights * np.log(weights + 1e-300), axis=1)), perplexity, rtol=1e-4
+    )
+
+
+def test_entropic_ties_share_equally():
+    np.testing.assert_array_equal(
+        entropic_weights(np.float32([[1, 1, 1, 1, 2, 3]]), 2), [[0.25] * 4 + [0, 0]]
+    )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_precomputed_distances_give_the_neighbour_graph(form):
+    np.testing.assert_allclose(dense(distance_graph(form(cdist(POINTS, POINTS)), 10)), connectivity_matrix())
+
+
+@given(st.integers(0, 2**31), st.integers(3, 20))
+def test_coarsening_keeps_components_apart_and_weights_whole(seed, count):
+    matrix = sp.block_diag([reference.random_graph(size, 0.1, seed) for size in (50, 30)]).toarray()
+    graph = StoredGraph.of_matrix(matrix)
+    groups = aggregate(graph, count, np.random.default_rng(seed))
+    members = np.eye(groups.max() + 1)[groups]
+    assert groups.max() + 1 == count
+    assert not set(groups[:50]) & set(groups[50:])
+    np.testing.assert_allclose(dense(contract(graph, groups)), members.T @ matrix @ members, atol=1e-12)
+    walked = 0.25 * members + 0.75 * matrix @ members / matrix.sum(axis=1)[:, None]
+    np.testing.assert_allclose(diffused_coding(graph, groups, count, 1).tocsr().toarray(), walked, atol=1e-6)
