@@ -20,6 +20,7 @@ METHODS = {
     "LSC-K": {"method": "lsc"},
     "ONGR-R": {"method": "ongr", "landmarks": "random"},
     "ONGR-K": {"method": "ongr"},
+    "LSC-K, k + 1 vectors": {"method": "lsc", "n_components": 1},  # Counted from k.
     "KASP": {"method": "kasp"},
     "LELVM": {"method": "lelvm"},
     "LLL": {"method": "lll"},
@@ -54,16 +55,20 @@ def data_set(name, folder):
     ), y
 
 
+def model_of(k, settings, **more):
+    model = SpectralClustering(k, **settings, **more)
+    return model.set_params(n_components=model.n_components and k + model.n_components)
+
+
 def measure(X, y, settings, seed):
-    model = SpectralClustering(int(y.max()) + 1, random_state=seed, **settings)
-    labels, seconds = timed(model.fit_predict, X)
+    labels, seconds = timed(model_of(int(y.max()) + 1, settings, random_state=seed).fit_predict, X)
     return 100 * accuracy(y, labels), 100 * normalized_mutual_info_score(y, labels), seconds
 
 
 def warm_up(methods):
     rng = np.random.default_rng(0)
     for settings in methods.values():
-        SpectralClustering(3, n_landmarks=250, **settings).fit(rng.normal(size=(1000, 8)))
+        model_of(3, settings, n_landmarks=250).fit(rng.normal(size=(1000, 8)))
 
 
 def tables(arguments):
@@ -105,7 +110,7 @@ def growth(arguments):
     warm_up(methods)
     rows = []
     for name, settings in methods.items():
-        few, many = (timed(SpectralClustering(7, **settings).fit, X[:n])[1] for n in (20_000, 200_000))
+        few, many = (timed(model_of(7, settings).fit, X[:n])[1] for n in (20_000, 200_000))
         rows.append([name, few, many, many / few])
     print_table(["CoverType", "20,000 rows, s", "200,000 rows, s", "Ratio"], rows)
 

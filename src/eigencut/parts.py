@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from functools import reduce
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import scipy.sparse as sp
@@ -99,11 +100,20 @@ class DaskParts(Parts):
         return computed(*tasks)[0]
 
     def stack(self, work: Work, *shared: Any, sizes: Sequence[int], like: np.ndarray) -> Array:
+        import dask
         import dask.array as da
+        from dask.highlevelgraph import HighLevelGraph
 
-        tasks = self._tasks(_typed, (work, like.dtype, *shared))
-        shapes = [(size, *like.shape[1:]) for size in sizes]
-        return da.concatenate([da.from_delayed(*x, meta=like[:0]) for x in zip(tasks, shapes, strict=True)])
+        # One task a part: `from_delayed` and `concatenate` would make three, and the scheduler is serial.
+        job = dask.delayed(_Job(_typed, (work, like.dtype, *shared)), traverse=False)
+        items, name, rest = (
+            [dask.delayed(item) for item in self.items],
+            f"stack-{uuid4().hex}",
+            like.shape[1:],
+        )
+        tasks = {(name, i, *(0 for _ in rest)): (_run, job.key, item.key) for i, item in enumerate(items)}
+        graph = HighLevelGraph.from_collections(name, tasks, dependencies=[job, *items])
+        return da.Array(graph, name, (tuple(sizes), *((size,) for size in rest)), meta=like[:0])
 
     def _tasks(self, work: Work, shared: tuple[Any, ...]) -> list[Any]:
         import dask
@@ -142,6 +152,11 @@ def map_array(array: Array, work: Work, *shared: Any, like: np.ndarray) -> Array
 def look_up(values: np.ndarray, indices: Array) -> Array:
     """`values[indices]`, which is a Dask array if `indices` is one."""
     return map_array(indices, _look_up, values, like=values)
+
+
+def look_up_labels(labels: np.ndarray, indices: Array) -> Array:
+    """`look_up`, in 32 bits on Dask, where the result has to travel."""
+    return look_up(labels.astype(np.int32) if is_dask(indices) else labels, indices)
 
 
 def count(indices: Array, size: int) -> np.ndarray:

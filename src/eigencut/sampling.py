@@ -10,7 +10,7 @@ from eigencut import memory, progress
 from eigencut.checks import Table
 from eigencut.geometry import Geometry
 from eigencut.neighbors.closest import Closest
-from eigencut.parts import Array
+from eigencut.parts import Array, kept
 from eigencut.prediction import Vote
 from eigencut.sources import Block, Source
 from eigencut.space import Space
@@ -66,8 +66,8 @@ def follow(
         # Built as `Follow` will build it, so that `predict` gives the fitted rows their own labels.
         closest = Closest(geometry.points)
         parts = source.blocks.map(_Follower(geometry.space, closest, lookout, sample, nodes).follow)
+        owners = kept(source.stack(parts, _owners, like=np.empty(0, np.int32)))
         strays = [found for found in parts.collect(_strays) if found is not None]
-        owners = source.stack(parts, _owners, like=np.empty(0, np.int32))
     return Followed(owners, Strays.worst(strays) if strays else None)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -40,7 +41,17 @@ def connected(address: str, n_workers: int | None = None) -> Iterator[Any]:
                 ) from None
         if not client.nthreads():
             progress.finding("The scheduler has no workers yet. The job waits for one.", warn=True)
-        yield client
+        try:
+            yield client
+        except BaseException as error:
+            # Dask would log a traceback for every task that it abandons.
+            for name in ("asyncio", "distributed", "tornado"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+            if isinstance(error, dask.KilledWorker):
+                raise InputError("Dask's workers keep dying on one block. Give them more memory.") from None
+            if isinstance(error, CancelledError | dask.comm.CommClosedError):
+                raise InputError(f"The Dask scheduler at {address} went away during the job.") from None
+            raise
 
 
 def distributed(table: Any) -> Source:

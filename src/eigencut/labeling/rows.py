@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut.labeling.base import Labeling, by_size
 from eigencut.landmarks.coding import Coding
-from eigencut.parts import Array, count, kept, look_up, map_array
+from eigencut.parts import Array, count, kept, look_up_labels, map_array
 from eigencut.prediction import LinearRule
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Solution
@@ -27,12 +27,12 @@ def label_rows(labeling: Labeling, solution: Solution, owners: Array | None, n_c
             labels = kept(map_array(solution.row_vectors, _apply, rule, like=np.empty(0, np.int32)))
         sizes = count(labels, n_clusters)
         order = np.argsort(-sizes, kind="stable")
-        return RowLabels(look_up(np.argsort(order), labels), order, sizes[order])
+        return RowLabels(look_up_labels(np.argsort(order), labels), order, sizes[order])
     counts = None if owners is None else count(owners, len(labeling.labels))
     order = by_size(labeling.labels, n_clusters, counts)
     labels = np.argsort(order)[labeling.labels]
     sizes = np.bincount(labels, counts, n_clusters)
-    return RowLabels(labels if owners is None else look_up(labels, owners), order, sizes)
+    return RowLabels(labels if owners is None else look_up_labels(labels, owners), order, sizes)
 
 
 def kept_vectors(solution: Solution) -> Array:
