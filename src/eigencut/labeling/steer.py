@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 import scipy.linalg
@@ -44,10 +43,12 @@ def steer(
         return labeling
     # On a graph that is not stored the cut search has only coarse pieces, so it loses a tie.
     fewest = pairs.broken(labeling.labels) + searched
-    candidates = chain(
-        _by_sign(solution, pairs) if n_clusters == 2 and len(pairs.cannot) else (),
-        () if searched else (labeler(problem, x, n_clusters).labels for x in _turned(solution, count, pairs)),
-    )
+    if n_clusters == 2 and len(pairs.cannot):
+        candidates = _by_sign(solution, pairs)
+    elif searched:
+        return labeling
+    else:
+        candidates = (labeler(problem, x, n_clusters).labels for x in _turned(solution, count, pairs))
     while fewest and (labels := next(candidates, None)) is not None:
         if (broken := pairs.broken(labels)) < fewest:
             labeling, fewest = Labeling(labels), broken
