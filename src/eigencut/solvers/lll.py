@@ -48,7 +48,8 @@ class LLL(Method):
     def coding(self, problem: Problem, n_vectors: int) -> Coding:
         """Z. A graph without features takes its basis from groups of its own nodes."""
         most = 5 if problem.geometry is not None and problem.geometry.points.shape[1] > 16 else 12
-        n_nearest = int(np.clip(n_vectors + 1, 5, most) if self.n_nearest == "auto" else self.n_nearest)
+        published = np.clip(n_vectors - problem.n_spare + 1, 5, most)
+        n_nearest = int(published if self.n_nearest == "auto" else self.n_nearest)
         if problem.geometry is not None:
             return problem.geometry.linear_coding(n_nearest, self.ridge)
         graph = problem.graph
