@@ -1,4 +1,4 @@
-"""`method="exact"` beside scikit-learn's solvers on stored 10-neighbour graphs, and its eigenvalues beside SciPy's."""
+"""`method="exact"` beside scikit-learn's solvers and SciPy's eigenvalues, on stored 10-neighbour graphs."""
 
 import warnings
 

@@ -108,3 +108,14 @@ def test_lll_on_a_graph_without_features():
     matrix = sp.csr_array(reference.symmetric(reference.neighbors(points, 15)[0], 1))
     model = SpectralClustering(2, method="lll", affinity="precomputed", n_landmarks=200).fit(matrix)
     assert accuracy(labels, model.labels_) > 0.99
+
+
+def test_a_large_flat_graph_gets_a_fine_sparse_reduced_problem():
+    """A torus's eigenvalues are known, and its nodes are shuffled."""
+    rings = [sp.eye_array(n, k=1) + sp.eye_array(n, k=1 - n) for n in (300, 200)]
+    torus, order = sp.csr_array(sp.kronsum(*rings)), np.random.default_rng(0).permutation(60_000)
+    graph = (torus + torus.T)[order][:, order]
+    model = embed(graph, "precomputed", method="exact")
+    waves = np.sin(np.pi / np.array([np.inf, 300, 300, 200, 200])) ** 2
+    np.testing.assert_allclose(model.eigenvalues_, waves, atol=1e-8)
+    np.testing.assert_allclose(graph @ model.embedding_ / 4, model.embedding_ * (1 - waves[1:]), atol=1e-6)

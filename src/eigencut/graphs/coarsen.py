@@ -35,12 +35,17 @@ def merge_strongest(
 def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` connected groups. Isolated nodes share one; other components never do."""
     groups = np.arange(graph.n_nodes, dtype=np.int32)
-    if graph.n_nodes > 40 * count:
-        # The first levels cost the most and matter the least, so every later call shares them.
-        if graph.coarser is None:
-            graph.coarser = _merge_down(graph, groups, graph.n_nodes // 20, np.random.default_rng(0))
-        graph, groups = graph.coarser
+    if graph.n_nodes > 40 * count or count == graph.n_nodes // 20:
+        graph, groups = coarsened(graph)
     return _merge_down(graph, groups, count, rng)[1]
+
+
+def coarsened(graph: StoredGraph) -> tuple[StoredGraph, np.ndarray]:
+    """The graph at a twentieth of its nodes, and each node's group. Kept, as these levels cost most."""
+    if graph.coarser is None:
+        nodes = np.arange(graph.n_nodes, dtype=np.int32)
+        graph.coarser = _merge_down(graph, nodes, graph.n_nodes // 20, np.random.default_rng(0))
+    return graph.coarser
 
 
 def _merge_down(

@@ -4,12 +4,15 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from eigencut._blocks import map_blocks, sum_blocks
 from eigencut._jit import kernel, plain
-from eigencut.graphs.base import Graph
+from eigencut.graphs.base import Graph, Square
 from eigencut.landmarks.coding import Coding
+
+
+_DENSE_LANDMARKS = 2500
 
 
 class StoredGraph(Graph):
@@ -20,7 +23,7 @@ class StoredGraph(Graph):
         self.targets = plain(targets, np.int32)
         self.weights = plain(weights, np.float64)
         self.n_nodes = len(starts) - 1
-        self.coarser: tuple[StoredGraph, np.ndarray] | None = None  # Kept by `coarsen.aggregate`.
+        self.coarser: tuple[StoredGraph, np.ndarray] | None = None  # Kept by `coarsen.coarsened`.
         self._block = max(1, 2**17 * self.n_nodes // max(len(targets), 1))
 
     @classmethod
@@ -52,6 +55,14 @@ class StoredGraph(Graph):
         for _ in range(steps):
             graph = graph.scaled(graph.inverse_roots())
         return graph
+
+    def arranged(self) -> tuple["StoredGraph", np.ndarray]:
+        """The graph renumbered so that linked nodes are close in memory, and the nodes' old numbers."""
+        matrix = self.tocsr()
+        order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
+        rows = matrix[order]
+        graph = StoredGraph(rows.indptr, np.argsort(order)[rows.indices], rows.data)
+        return graph.with_degrees(self.degrees()[order]), order
 
     def with_degrees(self, degrees: np.ndarray) -> "StoredGraph":
         """The same edges under a larger D, as in regularised spectral clustering."""
@@ -93,6 +104,15 @@ class StoredGraph(Graph):
             self._block,
         )
         return out
+
+    def reduce(self, coding: Coding) -> tuple[Square, Square]:
+        if coding.n_landmarks <= _DENSE_LANDMARKS:
+            return super().reduce(coding)
+        basis = coding.tocsr()
+        basis.eliminate_zeros()
+        transposed = basis.T.tocsr()
+        mass = transposed @ (sp.diags_array(self.degrees()) @ basis)
+        return mass - transposed @ (self.tocsr() @ basis), mass
 
     def project(self, coding: Coding) -> np.ndarray:
         edges = self.starts, self.targets, self.weights

@@ -74,7 +74,7 @@ def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
 
 
 def _piece_graph(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:
-    """A fine over-segmentation without the crumbs, in units of a node's degree, and its components' number."""
+    """A fine over-segmentation without the crumbs, in units of a node's degree; and the components."""
     graph, rng = problem.graph, problem.rng(6)
     n, components = graph.n_nodes, components_of(graph)
     sizes = np.bincount(components, problem.node_sizes())

@@ -105,7 +105,7 @@ class CutSearch:
     def _uneven_cut(
         self, pieces: Pieces, balanced: np.ndarray, rng: np.random.Generator
     ) -> tuple[float, Pieces, np.ndarray] | None:
-        """A smaller τ and its cut, if balance forced a cut through a uniform region and exactly k groups are real."""
+        """A smaller τ and its cut, if balance forced a chance cut and exactly k groups are real."""
         if not has_chance_cut(*self._grouped(pieces, balanced)):
             return None
         before, broken = self.separation(pieces, balanced), self._broken(pieces, balanced)
@@ -121,7 +121,7 @@ class CutSearch:
         weights = self._grouped(pieces, cuts[share])[0]
         finer = range(self._k + 1, min(self._k + 12, len(weights) + 1))
         rival = max(scan(weights, finer, tau * self._graph.n_nodes / self._k).max(initial=0) for tau in cuts)
-        # Where a finer clustering is real too, the data has more groups than k, and the large ones matter most.
+        # Where a finer clustering is real too, there are more groups than k, and the large ones count.
         if scores[share] < rival * np.clip(2.3 * rival, 1.4, 3):
             return None
         progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
@@ -198,7 +198,7 @@ class CutSearch:
 
 
 def _is_shattered(components: np.ndarray, crumbs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> bool:
-    """Whether the crumbs are the data: they hold most rows, or many while no component is near a cluster's size."""
+    """Whether the crumbs are the data: they hold most rows, or many while every component is small."""
     in_crumbs, largest = np.average(crumbs, weights=sizes), np.bincount(components, sizes).max() / sizes.sum()
     return bool(in_crumbs > 0.7 or (in_crumbs > 0.1 and largest < 0.5 / n_clusters))
 

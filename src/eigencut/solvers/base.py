@@ -19,7 +19,7 @@ from eigencut.prediction import Classifier, Extension
 
 @dataclass(eq=False)
 class Problem:
-    """Points, a graph, or both. The graph is built on first use, so a method that needs none pays for none."""
+    """Points, a graph, or both. The graph is built on first use: a method that needs none pays nothing."""
 
     geometry: Geometry | None  # None for a precomputed graph.
     affinity: Affinity | None

@@ -1,6 +1,6 @@
 """From the landmarks' answer to the exact one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +8,7 @@ import scipy.linalg
 
 from eigencut import memory, progress
 from eigencut.graphs.base import Graph
+from eigencut.graphs.coarsen import coarsened
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding
 from eigencut.solvers.base import Method, Problem, Solution, require_edges
@@ -17,11 +18,13 @@ from eigencut.solvers.reduced import standard_rotation
 
 DENSE_NODES = 400
 MAX_PASSES = 300
+_CACHED_NODES = 30_000
+_FLAT_LANDMARKS, _FLAT_DEGREE = 1000, 10
 
 
 @dataclass(frozen=True)
 class Exact(Method):
-    """LOBPCG, started and preconditioned by the reduced problem, until every residual is below `eigen_tol`."""
+    """LOBPCG, started and preconditioned by the reduced problem, until all residuals are below `eigen_tol`."""
 
     name: ClassVar[str] = "exact"
     takes_graphs: ClassVar[bool] = True
@@ -51,12 +54,23 @@ def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int
         f"Finding {n_vectors:,} eigenvectors of {graph.n_nodes:,} nodes",
         'Ask for fewer clusters, or use method="lll".',
     )
-    if isinstance(graph, StoredGraph):
-        # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
-        coding = graph_coding(graph, problem.n_landmarks, problem.rng(2), width=4, steps=1)
-    else:
-        coding = LLL().coding(problem, n_vectors)
-    return refine(graph, coding, n_vectors, tolerance, max_passes)
+    if not isinstance(graph, StoredGraph):
+        return refine(graph, LLL().coding(problem, n_vectors), n_vectors, tolerance, max_passes)
+    order = None
+    if graph.n_nodes > _CACHED_NODES and max_passes > 3:
+        graph, order = graph.arranged()
+    # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
+    coding = graph_coding(graph, _coarse_size(graph, problem.n_landmarks), problem.rng(2), width=4, steps=1)
+    solution = refine(graph, coding, n_vectors, tolerance, max_passes)
+    return solution if order is None else replace(solution, vectors=solution.vectors[np.argsort(order)])
+
+
+def _coarse_size(graph: StoredGraph, n_landmarks: int) -> int:
+    """On a nearly planar graph the reduced problem stays sparse, and a finer one saves many passes."""
+    if n_landmarks < _FLAT_LANDMARKS or graph.n_nodes <= 40 * n_landmarks:
+        return n_landmarks
+    coarser = coarsened(graph)[0]
+    return coarser.n_nodes if len(coarser.targets) < _FLAT_DEGREE * coarser.n_nodes else n_landmarks
 
 
 def solve_densely(graph: Graph, n_vectors: int) -> Solution:
