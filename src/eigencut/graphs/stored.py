@@ -11,7 +11,6 @@ from eigencut._jit import kernel, plain
 from eigencut.graphs.base import Graph, Square
 from eigencut.landmarks.coding import Coding
 
-
 _DENSE_LANDMARKS = 2500
 
 

@@ -24,7 +24,7 @@ _FLAT_LANDMARKS, _FLAT_DEGREE = 1000, 10
 
 @dataclass(frozen=True)
 class Exact(Method):
-    """LOBPCG, started and preconditioned by the reduced problem, until all residuals are below `eigen_tol`."""
+    """LOBPCG, started and preconditioned by the reduced problem, down to residuals of `eigen_tol`."""
 
     name: ClassVar[str] = "exact"
     takes_graphs: ClassVar[bool] = True
