@@ -16,6 +16,8 @@ from eigencut.checks import Table
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import anchor_coding, linear_coding
 from eigencut.neighbors.index import Index
+from eigencut.parts import Array
+from eigencut.sources import Source
 from eigencut.space import Space, unit_rows
 
 _VOTERS = 10
@@ -37,6 +39,10 @@ class Classifier(ABC):
     @abstractmethod
     def probabilities(self, points: np.ndarray) -> np.ndarray:
         """(n, k) rows that sum to 1. The largest entry is the label."""
+
+    def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Each point's cluster, as its place in `order`."""
+        return self.probabilities(points)[:, order].argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +127,19 @@ class Predictor:
     classifier: Classifier
     order: np.ndarray  # The classifier's cluster behind each public label.
 
-    def probabilities(self, table: Table) -> np.ndarray:
+    def probabilities(self, table: Table | Source) -> Array:
+        if isinstance(table, Source):
+            return table.map_rows(self.probabilities, np.empty((0, len(self.order))))
         return np.vstack(map_blocks(lambda b: self._block(table[b]), table.shape[0], self._block_rows))
 
-    def labels(self, table: Table) -> np.ndarray:
-        blocks = map_blocks(lambda b: self._block(table[b]).argmax(axis=1), table.shape[0], self._block_rows)
-        return np.concatenate(blocks)
+    def labels(self, table: Table | Source) -> Array:
+        if isinstance(table, Source):
+            return table.map_rows(self.labels, np.empty(0, np.intp))
+
+        def choose(rows: slice) -> np.ndarray:
+            return self.classifier.choose(self.space.transform(table[rows]), self.order)
+
+        return np.concatenate(map_blocks(choose, table.shape[0], self._block_rows))
 
     @property
     def _block_rows(self) -> int:
