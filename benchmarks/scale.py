@@ -166,29 +166,30 @@ def dask_array(path):
     return array
 
 
-def dask_labels(model, X):
-    return np.asarray(model.fit(X).labels_)
+def dask_labels(model, X, traffic):
+    model.fit(X)
+    traffic.stage("end")
+    return np.asarray(model.labels_)
 
 
 def on_dask(name, arguments):
     path, k = write(name, 4_000_000, arguments.scratch), MAKERS[name][1]
     model = SpectralClustering(k, **arguments.settings)
     truth, local = np.load(path.with_suffix(".y.npy")), model.fit(np.load(path, mmap_mode="r")).labels_
-    rows, traffic = [], None
+    rows = []
     for n_workers in (1, 2):
         with connected("local", n_workers):
             X = dask_array(path)
             warm_up(X[:: len(X) // 12_000], k, **arguments.settings)
-            runs = [timed(dask_labels, model, X) for _ in range(arguments.repeats)]
+            runs = []
+            for _ in range(arguments.repeats):
+                with progress.listening(traffic := Traffic()):
+                    runs.append(timed(dask_labels, model, X, traffic))
             labels, seconds = min(runs, key=lambda run: run[1])
             rows.append([f"eigencut, {n_workers}", seconds, *scores(labels, truth, local)])
-            if n_workers == 2:
-                with progress.listening(traffic := Traffic()):
-                    model.fit(X)
-                traffic.stage("end")
-                if arguments.peer:
-                    labels, seconds = timed(dask_ml_labels, X, k)
-                    rows.append(["dask-ml, 2", seconds, *scores(labels, truth, local)])
+            if n_workers == 2 and arguments.peer:
+                labels, seconds = timed(dask_ml_labels, X, k)
+                rows.append(["dask-ml, 2", seconds, *scores(labels, truth, local)])
     print_table([f"4,000,000 rows of {name}; workers", "Seconds", "Accuracy %", "Same as local %"], rows)
     print(f"Two workers are {rows[0][1] / rows[1][1]:.2f} times as fast as one.\n")
     moved = [
@@ -205,7 +206,7 @@ def dask_ml_labels(X, k):
     from dask_ml.cluster import SpectralClustering as Peer
 
     with warnings.catch_warnings(action="ignore"):
-        return dask_labels(Peer(k, random_state=0, assign_labels="sklearn-kmeans"), X)
+        return np.asarray(Peer(k, random_state=0, assign_labels="sklearn-kmeans").fit(X).labels_)
 
 
 def mnist(arguments):

@@ -111,7 +111,9 @@ class DaskParts(Parts):
             f"stack-{uuid4().hex}",
             like.shape[1:],
         )
-        tasks = {(name, i, *(0 for _ in rest)): (_run, job.key, item.key) for i, item in enumerate(items)}
+        tasks: dict[Any, Any] = {
+            (name, i, *(0 for _ in rest)): (_run, job.key, item.key) for i, item in enumerate(items)
+        }
         graph = HighLevelGraph.from_collections(name, tasks, dependencies=[job, *items])
         return da.Array(graph, name, (tuple(sizes), *((size,) for size in rest)), meta=like[:0])
 

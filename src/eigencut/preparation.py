@@ -253,6 +253,7 @@ def _merge_equal_rows(
         return None
     repeats = len(geometry) - len(firsts)
     among = "" if sample is None else " in the sample"
-    progress.finding(f"{repeats:,} rows{among} are duplicates of others. Equal rows share a cluster.")
+    what = f"1 row{among} is a duplicate" if repeats == 1 else f"{repeats:,} rows{among} are duplicates"
+    progress.finding(f"{what} of others. Equal rows share a cluster.")
     geometry.points, geometry.copies = geometry.points[firsts], np.bincount(kinds)
     return kinds
