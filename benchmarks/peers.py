@@ -38,7 +38,7 @@ def faiss_pipeline(X, k, seed):
         PCA(50, random_state=seed).fit_transform(X) if X.shape[1] > 50 else X, np.float32
     )
     n, d = points.shape
-    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(d), d, min(int(np.sqrt(n)), n // 40 + 1))
+    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(d), d, min(int(np.sqrt(n)), n // 40))
     index.train(points)
     index.add(points)
     index.nprobe = 8

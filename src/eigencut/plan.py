@@ -130,7 +130,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         landmarks=landmarks,
         n_init=settings.n_init,
         tolerance=_tolerance(settings, method, labeler, affinity),
-        seed=_seed(settings.random_state),
+        seed=draw_seed(settings.random_state),
         condenses=condenses,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
         settings=settings,
@@ -253,7 +253,7 @@ def _dimensions(
     return count
 
 
-def _seed(random_state: Any) -> int:
+def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if isinstance(random_state, np.random.RandomState):

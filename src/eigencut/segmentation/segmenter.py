@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut import pipeline
 from eigencut.errors import InputError, TooLargeError, check_count
-from eigencut.plan import _seed
+from eigencut.plan import draw_seed
 from eigencut.segmentation import footage
 from eigencut.segmentation.clip import Clip
 from eigencut.segmentation.strokes import find_strokes
@@ -40,7 +40,7 @@ class Segmenter:
     ) -> None:
         is_clip = video or len(getattr(image, "shape", ())) == 4
         self._footage = (footage.of_video if is_clip else footage.of_image)(image, mask)
-        self._seed, self._n_jobs = _seed(random_state), n_jobs
+        self._seed, self._n_jobs = draw_seed(random_state), n_jobs
         self._clip: Clip | None = None
 
     def segment(self, n_segments: int = 4, scribbles: Any = None) -> np.ndarray:
