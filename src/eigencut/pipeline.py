@@ -9,6 +9,7 @@ import numpy as np
 from eigencut import progress
 from eigencut._blocks import threads
 from eigencut.checks import Table
+from eigencut.errors import InputError
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
@@ -18,7 +19,7 @@ from eigencut.labeling.choose_k import rank_cluster_counts
 from eigencut.labeling.obey import obey
 from eigencut.labeling.rows import kept_vectors, label_rows
 from eigencut.labeling.steer import spare_vectors, steer
-from eigencut.pairs import Pairs
+from eigencut.pairs import Pairs, check_pairs
 from eigencut.plan import Plan, check_n_jobs
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
 from eigencut.preparation import Job, prepare, require_distinct
@@ -89,9 +90,16 @@ def recut(solved: Solved, n_clusters: int | None, journal: progress.Journal) -> 
     """Label again. The graph is always reused, and so are the vectors if there are enough."""
     journal.choices += solved.choices
     journal.findings += solved.findings
-    if n_clusters is not None and solved.job.problem.geometry is not None:
-        require_distinct(solved.job.problem.geometry, n_clusters)
-    return _cut(solved.job, solved, n_clusters, journal)
+    job, geometry = solved.job, solved.job.problem.geometry
+    if job.pairs is not None:
+        check_pairs(*job.pairs, job.plan.n_rows, n_clusters)
+    if n_clusters is not None and geometry is not None:
+        if job.sampled and n_clusters > len(geometry):
+            raise InputError(
+                f"The graph holds only {len(geometry):,} of the rows. Fit again for more clusters."
+            )
+        require_distinct(geometry, n_clusters)
+    return _cut(job, solved, n_clusters, journal)
 
 
 def _cut(

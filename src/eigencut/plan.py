@@ -12,6 +12,7 @@ from eigencut import memory
 from eigencut.checks import check_table
 from eigencut.errors import InputError, check_choice, check_count, check_positive
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
@@ -189,7 +190,10 @@ def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int |
         return Kernel(given, settings.gamma, parameters)
     if settings.gamma is not None:  # scikit-learn's default affinity is rbf, so gamma alone means that.
         return Kernel("rbf", settings.gamma)
-    return method.default_affinity() or Adaptive(settings.n_neighbors or neighbors_for(n_rows, n_clusters))
+    own = method.default_affinity()
+    if isinstance(own, Anchors) and settings.n_neighbors:
+        return Anchors(settings.n_neighbors)
+    return own or Adaptive(settings.n_neighbors or neighbors_for(n_rows, n_clusters))
 
 
 def _landmarks(given: Any, n_columns: int, affinity: Affinity | None) -> Any:

@@ -212,3 +212,13 @@ def test_a_graph_has_no_new_rows():
     graph = communities(2, 20, 0)[0]
     with pytest.raises(InputError, match="precomputed"):
         SpectralClustering(2, affinity="precomputed").fit(graph).predict(graph)
+
+
+def test_recut_keeps_to_the_pairs():
+    model = SpectralClustering(2).fit(POINTS[:6], must_link=[(0, 1), (1, 2), (2, 3)])
+    with pytest.raises(InputError, match="must-link"):
+        model.recut(5)
+
+
+def test_n_neighbors_reaches_an_anchor_graph():
+    assert "n_nearest=9" in str(SpectralClustering(3, method="lsc", n_neighbors=9).fit(POINTS).report_)

@@ -112,3 +112,15 @@ def test_every_method_can_find_its_k(method):
     assert (
         accuracy(labels, SpectralClustering("auto", method=method, n_landmarks=60).fit_predict(points)) == 1
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("k", "gap", "n"), [(3, 10, 3000), (3, 6, 900), (1, 0, 1000)])
+def test_valleys_in_one_column(k, gap, n, seed):
+    labels = np.arange(n) % k
+    values = gap * labels + np.random.default_rng(seed).standard_normal(n)
+    assert accuracy(labels, SpectralClustering("auto", random_state=seed).fit_predict(values[:, None])) > 0.98
+
+
+def test_a_few_kinds_of_row_are_the_clusters():
+    assert SpectralClustering("auto").fit(np.tile(np.eye(4), (100, 1))).n_clusters_ == 4

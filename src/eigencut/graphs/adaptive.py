@@ -14,6 +14,7 @@ from eigencut.graphs.stored import StoredGraph
 NEIGHBORS = 12
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
 _COMMON_PART = 0.7
+_LINE_NEIGHBORS = 60
 _REMOTE = 10.0  # An outlier's nearest point is this many times farther than that point's own neighbours.
 _REAL_SHARE = 0.02  # Remote equal rows that are fewer than this share of all are placeholders, not a group.
 
@@ -34,14 +35,17 @@ class Adaptive(Affinity):
         check_neighbors(self.n_neighbors, n_rows)
 
     def build(self, geometry: Geometry) -> StoredGraph:
-        indices, squares = geometry.neighbors(self.n_neighbors)
+        on_a_line = geometry.points.shape[1] == 1
+        # On a line, a short list of neighbours breaks at every chance gap.
+        count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * on_a_line)
+        indices, squares = geometry.neighbors(count)
         squares = np.maximum(squares, np.float32(1e-30))
         common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]
         target_reach = farthest[:, 0][indices]
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
         weights *= np.clip(target_reach / squares, 1e-4, 1)
         graph = StoredGraph.of_neighbors(indices, weights).balanced()
-        graph = _weighted_by_dimension(graph, squares)
+        graph = _weighted_by_density(graph, farthest) if on_a_line else _weighted_by_dimension(graph, squares)
         remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
         copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
         groups = remote & (copies >= max(5, _REAL_SHARE * copies.sum()))
@@ -69,6 +73,17 @@ def _weighted_by_dimension(graph: StoredGraph, squares: np.ndarray) -> StoredGra
     for _ in range(3):
         log_dimensions = graph.matmat(log_dimensions) / graph.degrees().astype(np.float32)[:, None]
     return graph.scaled(np.exp(np.clip(log_dimensions[:, 0] - np.median(log_dimensions), -1, 1) / 4))
+
+
+def _weighted_by_density(graph: StoredGraph, farthest: np.ndarray) -> StoredGraph:
+    """On a line every cut severs as many edges, so valleys show only if edges follow the density.
+
+    Self-loops make up the degrees.
+    """
+    densities = np.minimum(1, np.sqrt(np.median(farthest) / farthest[:, 0]))
+    thinned = graph.scaled(np.sqrt(densities))
+    loops = np.maximum(graph.degrees() - thinned.degrees(), 0)
+    return StoredGraph.of_matrix(thinned.tocsr() + sp.diags_array(loops))
 
 
 def _with_copies(graph: StoredGraph, copies: np.ndarray, groups: np.ndarray) -> StoredGraph:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from eigencut._blocks import each
+from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.cut_search import BALANCED, FREE
 from eigencut.labeling.grouping import group_pieces
@@ -28,6 +29,9 @@ _FINALISTS = 8
 
 def rank_cluster_counts(problem: Problem, solution: Solution) -> list[int]:
     """The best k, then up to three runners-up."""
+    sizes = problem.node_sizes()
+    if len(sizes) <= NEIGHBORS and sizes.min() >= 2 * SMALLEST_GROUP:
+        return [len(sizes)]  # A few kinds of row, each a crowd: there is nothing between them to measure.
     scores = _separations(problem, solution)
     ranked = sorted(scores, key=partial(_merit, scores), reverse=True)
     if problem.pairs is None or not len(problem.pairs.cannot):
@@ -42,7 +46,7 @@ def _merit(scores: dict[int, float], k: int) -> float:
         return score - REAL
     # Cutting a corner off a far clearer clustering leaves its other clusters as clear as they were.
     shadow = score < min(CLEAR, 0.4 * max(scores.get(k - 1, 0), scores.get(k - 2, 0)))
-    return 0 if shadow else min(score, CLEAR) * float(np.log(k))
+    return 0 if shadow else (min(score, CLEAR) - 0.5) * float(np.log(k))
 
 
 def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
@@ -74,16 +78,16 @@ def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
 
 
 def _piece_graph(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:
-    """A fine over-segmentation without the crumbs, in units of a node's degree; and the components."""
+    """A fine over-segmentation without the crumbs, in units of a row's degree; and the components."""
     graph, rng = problem.graph, problem.rng(6)
     n, components = graph.n_nodes, components_of(graph)
     sizes = np.bincount(components, problem.node_sizes())
     least = min(sizes.max(), max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()))
     terrain = survey(problem, solution.vectors, (sizes < least)[components])
-    of_node = embedding_pieces(terrain, 0, int(np.clip(n // 12, min(n, 8), 120)), rng)
+    of_node = embedding_pieces(terrain, 0, int(min(n, np.clip(sizes.sum() // 12, 8, 120))), rng)
     if isinstance(graph, StoredGraph):
         merged = merged_pieces(terrain, int(np.clip(n // 25, 2, 400)), rng)
         of_node = subdivided(of_node, merged, max(4, n / 1000))
     pieces = measure(terrain, with_pockets(terrain, of_node, n // 20))
     weights = pieces.weights[np.ix_(~pieces.crumbs, ~pieces.crumbs)]
-    return weights / terrain.node_volume, int(np.sum(sizes >= least))
+    return weights / terrain.node_volume * sizes.sum() / n, int(np.sum(sizes >= least))

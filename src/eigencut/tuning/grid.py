@@ -61,7 +61,8 @@ def default_grid(model: SpectralClustering, table: Table, bandwidths: bool = Tru
     plan = make_plan(model._settings(), table.shape)
     if model.affinity != "auto" or model.gamma is not None or not plan.method.takes_graphs:
         raise InputError(
-            'Only affinity="auto" has a default grid. Give one, such as {"n_clusters": [4, 5, 6]}.'
+            'Only affinity="auto" with method "auto", "lll" or "exact" has a default grid. '
+            'Give one, such as {"n_clusters": [4, 5, 6]}.'
         )
     counts = [count for count in _NEIGHBORS if count < plan.n_rows] or [plan.n_rows - 1]
     if not bandwidths or plan.n_rows > _BANDWIDTH_ROWS:
