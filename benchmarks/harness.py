@@ -39,7 +39,7 @@ def _child(pipe, function, arguments):
 
 
 def in_own_process(function, *arguments, limit=None):
-    """The dict that a module-level `function` returns, plus `peak_gb`. None if it fails or passes `limit` s."""
+    """The dict that a module-level `function` returns, with `peak_gb`; None on failure or timeout."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(sender, function, arguments))

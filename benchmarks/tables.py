@@ -14,7 +14,7 @@ SETS = ("coil20", "usps", "pendigits", "letter", "mnist", "moons_1e6")
 
 
 def measure(contestant, name, folder, seeds, budget):
-    """Quality is a mean over the seeds, and time their median. Slow contestants stop after `budget` seconds."""
+    """Mean quality and median time. A peer starts no more seeds after `budget` seconds."""
     warnings.simplefilter("ignore")
     X, y = datasets.load(name, folder)
     cluster, k = CONTESTANTS[contestant], int(y.max()) + 1

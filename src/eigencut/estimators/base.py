@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from eigencut.checks import Table, check_table
+from eigencut.checks import Table
 from eigencut.errors import InputError
 from eigencut.plan import PRECOMPUTED, Settings
 from eigencut.sources import header, open_table

@@ -40,8 +40,8 @@ class Kernel(Affinity):
         check_positive("gamma", self.gamma, zero=True, also=(None,))
         if n_rows > MAX_ROWS:
             raise TooLargeError(
-                f"A full kernel on {n_rows:,} rows is too large: it has {n_rows**2:.1e} pairs, which would not "
-                f'fit in memory or be done in hours. The limit is {MAX_ROWS:,} rows. Use affinity="auto".'
+                f"A full kernel on {n_rows:,} rows is too large: it has {n_rows**2:.1e} pairs, which "
+                f'would not fit in memory. The limit is {MAX_ROWS:,} rows. Use affinity="auto".'
             )
 
     def rbf_gamma(self, geometry: Geometry) -> float:

@@ -15,7 +15,7 @@ _PROBED_ROWS = 300
 def check_square(matrix: Table) -> None:
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
-            f"A precomputed matrix must be square, and this one is {matrix.shape[0]:,} × {matrix.shape[1]:,}. "
+            f"A precomputed matrix must be square, not {matrix.shape[0]:,} × {matrix.shape[1]:,}. "
             'For a table of features, use affinity="auto".'
         )
     memory.require(
@@ -61,7 +61,7 @@ def affinity_graph(matrix: Table) -> StoredGraph:
 
 
 def distance_graph(matrix: Table, n_neighbors: int) -> StoredGraph:
-    """Weight 1 on each row's nearest, from distances. As in scikit-learn, a row counts as its own neighbour."""
+    """Weight 1 on each row's nearest, from distances. As in scikit-learn, a row counts itself."""
     if matrix.min() < 0:
         raise InputError("Distances cannot be negative, and the precomputed matrix has negative entries.")
     n = matrix.shape[0]

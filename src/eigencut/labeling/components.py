@@ -25,7 +25,7 @@ def group_components(
     if len(sizes) > n_clusters:
         joined = "The nearest were joined." if geometry else "They were joined into clusters of even size."
         progress.finding(
-            f"The graph has {len(sizes):,} sizeable components, more than the {n_clusters} clusters asked for. "
+            f"The graph has {len(sizes):,} sizeable components, more than the {n_clusters} clusters. "
             f"{joined}",
         )
         groups = (

@@ -1,4 +1,4 @@
-"""Group a few hundred pieces into k clusters, to maximise Σ_c assoc(c) / (vol(c) + τ) + bonds inside clusters."""
+"""Group pieces into k clusters, to maximise Σ_c assoc(c) / (vol(c) + τ) plus the bonds inside clusters."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def group_pieces(
     rng: np.random.Generator,
     effort: float = 1,
 ) -> np.ndarray:
-    """Merge greedily, then anneal. `weights` and `bonds` are dense and symmetric, `bonds` with a zero diagonal."""
+    """Merge greedily, then anneal. Both matrices are dense and symmetric; `bonds` has a zero diagonal."""
     n_trials = int(effort * min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
     merges = merge_order(weights, bonds, tau)
     return improve(weights, bonds, cut_merges(merges, n_clusters), tau, rng.random((n_trials, 3)))
@@ -187,7 +187,7 @@ def _split(matrices: tuple, state: tuple, seed: int, spare: int, tau: float) -> 
 
 @kernel
 def _merge_two(matrices: tuple, state: tuple, first: int, second: int, forced: int, tau: float) -> int:
-    """Make the best merge but that of `first` with `second`, of `forced` if not −1. Returns the emptied one."""
+    """Merge the best pair but (`first`, `second`), with `forced` in it unless −1. Returns the one freed."""
     labels, links, pulls, _, volume, sizes = state
     count = len(sizes)
     between, bonds = np.zeros((count, count)), np.zeros((count, count))
@@ -223,7 +223,7 @@ def _anneal(
     tau: float,
     draws: np.ndarray,
 ) -> np.ndarray:
-    """Each trial splits one cluster, merges two others and settles. Single moves cannot cross that barrier."""
+    """Each trial splits a cluster, merges two others and settles: single moves cannot get that far."""
     p = len(volumes)
     matrices = weights, bonds, volumes
     # All pieces begin in an extra cluster, which is then the spare one.

@@ -11,8 +11,8 @@ from eigencut.neighbors.index import Nearest
 def linear_coding(points: np.ndarray, landmarks: np.ndarray, indices: np.ndarray, ridge: float) -> Coding:
     """Locally linear weights: z minimises ‖y − Σ z_a u_a‖² with Σ z = 1, over the landmarks `indices`.
 
-    With C_ab = (y − u_a)·(y − u_b), solve (C + ridge · tr(C)/s · I) z = 1 and divide by the sum. C is singular
-    whenever s exceeds the dimension, hence the ridge. A point that is a landmark takes that landmark alone,
+    With C_ab = (y − u_a)·(y − u_b), solve (C + ridge · tr(C)/s · I) z = 1 and divide by the sum. C is
+    singular whenever s exceeds the dimension, hence the ridge. A point that is a landmark takes it alone,
     so that making every point a landmark gives Z = I. Each row of `indices` starts with the nearest.
     """
     indices, landmarks = plain(indices, np.int32), plain(landmarks, np.float32)
