@@ -122,5 +122,12 @@ def test_valleys_in_one_column(k, gap, n, seed):
     assert accuracy(labels, SpectralClustering("auto", random_state=seed).fit_predict(values[:, None])) > 0.98
 
 
+@pytest.mark.parametrize("direction", [[1, 0], [1, 1, -2]])
+def test_valleys_on_any_straight_line(direction):
+    labels = np.arange(2000) % 3
+    values = 6 * labels + np.random.default_rng(0).standard_normal(2000)
+    assert accuracy(labels, SpectralClustering(3).fit_predict(np.outer(values, direction))) > 0.98
+
+
 def test_a_few_kinds_of_row_are_the_clusters():
     assert SpectralClustering("auto").fit(np.tile(np.eye(4), (100, 1))).n_clusters_ == 4

@@ -10,6 +10,7 @@ from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.stored import StoredGraph
+from eigencut.space import unit_rows
 
 NEIGHBORS = 12
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
@@ -35,7 +36,7 @@ class Adaptive(Affinity):
         check_neighbors(self.n_neighbors, n_rows)
 
     def build(self, geometry: Geometry) -> StoredGraph:
-        on_a_line = geometry.points.shape[1] == 1
+        on_a_line = _lies_on_a_line(geometry.points, geometry.neighbors(self.n_neighbors).squares[:, -1])
         # On a line, a short list of neighbours breaks at every chance gap.
         count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * on_a_line)
         indices, squares = geometry.neighbors(count)
@@ -73,6 +74,15 @@ def _weighted_by_dimension(graph: StoredGraph, squares: np.ndarray) -> StoredGra
     for _ in range(3):
         log_dimensions = graph.matmat(log_dimensions) / graph.degrees().astype(np.float32)[:, None]
     return graph.scaled(np.exp(np.clip(log_dimensions[:, 0] - np.median(log_dimensions), -1, 1) / 4))
+
+
+def _lies_on_a_line(points: np.ndarray, farthest: np.ndarray) -> bool:
+    """Whether most points are far nearer to one straight line than to their own farthest neighbours."""
+    sample = points[:: -(-len(points) // 256)].astype(np.float64)
+    sample -= np.median(sample, axis=0)
+    axis = np.linalg.svd(unit_rows(sample), full_matrices=False)[2][0]
+    astray = np.square(sample - np.outer(sample @ axis, axis)).sum(axis=1)
+    return bool(np.quantile(astray, 0.9) < 0.05 * np.median(farthest))
 
 
 def _weighted_by_density(graph: StoredGraph, farthest: np.ndarray) -> StoredGraph:

@@ -34,7 +34,7 @@ class WindowGraph(Graph):
         inside: np.ndarray | None = None,
         own: Box = (slice(None),) * 3,
     ) -> None:
-        scale = np.float32(min(np.sqrt(0.5 * np.log2(np.e)) / sigma, _FARTHEST))
+        scale = np.float32(min(np.sqrt(0.5 / np.log(2)) / sigma, _FARTHEST))
         with np.errstate(over="ignore"):
             self._colours = plain(np.clip(colours * scale, -_FARTHEST, _FARTHEST), np.float32)
         if inside is not None:

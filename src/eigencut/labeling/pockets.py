@@ -18,7 +18,7 @@ def find_pockets(graph: StoredGraph, vectors: np.ndarray, largest: int) -> np.nd
         return pockets
 
     def pocket(column: int) -> np.ndarray:
-        vector = vectors[:, column].astype(np.float32)
+        vector = vectors[:, column].copy()
         depths = -vector if vector.max() > -vector.min() else vector
         nodes = np.argpartition(depths, largest)[:largest]
         nodes = nodes[np.argsort(depths[nodes], kind="stable")]
