@@ -222,3 +222,19 @@ def test_recut_keeps_to_the_pairs():
 
 def test_n_neighbors_reaches_an_anchor_graph():
     assert "n_nearest=9" in str(SpectralClustering(3, method="lsc", n_neighbors=9).fit(POINTS).report_)
+
+
+def test_finding_k_among_a_few_kinds_of_row_leaves_no_cluster_empty():
+    model = SpectralClustering("auto").fit(np.tile(np.eye(4), (100, 1)), must_link=[(0, 1)])
+    assert min(model.report_.cluster_sizes) > 0
+
+
+def test_a_cannot_link_on_the_only_edge():
+    assert SpectralClustering(2).fit(POINTS[:2], cannot_link=[(0, 1)]).labels_.tolist() == [0, 1]
+
+
+def test_sssc_is_not_misled_by_near_copies():
+    rng, labels = np.random.default_rng(0), np.arange(150) % 3
+    points = np.einsum("ij,ijk->ik", rng.standard_normal((150, 4)), rng.standard_normal((3, 4, 30))[labels])
+    found = SpectralClustering(3, method="sssc").fit_predict(np.r_[points, points + 1e-7])
+    assert accuracy(np.r_[labels, labels], found) > 0.9

@@ -38,7 +38,8 @@ class Adaptive(Affinity):
     def build(self, geometry: Geometry) -> StoredGraph:
         on_a_line = _lies_on_a_line(geometry.points, geometry.neighbors(self.n_neighbors).squares[:, -1])
         # On a line, a short list of neighbours breaks at every chance gap.
-        count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * on_a_line)
+        widen = on_a_line and self.n_neighbors == NEIGHBORS
+        count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * widen)
         indices, squares = geometry.neighbors(count)
         squares = np.maximum(squares, np.float32(1e-30))
         common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]

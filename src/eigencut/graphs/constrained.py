@@ -95,7 +95,7 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
         change = (change + change.T) / 2 - sp.diags_array(change.diagonal())
         clipped = sp.csr_array((graph.tocsr() + change).maximum(0))
         clipped.eliminate_zeros()
-        return StoredGraph.of_matrix(clipped)
+        return StoredGraph.of_matrix(clipped) if clipped.nnz else graph
 
 
 def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correction:

@@ -47,7 +47,7 @@ class Stencil:
     def of_box(cls, shape: Shape, radii: Shape, sigma: float) -> "Stencil":
         reach = [min(radius, length - 1) for radius, length in zip(radii, shape, strict=True)]
         offsets = np.ix_(*(np.arange(-r, r + 1) / sigma for r in reach))
-        return cls(-0.5 * np.log2(np.e) * (offsets[0] ** 2 + offsets[1] ** 2 + offsets[2] ** 2))
+        return cls(-0.5 / np.log(2) * (offsets[0] ** 2 + offsets[1] ** 2 + offsets[2] ** 2))
 
     @classmethod
     def of_clip(cls, shape: Shape, radius: int, sigma: float, time_weight: float | None = None) -> "Stencil":

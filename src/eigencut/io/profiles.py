@@ -167,8 +167,7 @@ def _graph_profiles(view: Dataset, labels: np.ndarray, sizes: np.ndarray) -> lis
         share, chance = kept[label] / (volume or 1), volume / volumes.sum()
         typical = ranked[label][:_TYPICAL].tolist()
         hubs = "" if view.ids is None else f", around {' and '.join(view.ids.iloc[typical[:2]])}"
-        trait = Trait(
-            "edge weight", f"stays inside{hubs}", f"{share:.0%}", f"{chance:.0%} by chance", 2 * share
-        )
+        verdict = "stays inside" if share > chance else "mostly leaves"
+        trait = Trait("edge weight", f"{verdict}{hubs}", f"{share:.0%}", f"{chance:.0%} by chance", 2 * share)
         profiles.append(Profile(label, int(sizes[label]), [trait], typical))
     return profiles

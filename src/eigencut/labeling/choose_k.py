@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from eigencut._blocks import each
 from eigencut.graphs.adaptive import NEIGHBORS
@@ -29,14 +30,24 @@ _FINALISTS = 8
 
 def rank_cluster_counts(problem: Problem, solution: Solution) -> list[int]:
     """The best k, then up to three runners-up."""
-    sizes = problem.node_sizes()
-    if len(sizes) <= NEIGHBORS and sizes.min() >= 2 * SMALLEST_GROUP:
-        return [len(sizes)]  # A few kinds of row, each a crowd: there is nothing between them to measure.
-    scores = _separations(problem, solution)
+    if _is_a_few_kinds(problem):
+        return [problem.graph.n_nodes]
+    n = problem.graph.n_nodes
+    most = n if problem.pairs is None else problem.pairs.groups(n).max() + 1
+    scores = {k: score for k, score in _separations(problem, solution).items() if k <= most}
     ranked = sorted(scores, key=partial(_merit, scores), reverse=True)
     if problem.pairs is None or not len(problem.pairs.cannot):
         ranked.insert(sum(score >= REAL for score in scores.values()), 1)
     return ranked[:4] or [2]
+
+
+def _is_a_few_kinds(problem: Problem) -> bool:
+    """A few crowds of equal rows, about equally far apart: there is no valley between them to measure."""
+    sizes, geometry = problem.node_sizes(), problem.geometry
+    if geometry is None or problem.pairs or len(sizes) > NEIGHBORS or sizes.min() < 2 * SMALLEST_GROUP:
+        return False
+    distances = pdist(geometry.points)
+    return bool(distances.max() < 2.5 * distances.min())
 
 
 def _merit(scores: dict[int, float], k: int) -> float:

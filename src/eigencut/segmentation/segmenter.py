@@ -51,6 +51,8 @@ class Segmenter:
         with pipeline.running(self._n_jobs):
             strokes = None if scribbles is None else find_strokes(scribbles, self._footage)
             count = n_segments if strokes is None else len(strokes.values)
+            if np.ndim(count):
+                raise InputError("n_segments must be a number. Pass strokes as scribbles=.")
             check_count("n_segments", count)
             if count > MAX_SEGMENTS:
                 raise TooLargeError(f"{count:,} segments are asked for, and the limit is {MAX_SEGMENTS:,}.")

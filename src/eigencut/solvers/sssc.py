@@ -84,6 +84,7 @@ class SSSC(Method):
             sample = random_landmarks(geometry.points, problem.n_landmarks, problem.rng(1))
         else:
             sample = geometry.landmarks
+        sample = _without_twins(sample, origin_of(geometry.space), n_vectors)
         small = replace(
             problem, geometry=Geometry(sample, geometry.space, len(sample), "random", problem.seed)
         )
@@ -169,6 +170,13 @@ def origin_of(space: Space) -> np.ndarray:
 
 def directions(points: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return unit_rows(points - origin)
+
+
+def _without_twins(sample: np.ndarray, origin: np.ndarray, least: int) -> np.ndarray:
+    """Rows in one direction would code only each other, and the graph would fall into pairs."""
+    atoms = directions(sample.astype(np.float64), origin)
+    first = ~np.tril(np.abs(atoms @ atoms.T) > 1 - 1e-9, -1).any(axis=1)
+    return sample[first] if first.sum() > least else sample
 
 
 def sparse_codes(atoms: np.ndarray, penalty: float) -> np.ndarray:
