@@ -149,7 +149,7 @@ def _count_clusters(job: Job, solved: Solved | None) -> list[int]:
 
 def label(solved: Solved, n_clusters: int, journal: progress.Journal) -> tuple[Clustering, Solved]:
     job, solution = solved.job, solved.solution
-    plan, problem, pairs = job.plan, job.problem, job.node_pairs()
+    plan, problem, pairs = job.plan, job.problem, job.problem.pairs
     with progress.stage("labels"):
         if solution.labels is not None and plan.labeler == plan.method.name:
             labeling, classifier = Labeling(solution.labels), solution.classifier
