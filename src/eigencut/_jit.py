@@ -39,7 +39,9 @@ class _CompileNotice(event.Listener):
     told = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith("eigencut"):
+        # Every compilation in the process comes here, and a function made by `exec` has no module.
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if not self.told and module.startswith("eigencut"):
             self.told = True
             logging.getLogger("eigencut").info(progress.COMPILING)
             progress.listener().compiling()
