@@ -16,7 +16,7 @@ def cloud(seed, n, d):
     return np.random.default_rng(seed).standard_normal((n, d), np.float32)
 
 
-@given(seeds, st.integers(2, 1200), st.sampled_from([1, 3, 7, 40]), st.integers(1, 30))
+@given(seeds, st.integers(2, 1200), st.sampled_from([1, 3, 7, 40]), st.integers(1, 30) | st.integers(31, 400))
 def test_small_searches_are_exact(seed, n, d, count):
     points, count = cloud(seed, n, d), min(count, n - 1)
     found = Index(points).neighbors(count)
@@ -24,6 +24,25 @@ def test_small_searches_are_exact(seed, n, d, count):
     np.testing.assert_allclose(
         np.square(points[found.indices] - points[:, None]).sum(axis=2), found.squares, rtol=1e-4
     )
+
+
+@given(seeds, st.integers(33, 300), st.integers(1, 4))
+def test_many_neighbors_among_ties_are_each_listed_once(seed, count, levels):
+    points = np.random.default_rng(seed).integers(levels, size=(700, 7)).astype(np.float32)
+    indices, squares = Index(points).neighbors(count)
+    every = cdist(points, points, "sqeuclidean") + np.diag(np.full(700, np.inf))
+    assert np.array_equal(squares, np.sort(every, axis=1)[:, :count])
+    assert np.array_equal(squares, np.take_along_axis(every, indices, axis=1))
+    assert np.diff(np.sort(indices, axis=1), axis=1).all()
+
+
+@pytest.mark.parametrize("count", [40, 600])
+def test_approximate_search_finds_many_neighbors(count):
+    points = cloud(0, 9000, 8) @ cloud(1, 8, 20)
+    truth = np.argsort(cdist(points[:50], points), axis=1)[:, :count]
+    indices, squares = Index(points).query(points[:50], count)
+    assert np.mean([np.isin(*rows).mean() for rows in zip(indices, truth, strict=True)]) > 0.9
+    assert (np.diff(squares, axis=1) >= 0).all()
 
 
 @pytest.mark.parametrize("offset", [0, 1000])

@@ -9,6 +9,7 @@ from eigencut.neighbors.centres import lloyd
 
 _CHUNK = 96
 _EXACT_CELL = 512
+_IN_ORDER = 32  # Up to this many of the nearest are kept sorted, by insertion, whose cost is quadratic.
 _ONE = np.uint64(1)  # Unsigned indices spare numba its test for negative ones.
 
 
@@ -64,16 +65,30 @@ class CellIndex:
                 found[short], squares[short] = self._visit(chunk[short], count, n_cells)
             indices[rows], distances[rows] = found, squares
 
-        map_blocks(search, len(queries), 32_768 if most_probes else 4096 if len(queries) > 8192 else 512)
+        size = 32_768 if most_probes else 4096 if len(queries) > 8192 else 512
+        map_blocks(search, len(queries), min(size, max(_CHUNK, 2**20 // count)))
         return indices, distances
 
     def _visit(self, queries: np.ndarray, count: int, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
-        probes = _nearest_cells(queries, self._centres, n_probes)
+        if n_probes <= _IN_ORDER:
+            probes = _nearest_cells(queries, self._centres, n_probes)
+        else:
+            scores = np.square(self._centres).sum(axis=1) - 2 * (queries @ self._centres.T)
+            probes = plain(np.argsort(scores, axis=1)[:, :n_probes], np.int32)
         found, squares = _scan(
             queries, probes, self._centres, self._radii, self._starts, self._members, self._norms, count
         )
-        _measure(queries, self._points, self.order, found, squares)
-        return found, squares
+        _measure(queries, self._points, self.order, found, squares, count)
+        return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
+
+
+def _in_order(found: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Positive floats are ordered as their bits are, so one sort of 64-bit keys carries the indices along."""
+    keys = squares.view(np.uint32).astype(np.uint64)
+    keys <<= 32
+    keys |= found.view(np.uint32)
+    keys.sort(axis=1)
+    return keys.astype(np.int32), (keys >> 32).astype(np.uint32).view(np.float32)
 
 
 @kernel
@@ -83,6 +98,33 @@ def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square
         found[row, place], squares[row, place] = found[row, place - _ONE], squares[row, place - _ONE]
         place -= _ONE
     found[row, place], squares[row, place] = index, square
+
+
+@kernel
+def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int) -> np.float32:
+    """Move the `count` least of the first `size` to the front, in any order, and return a bound on them.
+
+    The bound comes from a bisection on the floats' bits: counting vectorises, and a partition does not.
+    """
+    bits = squares.view(np.int32)
+    low, high, below = np.int32(2**31 - 1), np.int32(0), 0  # Of the bits, `below` are less than `low`.
+    for j in range(size):
+        low, high = min(low, bits[j]), max(high, bits[j])
+    while low < high:
+        middle, within = np.int32(low + (high - low) // 2), np.int32(0)
+        for j in range(size):
+            within = np.int32(within + (bits[j] <= middle))
+        if within < count:
+            low, below = np.int32(middle + 1), within
+        else:
+            high = middle
+    kept, ties = np.uint64(0), count - below
+    for j in range(size):
+        value = bits[j]
+        found[kept], bits[kept] = found[j], value
+        ties -= value == high
+        kept += np.uint64((value < high) | ((value == high) & (ties >= 0)))
+    return np.int32(high).view(np.float32)
 
 
 @kernel
@@ -130,7 +172,10 @@ def _scan(
     norms: np.ndarray,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Positions in `members` of each query's nearest, or -1 where its cells held too few."""
+    """Positions in `members` of each query's nearest, or -1 where its cells held too few.
+
+    Few neighbours are kept in order. Many are gathered in rows twice as wide, and thinned when a row is full.
+    """
     n, d = queries.shape
     n_cells = len(centres)
     # Visits are grouped by cell. Each query's own cell goes first: it sets a bound that few others beat.
@@ -140,8 +185,9 @@ def _scan(
         for rank in range(probes.shape[1]):
             turn, visit = probes[i, rank] + (n_cells if rank else 0), rank * n + i
             following[visit], heads[turn] = heads[turn], visit
-    found = np.full((n, count), -1, np.int32)
-    squares = np.full((n, count), np.float32(np.inf))
+    room = count if count <= _IN_ORDER else 2 * count
+    found, filled = np.full((n, room), -1, np.int32), np.zeros(n, np.int64)
+    squares, farthest = np.full((n, room), np.float32(np.inf)), np.full(n, np.float32(np.inf))
     shifted = np.empty((_CHUNK, d), np.float32)
     rows, lengths = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.float32)
     for turn in range(2 * n_cells):
@@ -156,7 +202,7 @@ def _scan(
                 for axis in range(d):
                     target[axis] = query[axis] - centre[axis]
                     length += target[axis] * target[axis]
-                if np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(squares[i, count - 1]))):
+                if np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(farthest[i]))):
                     rows[size], lengths[size] = i, length
                     size += 1
                 visit = following[visit]
@@ -165,34 +211,54 @@ def _scan(
             products = np.dot(shifted[:size], members[first : starts[cell + 1]].T)
             for q in range(size):
                 i, row = rows[q], products[q]
-                bound, hits = squares[i, count - 1] - lengths[q], np.int32(0)
+                bound, hits = farthest[i] - lengths[q], np.int32(0)
                 for j in range(len(row)):
                     row[j] = cell_norms[j] - np.float32(2) * row[j]
                     hits = np.int32(hits + (row[j] < bound))
-                if hits:
+                if hits and room == count:
                     for j in range(len(row)):
                         if row[j] < bound:
                             _insert(found, squares, i, first + j, row[j] + lengths[q])
                             bound = squares[i, count - 1] - lengths[q]
+                    farthest[i] = squares[i, count - 1]
+                elif hits:
+                    own, place, length = np.uint64(i), np.uint64(filled[i]), lengths[q]
+                    for j in range(len(row)):
+                        found[own, place], squares[own, place] = first + j, abs(row[j] + length)
+                        place += np.uint64(row[j] < bound)
+                        if place == room:
+                            farthest[i] = _keep_nearest(found[i], squares[i], room, count)
+                            place, bound = np.uint64(count), farthest[i] - length
+                    filled[i] = place
+    for i in range(n):
+        if room > count > filled[i]:
+            found[i, count - 1] = -1  # The place past the last one kept holds whatever was seen last.
+        elif filled[i] > count:
+            _keep_nearest(found[i], squares[i], filled[i], count)
     return found, squares
 
 
 @kernel
 def _measure(
-    queries: np.ndarray, points: np.ndarray, order: np.ndarray, found: np.ndarray, squares: np.ndarray
+    queries: np.ndarray,
+    points: np.ndarray,
+    order: np.ndarray,
+    found: np.ndarray,
+    squares: np.ndarray,
+    count: int,
 ) -> None:
     """Turn positions into row numbers, and take distances again by differences, which do not cancel."""
     for i in range(len(queries)):
-        if found[i, -1] < 0:
+        if found[i, count - 1] < 0:
             continue
         query = queries[i]
-        for rank in range(found.shape[1]):
+        for rank in range(count):
             index, square = order[found[i, rank]], np.float32(0)
             point = points[index]
             for axis in range(len(query)):
                 square += (query[axis] - point[axis]) * (query[axis] - point[axis])
             place = rank
-            while place > 0 and squares[i, place - 1] > square:
+            while place > 0 and count <= _IN_ORDER and squares[i, place - 1] > square:
                 found[i, place], squares[i, place] = found[i, place - 1], squares[i, place - 1]
                 place -= 1
             found[i, place], squares[i, place] = index, square
