@@ -1,6 +1,7 @@
 """The graph as an operator, and the settings objects that build one."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -10,6 +11,21 @@ from eigencut.geometry import Geometry
 from eigencut.landmarks.coding import Coding
 
 Square: TypeAlias = np.ndarray | sp.sparray  # m × m float64; sparse pays where landmarks are many and local.
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    """matrix − R'MR for a few rows R. The product would link far landmarks, and fill a sparse matrix."""
+
+    matrix: Square
+    rows: sp.csr_array
+    mixing: sp.csr_array
+
+    def __matmul__(self, values: np.ndarray) -> np.ndarray:
+        return self.matrix @ values - self.rows.T @ (self.mixing @ (self.rows @ values))
+
+    def formed(self) -> Square:
+        return self.matrix - self.rows.T @ (self.mixing @ self.rows)
 
 
 class Graph(ABC):
@@ -47,7 +63,7 @@ class Graph(ABC):
         scale = self.inverse_roots().astype(values.dtype)[:, None]
         return scale * self.matmat(scale * values)
 
-    def reduce(self, coding: Coding) -> tuple[Square, Square]:
+    def reduce(self, coding: Coding) -> tuple[Square | Lowered, Square]:
         """The reduced problem: Z'LZ and Z'DZ."""
         affinity = self.project(coding)
         mass = coding.gram(self.degrees())

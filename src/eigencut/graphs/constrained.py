@@ -15,7 +15,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut import progress
-from eigencut.graphs.base import Graph, Square
+from eigencut.graphs.base import Graph, Lowered, Square
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
@@ -58,21 +58,21 @@ class ConstrainedGraph(Graph):
         return self.base.matmat(values) + self._added(values).astype(values.dtype)
 
     def project(self, coding: Coding) -> Square:
-        return self.base.project(coding) + self._reduced(coding)[0]
+        overlap = self._reduced(coding)[0]
+        return self.base.project(coding) + overlap.T @ (self._mixing @ overlap)
 
-    def reduce(self, coding: Coding) -> tuple[Square, Square]:
+    def reduce(self, coding: Coding) -> tuple[Lowered, Square]:
         # Left to the base graph, which may find its degrees in the same pass.
         laplacian, mass = self.base.reduce(coding)
-        added, added_mass = self._reduced(coding)
-        return laplacian + (added_mass - added), mass + added_mass
+        overlap, added_mass = self._reduced(coding)
+        return Lowered(laplacian + added_mass, overlap, self._mixing), mass + added_mass
 
     def _reduced(self, coding: Coding) -> tuple[sp.csr_array, sp.csr_array]:
-        """What the correction adds to Z'WZ and to Z'DZ."""
+        """C'Z, and what the correction adds to Z'DZ."""
         near = np.flatnonzero(np.bincount(self._rows.indices, minlength=self.n_nodes))
         basis = coding[near].tocsr()
-        overlap = self._rows[:, near] @ basis
-        mass = basis.T @ (sp.diags_array(self._added_degrees[near]) @ basis)
-        return sp.csr_array(overlap.T @ (self._mixing @ overlap)), sp.csr_array(mass)
+        mass = basis.T.tocsr() @ (sp.diags_array(self._added_degrees[near]) @ basis)
+        return self._rows[:, near] @ basis, mass
 
 
 def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:

@@ -59,7 +59,7 @@ class LLL(Method):
     def solve(self, problem: Problem, n_vectors: int) -> Solution:
         coding = self.coding(problem, n_vectors)
         # Spare vectors converge last, and only give the embedding room to turn.
-        tolerance = 1e-3 if problem.n_spare else 1e-8
+        tolerance = 1e-2 if problem.n_spare else 1e-8
         solution = lift(problem.graph, coding, reduce(problem.graph, coding), n_vectors, tolerance)
         return self.extended(problem, coding, solution)
 

@@ -1,6 +1,6 @@
 """The m × m problem A v = λ B v, solved safely when B is singular."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,11 +8,14 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from eigencut.graphs.base import Square
+from eigencut.graphs.base import Lowered, Square
+from eigencut.solvers.factors import Envelope, Solve, lowered
 
 _SHIFT = 1e-6
 _DENSE_SIZE, _LARGE_SIZE = 200, 2000
 _SPARSE_SHARE = 0.04  # Below this share of non-zeros, a sparse factorisation wins.
+_LANCZOS_SHARE = 1 / 16  # Of all the vectors. For more, Lanczos builds a basis that fills most of the space.
+_LOW_RANK = 0.1  # Of the size.
 
 
 class ReducedProblem:
@@ -22,7 +25,12 @@ class ReducedProblem:
     that pencil, so they are never chosen. Unused landmarks are dropped, and the rest scaled to B_aa = 1.
     """
 
-    def __init__(self, laplacian: Square, mass: Square) -> None:
+    def __init__(self, laplacian: Square | Lowered, mass: Square) -> None:
+        self._lowering: Lowered | None = None
+        if isinstance(laplacian, Lowered):
+            if mass.shape[0] > max(_LARGE_SIZE, laplacian.rows.shape[0] / _LOW_RANK):
+                self._lowering = laplacian
+            laplacian = laplacian.matrix if self._lowering else laplacian.formed()
         diagonal = mass.diagonal()
         self._size = len(diagonal)
         self._used = np.flatnonzero(diagonal > 0)
@@ -30,7 +38,6 @@ class ReducedProblem:
         entries = (laplacian != 0).sum()
         m = len(self._used)
         self._sparse_factor = m > _DENSE_SIZE and entries < _SPARSE_SHARE * m**2
-        # A large problem that came sparse stays so, and its factor is then the only m × m array.
         self._sparse = self._sparse_factor or (m > _LARGE_SIZE and sp.issparse(laplacian))
         self._laplacian, self._mass = self._scaled(laplacian), self._scaled(mass)
 
@@ -44,29 +51,37 @@ class ReducedProblem:
         matrix *= self._scale.T
         return matrix
 
+    def _whole(self, matrix: Square) -> Square | Lowered:
+        if self._lowering is None:
+            return matrix
+        rows = self._lowering.rows[:, self._used] @ sp.diags_array(self._scale[:, 0])
+        return Lowered(matrix, rows, self._lowering.mixing)
+
     @cached_property
-    def _factor(self) -> tuple[Square, Callable[[np.ndarray], np.ndarray]]:
+    def _factor(self) -> tuple[Square | Lowered, Solve]:
         """K, and a function that solves with it."""
-        shifted = self._laplacian + _SHIFT * self._mass
-        if self._sparse_factor:
-            shifted = sp.csc_array(shifted + 1e-8 * sp.eye_array(len(self._used)))
-            options = {"SymmetricMode": True}
-            return shifted, splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
-        ridge = 1e-10
+        shifted, ridge = self._laplacian + _SHIFT * self._mass, 1e-8 if self._sparse_factor else 1e-10
         while True:
             if self._sparse:
                 shifted = shifted + ridge * sp.eye_array(len(self._used))
             else:
                 shifted[np.diag_indices_from(shifted)] += ridge
             try:
-                dense = _dense(shifted) if self._sparse else shifted.copy()
-                factor = scipy.linalg.cho_factor(dense.T, overwrite_a=True, check_finite=False)
+                whole, solve = self._whole(shifted), self._solver(shifted)
+                return whole, lowered(solve, whole) if isinstance(whole, Lowered) else solve
             except np.linalg.LinAlgError:  # Rounding in float32 sums made A slightly indefinite.
                 if ridge > 1:
                     raise
                 ridge *= 30
-            else:
-                return shifted, partial(scipy.linalg.cho_solve, factor, check_finite=False)
+
+    def _solver(self, matrix: Square) -> Solve:
+        if self._sparse_factor:
+            options = {"SymmetricMode": True}
+            return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+        if self._sparse:
+            return Envelope(sp.csr_array(matrix)).solve
+        factor = scipy.linalg.cho_factor(matrix.T, check_finite=False)
+        return partial(scipy.linalg.cho_solve, factor, check_finite=False)
 
     def solve(self, right_side: np.ndarray) -> np.ndarray:
         """(A + δB)⁻¹ R: the coarse correction of the two-level preconditioner."""
@@ -76,15 +91,13 @@ class ReducedProblem:
         """The smallest `count` eigenvalues and B-orthonormal vectors; fewer if the rank is lower."""
         m = len(self._used)
         count = min(count, m)
-        if m <= max(_DENSE_SIZE, 8 * count):
-            mass, shifted = _dense(self._mass), _dense(self._factor[0])
-            strengths, vectors = scipy.linalg.eigh(mass, shifted, check_finite=False)
-            strengths, vectors = strengths[-count:], vectors[:, -count:]
+        if m <= _DENSE_SIZE or count >= _LANCZOS_SHARE * m:
+            strengths, vectors = _largest(_dense(self._mass), _dense(self._factor[0]), count)
         else:
             strengths, vectors = self._block_lanczos(count, tolerance)
         vectors = vectors[:, strengths > 0.1]  # True eigenvalues are at most 2.
         values, rotation = scipy.linalg.eigh(
-            *(vectors.T @ (x @ vectors) for x in (self._laplacian, self._mass))
+            *(vectors.T @ (x @ vectors) for x in (self._whole(self._laplacian), self._mass))
         )
         return np.maximum(values, 0), self._expanded(vectors @ rotation)
 
@@ -122,7 +135,20 @@ class ReducedProblem:
         return strengths, basis @ rotation
 
 
-def _dense(matrix: Square) -> np.ndarray:
+def _largest(mass: np.ndarray, shifted: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    m = len(mass)
+    if m > max(_DENSE_SIZE, 4 * count):
+        # Twice as fast as the whole spectrum, but it can fail on many equal eigenvalues.
+        with suppress(np.linalg.LinAlgError):
+            part = scipy.linalg.eigh(mass, shifted, subset_by_index=(m - count, m - 1), check_finite=False)
+            if len(part[0]) == count:
+                return part
+    strengths, vectors = scipy.linalg.eigh(mass, shifted, check_finite=False)
+    return strengths[-count:], vectors[:, -count:]
+
+
+def _dense(matrix: Square | Lowered) -> np.ndarray:
+    matrix = matrix.formed() if isinstance(matrix, Lowered) else matrix
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
