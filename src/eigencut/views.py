@@ -14,7 +14,7 @@ from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.stored import StoredGraph
-from eigencut.graphs.weighted import weighted_sum
+from eigencut.graphs.weighted import Layers
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, Settings, make_plan
 from eigencut.preparation import Job, prepare
@@ -52,11 +52,11 @@ class JointSpace:
 @dataclass(frozen=True, eq=False, repr=False)
 class SumOfViews(Affinity):
     affinities: tuple[Affinity | None, ...]
-    graphs: list[Graph]
+    layers: Layers
     factors: np.ndarray
 
     def build(self, geometry: Geometry | None = None) -> Graph:
-        return weighted_sum(self.graphs, self.factors)
+        return self.layers.weighted(self.factors)
 
     def __repr__(self) -> str:
         return f"the weighted sum over the views of {', '.join(dict.fromkeys(map(repr, self.affinities)))}"
@@ -185,7 +185,7 @@ def _add_graphs(
     """W̄ = Σ v_j² W_j, with every view scaled to the same total degree, and one set of landmarks for all."""
     plan, n_vectors = plans[0], _n_vectors(plans[0])
     graphs = [job.problem.graph for job in jobs]
-    scales = np.array([1 / graph.degrees().mean() for graph in graphs])
+    layers, scales = Layers(graphs), np.array([1 / graph.degrees().mean() for graph in graphs])
     if joint is not None:
         job = _joint_job(plan, joint, tables, pairs, condenses=False)
     else:
@@ -198,14 +198,14 @@ def _add_graphs(
         with progress.stage("view weights"):
             problem = job.problem
             if problem.geometry is None:
-                problem = problem.with_graph(weighted_sum(graphs, scales))
+                problem = problem.with_graph(layers.weighted(scales))
             coding = (plan.method if isinstance(plan.method, LLL) else LLL()).coding(problem, n_vectors)
-            measure = reduced_measure(graphs, scales, coding, n_vectors)
+            measure = reduced_measure(layers, scales, coding, n_vectors)
             if weights is None:
                 weights = agreement_rounds(measure, _trust(graphs, n_vectors), power=0.2)
             if published:
                 weights = published_rounds(measure, weights)
-    total = SumOfViews(tuple(plan.affinity for plan in plans), graphs, np.square(weights) * scales)
+    total = SumOfViews(tuple(plan.affinity for plan in plans), layers, np.square(weights) * scales)
     job.problem.affinity, job.problem.make_graph = total, total.build
     return replace(job, plan=replace(job.plan, affinity=None if joint is None else total)), weights
 

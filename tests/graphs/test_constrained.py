@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from eigencut.graphs import constrained
 from eigencut.graphs.constrained import SOFTNESS, ConstrainedGraph, constrain, correction
 from eigencut.graphs.stored import StoredGraph
-from eigencut.graphs.weighted import WeightedSum, weighted_sum
+from eigencut.graphs.weighted import Layers, WeightedSum
 from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
 
@@ -41,7 +41,7 @@ def published(weights, pairs):
 
 
 def unstored(weights):
-    return WeightedSum([StoredGraph.of_matrix(weights)], np.ones(1))
+    return WeightedSum(Layers([StoredGraph.of_matrix(weights)]), np.ones(1))
 
 
 def dense(graph):
@@ -58,7 +58,7 @@ def assert_acts_as(graph, matrix, atol):
         (graph.degrees(), degrees.diagonal()),
         (graph.rows(np.array([3, 1])).toarray(), matrix[[3, 1]]),
         (graph.project(coding), basis.T @ matrix @ basis),
-        (reduced[0], basis.T @ (degrees - matrix) @ basis),
+        (reduced[0] @ np.eye(7), basis.T @ (degrees - matrix) @ basis),
         (reduced[1], basis.T @ degrees @ basis),
     ]:
         np.testing.assert_allclose(found, expected, atol=atol)
@@ -120,6 +120,6 @@ def test_isolated_nodes_can_be_linked():
 @pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
 def test_a_weighted_sum_equals_the_dense_sum(make):
     first, second, third = (random_case(seed)[0] for seed in range(3))
-    graph = weighted_sum([StoredGraph.of_matrix(first), make(second), make(third)], np.array([0.3, 2, 0]))
+    graph = Layers([StoredGraph.of_matrix(first), make(second), make(third)]).weighted(np.array([0.3, 2, 0]))
     assert isinstance(graph, StoredGraph) == (make is not unstored)
     assert_acts_as(graph, 0.3 * first + 2 * second, 1e-5)

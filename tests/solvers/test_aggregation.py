@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.weighted import Layers
 from eigencut.landmarks.coding import Coding
 from eigencut.solvers.aggregation import Fit, published_rounds, published_weights, reduced_measure, trust_in
 
@@ -30,7 +31,9 @@ def test_a_round_with_every_node_a_landmark_equals_the_dense_round():
     views = [(half := np.triu(rng.random((30, 30)) ** 8, 1)) + half.T for _ in range(3)]
     scales, weights = np.array([1, 0.5, 3]), np.array([0.5, 0.3, 0.2])
     identity = Coding.of_groups(np.arange(30), 30)
-    fit = reduced_measure([StoredGraph.of_matrix(view) for view in views], scales, identity, 4)(weights)
+    fit = reduced_measure(Layers([StoredGraph.of_matrix(view) for view in views]), scales, identity, 4)(
+        weights
+    )
 
     views = [scale * view for scale, view in zip(scales, views, strict=True)]
     total = np.tensordot(weights**2, views, 1)

@@ -12,6 +12,7 @@ from eigencut.graphs.base import Graph, Square
 from eigencut.landmarks.coding import Coding
 
 _DENSE_LANDMARKS = 2500
+_FEW_EDGES = 32  # A node. The default graph has fewer.
 
 
 class StoredGraph(Graph):
@@ -23,7 +24,6 @@ class StoredGraph(Graph):
         self.weights = plain(weights, np.float64)
         self.n_nodes = len(starts) - 1
         self.coarser: tuple[StoredGraph, np.ndarray] | None = None  # Kept by `coarsen.coarsened`.
-        self._block = max(1, 2**17 * self.n_nodes // max(len(targets), 1))
 
     @classmethod
     def of_matrix(cls, matrix: sp.sparray | np.ndarray) -> "StoredGraph":
@@ -72,6 +72,16 @@ class StoredGraph(Graph):
     @cached_property
     def components(self) -> np.ndarray:
         """The connected component of each node."""
+        if len(self.targets) > 4 * _FEW_EDGES * self.n_nodes:  # A few edges of each node usually join all.
+            spans = np.diff(self.starts)[:, None]
+            some = self.starts[:-1, None] + spans * np.arange(8) // 8
+            rows, columns = np.nonzero(spans * np.ones(8, bool))
+            links = np.ones(len(rows)), (rows, self.targets[some[rows, columns]])
+            count, pieces = connected_components(
+                sp.coo_array(links, shape=(self.n_nodes,) * 2), directed=False
+            )
+            if count == 1:
+                return pieces
         # On a symmetric matrix the strong components are the same, and SciPy finds them without a transpose.
         return connected_components(self.tocsr(), connection="strong")[1]
 
@@ -100,7 +110,7 @@ class StoredGraph(Graph):
         map_blocks(
             lambda b: _multiply(self.starts[b.start : b.stop + 1], self.targets, weights, values, out[b]),
             self.n_nodes,
-            self._block,
+            max(1, 2**17 * self.n_nodes // max(len(self.targets), 1)),
         )
         return out
 
@@ -118,7 +128,7 @@ class StoredGraph(Graph):
         return sum_blocks(
             lambda b: _project(*edges, coding.indices, coding.weights, coding.n_landmarks, b.start, b.stop),
             self.n_nodes,
-            coding.rows_per_square(),
+            coding.rows_per_square() // max(1, len(self.targets) // (_FEW_EDGES * self.n_nodes)),
         )
 
 
@@ -169,6 +179,18 @@ def _project(
     row = np.zeros(m)  # Row i of WZ, with the list of its non-zero places.
     touched, seen = np.empty(m + 1, np.uint32), np.full(m, -1, np.int64)
     for i in range(first, last):
+        if (starts[i + 1] - starts[i]) * indices.shape[1] > m:  # The row will be too full to repay a list.
+            for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                j, weight = np.uint32(targets[edge]), weights[edge]
+                for b in range(indices.shape[1]):
+                    row[np.uint32(indices[j, b])] += weight * shares[j, b]
+            for a in range(indices.shape[1]):
+                landmark, share = np.uint32(indices[i, a]), shares[i, a]
+                for other in range(m):
+                    out[landmark, other] += share * row[other]
+            for other in range(m):
+                row[other] = 0
+            continue
         count = 0
         for edge in range(starts[i], starts[i + 1]):
             j, weight = np.uint32(targets[edge]), weights[edge]

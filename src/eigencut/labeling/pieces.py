@@ -12,7 +12,7 @@ from eigencut.labeling.polish import polish
 from eigencut.labeling.separation import SMALLEST_GROUP
 from eigencut.labeling.terrain import Terrain
 from eigencut.landmarks.coding import Coding
-from eigencut.neighbors.centres import lloyd, spread_start
+from eigencut.neighbors.centres import lloyd, moved_centres, spread_start
 
 BAG = -1
 _CRUMB_PIECES = 200
@@ -29,7 +29,7 @@ def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Ge
     """A few k-means steps on a sample of the embedding."""
     rows = terrain.guides[guide % len(terrain.guides)]
     sample = rows[rng.choice(len(rows), min(len(rows), 30 * count), replace=False)]
-    centres = lloyd(sample, spread_start(sample[: 8 * count], count, rng), steps=4).centres
+    centres = moved_centres(sample, spread_start(sample[: 8 * count], count, rng), steps=4)
     return _smoothed(terrain, lloyd(rows, centres, steps=0).labels)
 
 

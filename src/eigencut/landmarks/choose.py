@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.distinct import distinct_rows
-from eigencut.neighbors.centres import lloyd
+from eigencut.neighbors.centres import moved_centres
 
 _SAMPLE = 25_000
 _KMEANS_STEPS = 4
@@ -28,5 +28,5 @@ def kmeans_landmarks(points: np.ndarray, count: int, rng: np.random.Generator) -
         return start
     size = int(np.clip(_SAMPLE, 8 * count, 20 * count))
     sample = points[rng.choice(len(points), size, replace=False)] if len(points) > size else points
-    centres = lloyd(sample, start, _KMEANS_STEPS).centres
+    centres = moved_centres(sample, start, _KMEANS_STEPS)
     return centres[distinct_rows(centres).firsts]

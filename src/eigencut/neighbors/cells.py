@@ -5,7 +5,7 @@ from scipy.spatial import cKDTree
 
 from eigencut._blocks import map_blocks
 from eigencut._jit import kernel, plain
-from eigencut.neighbors.centres import lloyd
+from eigencut.neighbors.centres import lloyd, moved_centres
 
 _CHUNK = 96
 _EXACT_CELL = 512
@@ -24,7 +24,7 @@ class CellIndex:
         n_cells = -(-n // _EXACT_CELL) if exact else int(2 * np.sqrt(n))
         # The index depends on the points alone, so a loaded model rebuilds the same one.
         sample = points[np.random.default_rng(0).choice(n, min(n, 20 * n_cells), replace=False)]
-        centres = lloyd(sample, sample[:n_cells], steps=3).centres
+        centres = moved_centres(sample, sample[:n_cells], steps=3)
         # Cells that are numbered close together should lie close together.
         centres = centres[cKDTree(centres, leafsize=2).indices]
         homes = lloyd(points, centres, steps=0).labels
@@ -107,7 +107,11 @@ def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int)
     The bound comes from a bisection on the floats' bits: counting vectorises, and a partition does not.
     """
     bits = squares.view(np.int32)
-    low, high, below = np.int32(2**31 - 1), np.int32(0), 0  # Of the bits, `below` are less than `low`.
+    low, high, below = (
+        np.int32(2**31 - 1),
+        np.int32(0),
+        np.int32(0),
+    )  # Of the bits, `below` are less than `low`.
     for j in range(size):
         low, high = min(low, bits[j]), max(high, bits[j])
     while low < high:
@@ -174,7 +178,7 @@ def _scan(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions in `members` of each query's nearest, or -1 where its cells held too few.
 
-    Few neighbours are kept in order. Many are gathered in rows twice as wide, and thinned when a row is full.
+    Few neighbours are kept in order. Many are gathered in rows twice as wide, which are thinned when full.
     """
     n, d = queries.shape
     n_cells = len(centres)

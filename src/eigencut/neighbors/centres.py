@@ -23,17 +23,33 @@ def lloyd(points: np.ndarray, start: np.ndarray, steps: int, tolerance: float = 
     """
     centres = np.array(start, np.float32, order="C")
     labels = np.empty(len(points), np.int32)
-    block = int(np.clip(1e8 / (len(centres) * (points.shape[1] + 16)), 1024, 65_536))
     previous = np.inf
     for step in range(steps + 1):
-        sums = sum_blocks(lambda b: _assign(points[b], centres, labels[b]), len(points), block)
-        counts, inertia = sums[:, -2], float(sums[:, -1].sum())
+        sums = _sums(points, centres, labels)
+        inertia = float(sums[:, -1].sum())
         if step == steps or inertia >= previous * (1 - tolerance):
             break
-        used = counts > 0
-        centres[used] = sums[used, :-2] / counts[used, None]
+        _move(centres, sums)
         previous = inertia
     return Centres(centres, labels, inertia)
+
+
+def moved_centres(points: np.ndarray, start: np.ndarray, steps: int) -> np.ndarray:
+    """The centres of `lloyd`, without its last pass, which only finds the labels."""
+    centres, labels = np.array(start, np.float32, order="C"), np.empty(len(points), np.int32)
+    for _ in range(steps):
+        _move(centres, _sums(points, centres, labels))
+    return centres
+
+
+def _sums(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    block = int(np.clip(1e8 / (len(centres) * (points.shape[1] + 16)), 1024, 65_536))
+    return sum_blocks(lambda b: _assign(points[b], centres, labels[b]), len(points), block)
+
+
+def _move(centres: np.ndarray, sums: np.ndarray) -> None:
+    used = sums[:, -2] > 0
+    centres[used] = sums[used, :-2] / sums[used, -2, None]
 
 
 def spread_start(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

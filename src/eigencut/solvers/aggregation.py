@@ -11,9 +11,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from eigencut import progress
-from eigencut._blocks import each
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.weighted import Layers
 from eigencut.landmarks.coding import Coding
 from eigencut.solvers.reduced import ReducedProblem
 
@@ -105,17 +105,18 @@ def trust_in(graph: Graph, n_clusters: int) -> float:
     return min(1.0, _PIECES_PER_CLUSTER * n_clusters * float(shares @ shares))
 
 
-def reduced_measure(graphs: Sequence[Graph], scales: np.ndarray, coding: Coding, n_vectors: int) -> Measure:
+def reduced_measure(layers: Layers, scales: np.ndarray, coding: Coding, n_vectors: int) -> Measure:
     """One round on the landmarks, for the graphs times `scales`."""
     with progress.stage("reduced problem"):
-        views = list(each(lambda graph: graph.reduce(coding), graphs))
+        layers.reduce(coding)
 
     def measure(weights: np.ndarray) -> Fit:
-        factors = np.square(weights) * scales
-        summed = (sum(c * view[side] for c, view in zip(factors, views, strict=True)) for side in (0, 1))
+        summed = layers.reduced_sum(np.square(weights) * scales)
         vectors = ReducedProblem(*summed).eigenpairs(n_vectors, tolerance=1e-3)[1]
         vectors = vectors[:, 1:] if vectors.shape[1] > 1 else vectors
-        forms = np.array([[np.sum(vectors * (matrix @ vectors)) for matrix in view] for view in views])
+        forms = np.array(
+            [[np.sum(vectors * (matrix @ vectors)) for matrix in view] for view in layers.reduced]
+        )
         return _fit_of(*(forms * scales[:, None] / vectors.shape[1]).T)
 
     return measure
