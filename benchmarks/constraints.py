@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_erosion
+from sklearn.base import clone
 
 from benchmarks import datasets, harness
 from eigencut import SpectralClustering, graphs
@@ -60,16 +61,20 @@ def cut_flower(folder, size, method, seeds, constrained):
     pixels, parts = flower_picture(folder, shape)
     warm_up = SpectralClustering(2, method=method, affinity=graphs.Window((24, 24), 2), n_landmarks=250)
     warm_up.fit(pixels[:576], must_link=[(0, 500)])
-    runs = []
+    runs, free = [], []
     for seed in range(seeds):
         window = graphs.Window(shape, sigma // 2, sigma)
         model = SpectralClustering(
             2, method=method, affinity=window, n_landmarks=n_landmarks, random_state=seed
         )
+        if constrained and method != "exact":  # Taking turns cancels the machine's drift from the ratio.
+            free.append(harness.timed(clone(model).fit, pixels)[1])
         runs.append(
             harness.timed(model.fit_predict, pixels, **(flower_pairs(parts, seed) if constrained else {}))
         )
-    return {"labels": [labels for labels, _ in runs], "seconds": float(np.median([s for _, s in runs]))}
+    labels, seconds = zip(*runs, strict=True)
+    ratio = float(np.median(np.divide(seconds, free))) if free else ""
+    return {"labels": labels, "seconds": float(np.median(seconds)), "ratio": ratio}
 
 
 def flower(folder, seeds, sizes, methods):
@@ -92,14 +97,13 @@ def flower(folder, seeds, sizes, methods):
                 else ""
             )
             name = "{} × {}".format(*size[0])
-            rows.append(
-                [name, method, 43 * constrained, right, parted, differ, run["seconds"], run["peak_gb"]]
-            )
+            costs = run["seconds"], run["ratio"], run["peak_gb"]
+            rows.append([name, method, 43 * constrained, right, parted, differ, *costs])
             panels.append(np.where(petals[0][:, None], pixels, 255))
         sheet = np.hstack([panel.reshape(*size[0], 3) for panel in panels]).astype(np.uint8)
         Image.fromarray(sheet).save(harness.OUT / f"flower_{size[0][0]}.png")
-    header = ["flower", "method", "pairs", "right, %", "centres parted, %", "unlike exact, %", "s", "GB"]
-    harness.print_table(header, rows)
+    header = ["flower", "method", "pairs", "right, %", "centres parted, %", "unlike exact, %"]
+    harness.print_table([*header, "s", "× no pairs", "GB"], rows)
 
 
 if __name__ == "__main__":

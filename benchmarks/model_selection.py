@@ -27,20 +27,22 @@ def scikit_learn_seconds(X):
     return float(np.mean([fit(count, solver) for count in NEIGHBORS[3::7]]))
 
 
-def search(X, y, method, step):
+def search(X, y, method, step, seed):
+    """Seconds; and the best cell's accuracy, both as found and when `exact` is run with its settings."""
     grid = {"n_neighbors": NEIGHBORS[::step], "sigma": SIGMAS[::step]}
-    model = SpectralClustering(10, method=method, eigen_tol=1e-3 if method == "exact" else "auto")
-    tune(model, X[:1000], {"n_neighbors": [10], "sigma": [1000]})
+    tolerance = 1e-3 if method == "exact" else "auto"
+    model = SpectralClustering(10, method=method, eigen_tol=tolerance, random_state=seed)
+    tune(model, X[:1000], {"n_neighbors": [10, 50], "sigma": [1000]})
     (table, _), seconds = harness.timed(tune, model, X, grid, y)
-    harness.OUT.mkdir(exist_ok=True)
-    table.to_csv(harness.OUT / f"model_selection_{method}.csv", index=False)
-    save_figure(
-        plot.search_map(table, ax=new_axes(7, 5)).figure, harness.OUT / f"model_selection_{method}.png"
-    )
+    if seed == 0:
+        stem = harness.OUT / f"model_selection_{method}"
+        harness.OUT.mkdir(exist_ok=True)
+        table.to_csv(stem.with_suffix(".csv"), index=False)
+        save_figure(plot.search_map(table, ax=new_axes(7, 5)).figure, stem.with_suffix(".png"))
     best = table.loc[table.score.idxmax()]
     alone = model.set_params(method="exact", eigen_tol=1e-3)
     exact = tune(alone, X, {"n_neighbors": [best.n_neighbors], "sigma": [best.sigma]}, y).table.score[0]
-    return [method, len(table), seconds, best.n_neighbors, int(best.sigma), 100 * best.score, 100 * exact]
+    return seconds, 100 * best.score, 100 * exact
 
 
 if __name__ == "__main__":
@@ -49,9 +51,14 @@ if __name__ == "__main__":
     parser.add_argument("--step", type=int, default=1, help="take every step-th value of each setting")
     given = parser.parse_args()
     X, y = (part[-10_000:] for part in datasets.load("mnist", given.data))
-    rows = [search(X, y, method, given.step) for method in given.methods if method != "scikit-learn"]
-    if "scikit-learn" in given.methods:
-        rows.append(
-            ["scikit-learn, from a sample", 400, round(400 * scikit_learn_seconds(X)), "", "", "", ""]
-        )
-    harness.print_table(["method", "cells", "s", "neighbours", "sigma", "best, %", "exact there, %"], rows)
+    cells = len(NEIGHBORS[:: given.step]) * len(SIGMAS[:: given.step])
+    rows = []
+    for method in given.methods:
+        if method == "scikit-learn":
+            rows.append(
+                ["scikit-learn, from a sample", cells, round(cells * scikit_learn_seconds(X)), "", ""]
+            )
+        else:
+            runs = np.array([search(X, y, method, given.step, seed) for seed in range(given.seeds)])
+            rows.append([method, cells, round(np.median(runs[:, 0])), *runs[:, 1:].mean(axis=0)])
+    harness.print_table(["method", "cells", "s", "best, %", "exact at that cell, %"], rows)

@@ -11,7 +11,7 @@ from benchmarks.face_features import features
 from eigencut import MultiViewSpectralClustering, SpectralClustering, graphs
 from eigencut.graphs.stored import StoredGraph
 from eigencut.metrics import accuracy
-from eigencut.solvers.aggregation import fit_in, published_rounds
+from eigencut.solvers.aggregation import agreement_rounds, fit_in, published_rounds
 
 
 def runs(make, X, y, seeds):
@@ -48,46 +48,59 @@ def mfeat(folder, seeds):
 
 
 def eigsh_rounds(matrices, k):
-    """The published rounds with SciPy's solver on the whole graph. Labels, and the seconds of each round."""
-    stored, seconds, vectors = [StoredGraph.of_matrix(matrix) for matrix in matrices], [], []
+    """The rounds that eigencut runs on graphs, with SciPy's solver. The vectors, and each solve's seconds."""
+    stored, seconds = [StoredGraph.of_matrix(matrix) for matrix in matrices], []
 
     def solve(weights):
         total = sum(v**2 * matrix for v, matrix in zip(weights, matrices, strict=True))
         scale = sp.diags_array(total.sum(axis=1) ** -0.5)
         start = np.random.default_rng(0).normal(size=total.shape[0])
-        return scale @ eigsh(scale @ total @ scale, k, which="LA", tol=1e-6, v0=start)[1][:, ::-1]
+        # Only eigsh itself is timed, not the sum and scaling that each of its rounds needs.
+        found, elapsed = harness.timed(eigsh, scale @ total @ scale, k, which="LA", tol=1e-3, v0=start)
+        seconds.append(elapsed)
+        return scale @ found[1][:, ::-1]
 
     def measure(weights):
-        vectors[:], elapsed = harness.timed(lambda: [solve(weights)])
-        seconds.append(elapsed)
-        return fit_in(stored, vectors[0][:, 1:])
+        return fit_in(stored, solve(weights)[:, 1:])
 
-    published_rounds(measure, np.full(len(matrices), 1 / len(matrices)))
-    return KMeans(k, n_init=10, random_state=0).fit_predict(normalize(vectors[0])), seconds
+    weights = agreement_rounds(measure, np.ones(len(matrices)), power=0.2)
+    return solve(published_rounds(measure, weights)), seconds
+
+
+def solving_seconds(model):
+    """All that lies between the graphs and the eigenvectors: the paper's times leave out building W."""
+    spent = model.report_.seconds
+    return sum(seconds for stage, seconds in spent.items() if stage not in ("neighbours", "graph", "labels"))
 
 
 def faces(folder, seeds, n_neighbors):
     X, y = datasets.load("pie", folder)
-    described, graph = features(X), graphs.Neighbors(n_neighbors)
+    described, graph, k = features(X), graphs.Neighbors(n_neighbors), y.max() + 1
     views, settings = list(described.values()), {"method": "lll", "affinity": graph}
     rows = [single(f"{name}, lll", view, y, seeds, **settings) for name, view in described.items()]
     rows.append(together("all three, lll", views, y, seeds, **settings))
-    rows.append(together("all three, default", views, y, 1))
     matrices = [SpectralClustering(2, **settings).fit(view).affinity_matrix_ for view in views]
-    labels, seconds = eigsh_rounds([matrix / matrix.sum() for matrix in matrices], y.max() + 1)
-    rows.append([f"all three, {len(seconds)} rounds of eigsh", 100 * accuracy(y, labels), sum(seconds), ""])
+    vectors, seconds = eigsh_rounds([matrix / matrix.sum() for matrix in matrices], k)
+    restarts = (KMeans(k, n_init=10, random_state=seed) for seed in range(seeds))
+    score = np.mean([accuracy(y, kmeans.fit_predict(normalize(vectors))) for kmeans in restarts])
+    rows.append(["all three, eigsh", 100 * score, "", ""])
+    rows += [single(f"{name}, default", view, y, seeds) for name, view in described.items()]
+    rows.append(together("all three, default", views, y, seeds))
+    rows.append(together("all three, n_neighbors=100", views, y, seeds, n_neighbors=100))
     harness.print_table(["PIE", "accuracy, %", "s", "weights"], rows)
-    model = MultiViewSpectralClustering(y.max() + 1, **settings).fit(views)
-    spent = model.report_.seconds
-    rounds = spent["view weights"] + spent["eigenvectors"]
-    print(f"A round of eigsh: {np.mean(seconds):.1f} s. All of LLL's rounds: {rounds:.1f} s.")
-    print(f"Reducing the graphs first: {spent['reduced problem']:.1f} s.")
+    ours = np.median(
+        [solving_seconds(MultiViewSpectralClustering(k, **settings).fit(views)) for _ in range(3)]
+    )
+    print(f"From the graphs to the vectors, lll takes {ours:.1f} s.")
+    print(
+        f"The {len(seconds)} solves by eigsh take {sum(seconds):.1f} s: {sum(seconds) / ours:.1f} times as long."
+    )
 
 
 if __name__ == "__main__":
     parser = harness.options(__doc__)
     parser.add_argument("--only", choices=["mfeat", "faces"])
-    parser.add_argument("--neighbors", type=int, default=100, help="for the faces; the paper has 1000")
+    parser.add_argument("--neighbors", type=int, default=1000, help="for the faces; 1000 is the paper's")
     given = parser.parse_args()
     if given.data is None:
         raise SystemExit("Pass --data DIR, with mfeat.npz and pie.npz.")

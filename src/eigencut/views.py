@@ -33,6 +33,7 @@ from eigencut.space import Space, unit_rows
 
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
+_LIKE_WEIGHTS = 0.8
 _TRIANGLES = 0.12  # Graphs of nearest neighbours close 0.25 to 0.65 of their paths of two edges.
 _SPREAD_ROWS, _NEAR_RANK = 1_000, 12
 
@@ -205,6 +206,9 @@ def _add_graphs(
                 weights = agreement_rounds(measure, _trust(graphs, n_vectors), power=0.2)
             if published:
                 weights = published_rounds(measure, weights)
+        # Landmarks from the graphs' equal sum follow every view, so a view that lost its weight spoils them.
+        if pairs is None and weights.min() > _LIKE_WEIGHTS * weights.max():
+            job.problem.coding = coding
     total = SumOfViews(tuple(plan.affinity for plan in plans), layers, np.square(weights) * scales)
     job.problem.affinity, job.problem.make_graph = total, total.build
     return replace(job, plan=replace(job.plan, affinity=None if joint is None else total)), weights

@@ -47,7 +47,8 @@ class Neighbors(Affinity):
             width = 2 * typical(squares[:, -1])
         else:
             width = 2 * (float(self.sigma) * geometry.space.scale) ** 2
-        return StoredGraph.of_neighbors(indices, np.exp(-squares / width))
+        squares /= -width
+        return StoredGraph.of_neighbors(indices, np.exp(squares, out=squares))
 
 
 @dataclass(frozen=True)

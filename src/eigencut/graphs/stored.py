@@ -72,18 +72,19 @@ class StoredGraph(Graph):
     @cached_property
     def components(self) -> np.ndarray:
         """The connected component of each node."""
-        if len(self.targets) > 4 * _FEW_EDGES * self.n_nodes:  # A few edges of each node usually join all.
-            spans = np.diff(self.starts)[:, None]
-            some = self.starts[:-1, None] + spans * np.arange(8) // 8
-            rows, columns = np.nonzero(spans * np.ones(8, bool))
-            links = np.ones(len(rows)), (rows, self.targets[some[rows, columns]])
-            count, pieces = connected_components(
-                sp.coo_array(links, shape=(self.n_nodes,) * 2), directed=False
-            )
-            if count == 1:
-                return pieces
+        if len(self.targets) > 4 * _FEW_EDGES * self.n_nodes and self._joined_by_a_few_edges():
+            return np.zeros(self.n_nodes, np.int32)
         # On a symmetric matrix the strong components are the same, and SciPy finds them without a transpose.
         return connected_components(self.tocsr(), connection="strong")[1]
+
+    def _joined_by_a_few_edges(self, count: int = 8) -> bool:
+        """Whether `count` edges of each node connect the graph, which spares reading the rest."""
+        lengths = np.diff(self.starts)[:, None]
+        if not lengths.all():
+            return False
+        some = self.targets[self.starts[:-1, None] + lengths * np.arange(count) // count]
+        links = np.ones(some.size), some.ravel(), np.arange(0, some.size + 1, count)
+        return connected_components(sp.csr_array(links, shape=(self.n_nodes,) * 2), directed=False)[0] == 1
 
     @cached_property
     def _degrees(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from eigencut.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph
+from eigencut.landmarks.coding import Coding
 from eigencut.pairs import Pairs
 from eigencut.prediction import Classifier, Extension
 
@@ -29,6 +30,7 @@ class Problem:
     tolerance: float | None = None  # `eigen_tol`, where the user gave one.
     make_graph: Callable[[], Graph] | None = None  # Used in place of `affinity.build`.
     pairs: Pairs | None = None  # In node numbers.
+    coding: Coding | None = None  # Z, where an earlier stage chose it.
     n_spare: int = 0  # Of the vectors asked for, those that only make room for the pairs.
 
     @cached_property

@@ -52,6 +52,8 @@ class LLL(Method):
         n_nearest = int(published if self.n_nearest == "auto" else self.n_nearest)
         if problem.geometry is not None:
             return problem.geometry.linear_coding(n_nearest, self.ridge)
+        if problem.coding is not None:
+            return problem.coding
         graph = problem.graph
         assert isinstance(graph, StoredGraph)
         return graph_coding(graph, problem.n_landmarks, problem.rng(2), n_nearest, steps=3)
