@@ -12,7 +12,7 @@ import numpy as np
 from eigencut import progress
 from eigencut._blocks import each
 from eigencut.geometry import Geometry
-from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
 from eigencut.labeling.components import adopt_strays, group_components
@@ -138,7 +138,8 @@ class CutSearch:
             count = max(k, min(n // 2, 8 * k + 40))
             pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
             return pieces, self.group(pieces, BALANCED, rng)
-        n_trials = 2 * int(np.clip(min(6e4 / n, 50 / k) + 1, 2, 6))
+        work = max(n, len(self._graph.targets) / (2 * NEIGHBORS))  # In nodes of a default graph.
+        n_trials = 2 * int(np.clip(min(6e4 / work, 50 / k) + 1, 2, 6))
         trials = list(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)))
         # One over-segmentation of each kind, for the small groups that no balanced cut shows.
         finest = [trials[1][2], trials[3][2]]

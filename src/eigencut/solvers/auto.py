@@ -23,12 +23,15 @@ class Auto(Exact):
 
 
 def rough_vectors(problem: Problem, n_vectors: int) -> Solution:
-    """A few passes from the landmarks' answer. A user's graph may have no good landmarks, and gets more."""
+    """A few passes from the landmarks' answer. A network or a grid may have no good ones, and gets more."""
     graph = problem.graph
     if not isinstance(graph, StoredGraph):
         return converge(problem, n_vectors, 1e-2, 2)
     count = int(min(problem.n_landmarks, np.clip(graph.n_nodes / 12, 5 * n_vectors, max(600, 5 * n_vectors))))
     smaller = replace(problem, n_landmarks=count).with_graph(graph)
     if not problem.has_default_graph:
-        return converge(smaller, n_vectors, 3e-3, 25)
+        of_points = (
+            problem.geometry is not None and problem.affinity is not None and problem.affinity.orderless
+        )
+        return converge(smaller, n_vectors, 2e-2 if of_points else 3e-3, 25)
     return converge(smaller, n_vectors, 2e-2, 3 if graph.n_nodes < 30_000 else 1)
