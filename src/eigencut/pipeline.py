@@ -118,8 +118,6 @@ def _cut(
     if job.pairs is not None and not plan.method.labels_itself:
         job.problem.n_spare = spare_vectors(LABELERS[plan.labeler], job.problem, n_clusters, wanted)
         wanted += job.problem.n_spare
-        if plan.settings.eigen_tol == "auto" and not isinstance(job.problem.built_graph, StoredGraph):
-            job.problem.tolerance = None  # Converged vectors of a grid are spent on specks, and mix worse.
     solved = _solve_if_short(job, None if plan.method.labels_itself else solved, n_clusters, wanted, journal)
     clustering, solved = label(solved, n_clusters, journal)
     return replace(clustering, report=replace(clustering.report, runners_up=runners_up)), solved
