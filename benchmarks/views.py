@@ -92,9 +92,8 @@ def faces(folder, seeds, n_neighbors):
         [solving_seconds(MultiViewSpectralClustering(k, **settings).fit(views)) for _ in range(3)]
     )
     print(f"From the graphs to the vectors, lll takes {ours:.1f} s.")
-    print(
-        f"The {len(seconds)} solves by eigsh take {sum(seconds):.1f} s: {sum(seconds) / ours:.1f} times as long."
-    )
+    theirs = sum(seconds)
+    print(f"The {len(seconds)} solves by eigsh take {theirs:.1f} s: {theirs / ours:.1f} times as long.")
 
 
 if __name__ == "__main__":

@@ -123,3 +123,24 @@ def test_a_weighted_sum_equals_the_dense_sum(make):
     graph = Layers([StoredGraph.of_matrix(first), make(second), make(third)]).weighted(np.array([0.3, 2, 0]))
     assert isinstance(graph, StoredGraph) == (make is not unstored)
     assert_acts_as(graph, 0.3 * first + 2 * second, 1e-5)
+
+
+@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+def test_a_sum_reuses_the_reduced_layers_only_for_their_own_coding(make):
+    first, second = (random_case(seed)[0] for seed in range(2))
+    layers, coding = Layers([make(first), make(second)]), Coding.of_groups(np.arange(N) % 7, 7)
+    layers.reduce(coding)
+    graph, total = layers.weighted(np.array([0.3, 2])), 0.3 * first + 2 * second
+    for found, expected in zip(
+        graph.reduce(coding), StoredGraph.of_matrix(total).reduce(coding), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert_acts_as(graph, total, 1e-5)
+
+
+@pytest.mark.parametrize(("factors", "count"), [([1, 0, 0], 3), ([1, 1, 0], 2), ([1, 0, 1], 1)])
+def test_the_components_of_a_sum(factors, count):
+    layers = [np.kron(np.eye(3), 1 - np.eye(2)), np.zeros((6, 6)), 1 - np.eye(6)]
+    layers[1][[1, 2], [2, 1]] = 1
+    graph = Layers([StoredGraph.of_matrix(layer) for layer in layers]).weighted(np.array(factors, float))
+    assert len(set(graph.components)) == count

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import dense, geometry_of
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
@@ -16,6 +17,7 @@ from eigencut.graphs.entropic import entropic_weights
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.precomputed import distance_graph
 from eigencut.graphs.stored import StoredGraph
+from eigencut.landmarks.coding import Coding
 
 POINTS = np.random.default_rng(0).standard_normal((120, 4))
 INDICES, SQUARES = reference.neighbors(POINTS, 12)
@@ -113,3 +115,19 @@ def test_coarsening_keeps_components_apart_and_weights_whole(seed, count):
     np.testing.assert_allclose(dense(contract(graph, groups)), members.T @ matrix @ members, atol=1e-12)
     walked = 0.25 * members + 0.75 * matrix @ members / matrix.sum(axis=1)[:, None]
     np.testing.assert_allclose(diffused_coding(graph, groups, count, 1).tocsr().toarray(), walked, atol=1e-6)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 3), st.booleans(), st.booleans())
+def test_graphs_of_many_edges_a_node(seed, n_groups, bridged, with_isolated):
+    rng = np.random.default_rng(seed)
+    groups = np.arange(150 * n_groups) % n_groups
+    half = np.triu(rng.random((len(groups),) * 2) * (groups[:, None] == groups), 1)
+    half[5, -1] = bridged
+    matrix = np.pad(half + half.T, (0, int(with_isolated)))
+    graph = StoredGraph.of_matrix(matrix)
+    count, components = connected_components(matrix)
+    assert len(set(graph.components)) == count == len(set(zip(graph.components, components, strict=True)))
+    shape = len(matrix), 3
+    coding = Coding(rng.integers(40, size=shape, dtype=np.int32), rng.random(shape, np.float32), 40)
+    basis = coding.tocsr().toarray()
+    np.testing.assert_allclose(graph.project(coding), basis.T @ matrix @ basis, rtol=1e-6)

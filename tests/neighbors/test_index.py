@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from eigencut.distinct import distinct_rows
-from eigencut.neighbors.centres import lloyd, spread_start
+from eigencut.neighbors.centres import lloyd, moved_centres, spread_start
 from eigencut.neighbors.index import Index
 
 seeds = st.integers(0, 2**31)
@@ -96,3 +96,11 @@ def test_distinct_rows(seed, n, d):
     firsts, kinds = distinct_rows(points)
     np.testing.assert_array_equal(points[firsts][kinds], points)
     assert len(firsts) == len({tuple(row) for row in points.tolist()})
+
+
+@given(seeds, st.integers(0, 4))
+def test_moved_centres_are_lloyds(seed, steps):
+    points = cloud(seed, 500, 5)
+    np.testing.assert_array_equal(
+        moved_centres(points, points[:9], steps), lloyd(points, points[:9], steps).centres
+    )
