@@ -28,6 +28,10 @@ class Pairs(NamedTuple):
         """The pairs as places in `rows`, which is sorted and holds every row that they name."""
         return Pairs(np.searchsorted(rows, self.must), np.searchsorted(rows, self.cannot))
 
+    def within(self, allowed: np.ndarray) -> "Pairs":
+        """The pairs whose rows are both `allowed`."""
+        return Pairs(*(ends[allowed[ends].all(axis=1)] for ends in self))
+
     def broken(self, labels: np.ndarray) -> int:
         apart = labels[self.must[:, 0]] != labels[self.must[:, 1]]
         together = labels[self.cannot[:, 0]] == labels[self.cannot[:, 1]]

@@ -89,3 +89,38 @@ def test_the_report_counts_what_could_not_be_obeyed():
 def test_fit_refuses_a_contradiction():
     with pytest.raises(InputError, match="row 0 – row 1 – row 2"):
         SpectralClustering(2).fit(rectangle()[0], must_link=[(0, 1), (1, 2)], cannot_link=[(0, 2)])
+
+
+@pytest.mark.parametrize("method", ["auto", "lll", "exact"])
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        {"must_link": [(205, 1230)]},
+        {"must_link": [(205, 39)]},
+        {"cannot_link": [(205, 0)]},
+        {"cannot_link": [(205, 39)]},
+    ],
+)
+def test_a_pair_on_a_hot_pixel_moves_only_that_pixel(method, pairs):
+    halves = np.arange(1600) % 40 >= 20
+    pixels = 30 * halves + np.random.default_rng(0).normal(size=1600)
+    pixels[[205, 1230]] = 255, -255
+    model = SpectralClustering(2, method=method, affinity=graphs.Window((40, 40), 3, 10))
+    model.fit(pixels[:, None], **pairs)
+    assert model.report_.broken_constraints == 0
+    assert accuracy(*(np.delete(x, [205, 1230]) for x in (halves, model.labels_))) == 1
+
+
+@pytest.mark.filterwarnings("ignore::eigencut.EigencutWarning")
+@pytest.mark.parametrize("method", ["auto", "lll", "exact"])
+@pytest.mark.parametrize("affinity", ["rbf", graphs.Neighbors(10)])
+@pytest.mark.parametrize(
+    "pairs", [{"must_link": [(200, 201)]}, {"cannot_link": [(200, 0)]}, {"must_link": [(200, 0)]}]
+)
+def test_pairs_on_outliers_do_not_win_them_a_cluster(method, affinity, pairs):
+    X, y = make_blobs(200, centers=[(0, 0), (5, 0)], random_state=0)
+    model = SpectralClustering(2, method=method, affinity=affinity).fit(
+        np.r_[X, [[0, 200], [200, 0]]], **pairs
+    )
+    assert model.report_.broken_constraints == 0
+    assert accuracy(y, model.labels_[:200]) > 0.95

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,10 +110,10 @@ def test_cannot_links_leave_the_graph_of_many_classes_alone():
     assert constrain(graph, Pairs(pairs.must[:0], pairs.cannot), two_classes=False) is graph
 
 
-def test_isolated_nodes_can_be_linked():
-    graph = StoredGraph.of_matrix(sp.csr_array((4, 4)))
-    linked = constrain(graph, Pairs(np.array([[0, 3]]), np.empty((0, 2), int)), False)
-    assert (linked.degrees() > 0).tolist() == [True, False, False, True]
+@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+def test_pairs_on_isolated_nodes_leave_the_graph_alone(make):
+    graph = make(np.pad(1 - np.eye(3), (0, 2)))
+    assert constrain(graph, Pairs(np.array([[3, 4]]), np.array([[0, 3]])), two_classes=True) is graph
 
 
 @pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])

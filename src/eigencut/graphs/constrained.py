@@ -25,6 +25,8 @@ SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
 _UNSTORED_SOFTNESS = 10.0
 _JOINT_NODES = 1_000  # More constrained nodes than this are taken in batches that ignore each other.
 _NEGLIGIBLE = 1e-3
+#: A node with edges this much weaker than others' has no surroundings for a pair to spread through.
+DETACHED = 1e-9
 _COLUMN_ENTRIES = 10_000_000
 _STORED_ENTRIES = 5_000_000
 
@@ -88,6 +90,8 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
         progress.choice("The constraints were spread through the graph (Lu and Carreira-Perpiñán).")
         stored = isinstance(graph, StoredGraph)
         rows, mixing = correction(graph, pairs, SOFTNESS if stored else _UNSTORED_SOFTNESS)
+        if not mixing.nnz:
+            return graph
         if not isinstance(graph, StoredGraph):
             return ConstrainedGraph(graph, Correction(rows, mixing.maximum(0)))
         rows = _strongest(rows, max(2, int(np.sqrt(_STORED_ENTRIES / max(mixing.nnz, 1)))))
@@ -112,8 +116,10 @@ def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correc
     rows = sp.csr_array(sp.vstack(parts), dtype=np.float64)
     between = rows[:, nodes].maximum(rows[:, nodes].T)
     selves = rows.max(axis=1).toarray().ravel() + between.sum(axis=1)
-    # An outlier's edges can be so weak that their reciprocals overflow.
-    selves = np.maximum(selves, 1e-9 * selves.max() or 1.0)
+    # Two linked outliers would form a component, and take a cluster. The labelling obeys their pairs.
+    pairs = pairs.within(selves > DETACHED * selves.max())
+    if not len(pairs.rows()):
+        return Correction(rows, sp.csr_array((count, count)))
     rows = rows + sp.csr_array((selves, (np.arange(count), nodes)), shape=rows.shape)
     block = sp.csr_array(between + sp.diags_array(selves))
 
@@ -123,7 +129,7 @@ def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correc
     if count > _JOINT_NODES:
         order = np.argsort(Pairs(ends, ends[:0]).groups(count)[ends[:, 0]], kind="stable")
         batches = np.array_split(order, -(-2 * len(ends) // _JOINT_NODES))
-    mixing = sum(_mixing(block, ends[batch], signs[batch], softness) for batch in batches)
+    mixing = sum(_mixing(block, ends[batch], signs[batch], softness) for batch in batches if len(batch))
     return Correction(rows, sp.csr_array(mixing))
 
 

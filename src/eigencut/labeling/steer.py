@@ -7,6 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from eigencut import progress
+from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
 from eigencut.labeling.cut_search import cut_search
@@ -41,6 +42,11 @@ def steer(
     searched = labeler is cut_search
     if not (1 < count < solution.vectors.shape[1] and spare_vectors(labeler, problem, n_clusters, count)):
         return labeling
+    if (graph := problem.built_graph) is not None:
+        # A mix could suit an outlier's pairs only by giving it a cluster of its own.
+        pairs = pairs.within(graph.degrees() > DETACHED * graph.degrees().mean())
+        if not len(pairs.rows()):
+            return labeling
     # On a graph that is not stored the cut search has only coarse pieces, so it loses a tie.
     fewest = pairs.broken(labeling.labels) + searched
     if n_clusters == 2 and len(pairs.cannot):
