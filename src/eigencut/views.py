@@ -15,6 +15,7 @@ from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers
+from eigencut.labeling.terrain import components_of
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, Settings, make_plan
 from eigencut.preparation import Job, prepare
@@ -120,6 +121,10 @@ def _graphs_as_tables(
         return None
     problems = {number: job.problem for number, job in jobs.items()}
     if not all(_links_neighbors(problem.graph) for problem in problems.values()):
+        return None
+    # Too few vectors are mere noise on most components, and there may be no other view to outweigh them.
+    n_vectors = plans[0].n_vectors(plans[0].n_clusters)
+    if sum(components_of(problem.graph).max() >= n_vectors for problem in problems.values()) == len(plans):
         return None
     progress.choice("The graphs link neighbours, so their eigenvectors served as coordinates.")
     plans, tables = list(plans), list(tables)

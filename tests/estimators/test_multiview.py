@@ -169,3 +169,9 @@ def test_predict_checks_the_views():
     ]:
         with pytest.raises(InputError, match=words):
             model.predict(given)
+
+
+def test_graphs_in_far_more_components_than_clusters_keep_them_whole():
+    cliques = sp.block_diag([np.ones((10, 10))] * 60, format="csr")
+    labels = MultiViewSpectralClustering(4, affinity="precomputed").fit_predict([cliques, cliques])
+    assert not np.ptp(labels.reshape(60, 10), axis=1).any()
