@@ -156,6 +156,7 @@ def test_pairs_are_named_by_id(command):
     shown = command("cluster people.csv -k 2 --must-link must.csv -o labels.csv")
     assert labels().cluster[0] == labels().cluster[1]
     assert "Obeyed 1 of 1 pair" in shown.out
+    assert "Read must.csv: 1 pair.\n  Took row 1 as the header." in shown.err
     refusal = command("cluster people.csv -k 2 --must-link must.csv --cannot-link must.csv", 1).err
     assert "'00000' and 'NA'" in refusal
 

@@ -104,3 +104,19 @@ def test_pairs_of_ids_or_row_numbers(tmp_path):
         path.write_text(content)
         with pytest.raises(InputError, match=cause):
             read_pairs(path, ids, 5)
+
+
+@pytest.mark.parametrize("content", ["P901,P902\nP001,P002\n", "p001,p002\nP001,P002\n", "P901,P902\n"])
+def test_a_mistyped_first_pair_is_no_header(tmp_path, content):
+    (tmp_path / "pairs.csv").write_text(content)
+    with pytest.raises(InputError, match="in row 1 is not in the column 'id'"):
+        read_pairs(tmp_path / "pairs.csv", pd.Series(["P001", "P002"], name="id"), 2)
+
+
+@pytest.mark.parametrize(("name", "save"), [("pairs.npy", np.save), ("pairs.txt", np.savetxt)])
+def test_pairs_as_numpy_saves_them(tmp_path, name, save):
+    save(tmp_path / name, [[3, 1], [4, 0]])
+    assert read_pairs(tmp_path / name, None, 5).tolist() == [[3, 1], [4, 0]]
+    save(tmp_path / name, [[3, 1], [4, 0.5]])
+    with pytest.raises(InputError, match="in row 2 is not a row number"):
+        read_pairs(tmp_path / name, None, 5)

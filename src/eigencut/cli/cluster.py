@@ -85,7 +85,9 @@ def cluster(
         first = views[0]
         _refuse_unless_one_table(first.is_graph, save, scheduler)
         check_table_path(output, first.X.shape[0])
-        pairs = read_constraints(must_link, cannot_link, first, encoding)
+        pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
+        for note in () if quiet else notes:
+            console.say(note)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
         with results.placed(first.X, scheduler, jobs) as X:
