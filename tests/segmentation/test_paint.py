@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from eigencut import InputError
 from eigencut.io.images import sample_photograph
-from eigencut.segmentation.footage import of_image
+from eigencut.segmentation.footage import of_image, of_video
 from eigencut.segmentation.strokes import find_strokes
 
 PHOTO = Image.open(sample_photograph()).convert("RGB")
@@ -71,3 +71,31 @@ def test_strokes_on_a_grey_photograph_and_on_a_cut_out():
 def test_another_picture_is_refused():
     with pytest.raises(InputError, match="solid colours"):
         find_strokes(PHOTO.rotate(180), of_image(PHOTO, None))
+
+
+@pytest.mark.parametrize("background", ["photograph", "white"])
+def test_a_grey_picture_is_read_as_paint(background):
+    photo = PHOTO.convert("L")
+    picture = photo.copy() if background == "photograph" else Image.new("L", photo.size, 255)
+    for line, grey in zip(LINES[:2], (0, 255 if background == "photograph" else 128), strict=True):
+        ImageDraw.Draw(picture).line(line, grey, 5)
+    strokes = find_strokes(picture, of_image(photo, None))
+    assert strokes.values.tolist() == [1, 2]
+    assert len(strokes.names) < 3000
+
+
+def test_a_grey_picture_of_small_numbers_holds_labels():
+    labels = np.full(PHOTO.size[::-1], 3, np.uint8)
+    labels[:50] = 7
+    assert find_strokes(Image.fromarray(labels), of_image(PHOTO, None)).values.tolist() == [3, 7]
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda picture: picture])
+@pytest.mark.parametrize(("frame", "expected"), [(0, 0), (3, 3), (None, 0)])
+def test_a_painted_frame_is_found_in_its_clip(form, frame, expected):
+    clip = np.repeat(np.asarray(PHOTO)[None], 5, axis=0)
+    for time in range(5):
+        clip[time, 20:60, 100 + 30 * time : 140 + 30 * time] = 255, 255, 0
+    picture = drawn(BACKGROUNDS["white"] if frame is None else Image.fromarray(clip[frame]), 5, "hard")[0]
+    strokes = find_strokes(form(picture.convert("RGB")), of_video(clip, None))
+    assert (strokes.values.tolist(), set(strokes.places[0])) == ([1, 2, 3, 4], {expected})

@@ -43,7 +43,7 @@ def segment(
     ] = None,
     scribbles_frame: Annotated[
         int | None,
-        Option(min=0, metavar="N", help="The frame that they were drawn on. By default the first."),
+        Option(min=0, metavar="N", help="The frame that they were drawn on. By default the one they match."),
     ] = None,
     mask: Annotated[
         Path | None, _path("--mask", help="Black or transparent where pixels are left out.")

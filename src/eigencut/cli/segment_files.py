@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from eigencut.io.atomic import atomic
 from eigencut.io.clips import LabelFile, Movie
 from eigencut.segmentation import footage
 from eigencut.segmentation.overlay import label_colours, overlay_pixels
-from eigencut.segmentation.strokes import Strokes, find_strokes
+from eigencut.segmentation.strokes import Strokes, find_strokes, labels_or_paint, painted_frame
 
 
 def check_outputs(movie: Movie, output: Path | None, overlay: Path | None) -> None:
@@ -35,12 +36,16 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
         return None
     if frame is not None and frame not in movie.numbers:
         raise InputError(f"--scribbles-frame {frame} is not among the frames that are segmented.")
-    layer = read_npy(path) if path.suffix.lower() == ".npy" else images.read_scribbles(path)
+    layer: Any = (
+        read_npy(path) if path.suffix.lower() == ".npy" else labels_or_paint(images.read_pixels(path))
+    )
     whole = layer.shape in (original.shape[:3], movie.shape[:3])
     drawn_on = movie if layer.shape[whole:][:2] == movie.shape[1:3] else original
-    place = 0 if frame is None else movie.numbers.index(frame)
+    clip = footage.Footage(drawn_on, None, True)
     try:
-        strokes = find_strokes(layer if whole else {place: layer}, footage.Footage(drawn_on, None, True))
+        if not whole:
+            layer = {painted_frame(layer, clip) if frame is None else movie.numbers.index(frame): layer}
+        strokes = find_strokes(layer, clip)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return strokes.scaled(drawn_on.shape[1:3], movie.shape[1:3])

@@ -97,17 +97,6 @@ def read_mask(path: Path) -> np.ndarray:
     return values > values.max() / 2
 
 
-def read_scribbles(path: Path) -> np.ndarray:
-    """Labels where the file is a few grey levels on black, and otherwise a painted picture."""
-    pixels = read_pixels(path)
-    if pixels.ndim == 3:
-        return pixels
-    marked = pixels[pixels != 0]
-    if len(marked) < pixels.size * 0.9 and (marked.max(initial=0) < 128 or len(np.unique(marked)) <= 32):
-        return pixels
-    return np.repeat(pixels[..., None], 3, axis=2)
-
-
 def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """At `size`, rows by columns, in the same type."""
     if pixels.shape[:2] == size:

@@ -87,6 +87,11 @@ def _painted(layer: np.ndarray, photograph: np.ndarray) -> tuple[np.ndarray, np.
     return difference > threshold, under, noise
 
 
+def unlike_share(one: np.ndarray, other: np.ndarray) -> float:
+    """The share of the pixels whose colours differ by more than compression explains."""
+    return float(np.mean(_difference(one, other) > 24))
+
+
 def _difference(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     gaps = np.maximum(one, other) - np.minimum(one, other)
     return np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])

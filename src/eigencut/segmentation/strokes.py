@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from eigencut._blocks import row_blocks
 from eigencut.errors import InputError
 from eigencut.parts import computed
 from eigencut.segmentation.footage import Footage, checked_frames, pillow_pixels
-from eigencut.segmentation.paint import Paints
+from eigencut.segmentation.overlay import displayable
+from eigencut.segmentation.paint import Paints, unlike_share
+
+_FEW_GREYS = 32
+_SEARCHED_FRAMES, _PIXELS_AT_ONCE = 1_000, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +44,7 @@ def find_strokes(scribbles: Any, footage: Footage) -> Strokes:
     places, marks, paints = [], [], Paints()
     for frame, layer in _layers(scribbles, footage):
         if layer.ndim == 3:
-            photograph = checked_frames(*computed(*footage.part(slice(frame, frame + 1))))
-            layer = paints.read(layer, photograph.pixels[0])
+            layer = paints.read(layer, _photographs(footage, slice(frame, frame + 1))[0])
         elif layer.dtype.kind == "f" and not np.array_equal(layer, np.round(layer)):
             raise InputError("Scribbles must be whole numbers, with 0 for an unmarked pixel.")
         rows, columns = np.nonzero(layer)
@@ -61,6 +65,44 @@ def find_strokes(scribbles: Any, footage: Footage) -> Strokes:
     return Strokes(np.concatenate(places, axis=1), names, values.astype(np.int32), colours)
 
 
+def labels_or_paint(pixels: np.ndarray) -> np.ndarray:
+    """A picture's pixels as a layer: labels if they are small numbers or a few greys on black, else paint."""
+    if pixels.ndim == 3 or pixels.max() <= _FEW_GREYS:
+        return pixels
+    marked = pixels[pixels != 0]
+    if len(marked) < pixels.size * 0.9 and (marked.max() < 128 or len(np.unique(marked)) <= _FEW_GREYS):
+        return pixels
+    return np.repeat(pixels[..., None], 3, axis=2)
+
+
+def painted_frame(layer: np.ndarray, footage: Footage) -> int:
+    """The frame that `layer` is a painted copy of, or else 0. On another, what moved would pass for paint."""
+    count, *size = footage.shape
+    if count == 1 or layer.shape != (*size, 3) or layer.dtype.kind not in "biuf":
+        return 0
+    few = (slice(None, None, max(1, int(np.sqrt(np.prod(size) / 50_000)))),) * 2
+    colours = displayable(layer)[few]
+
+    def unlike(times: slice) -> list[float]:
+        return [unlike_share(colours, displayable(frame)[few]) for frame in _photographs(footage, times)]
+
+    [first], blank = (
+        unlike(slice(0, 1)),
+        unlike_share(colours, np.median(colours, axis=(0, 1)).astype(np.uint8)),
+    )
+    if blank < first / 4:
+        return 0
+    spans = row_blocks(min(count, _SEARCHED_FRAMES), _PIXELS_AT_ONCE // int(np.prod(size)))
+    shares = np.concatenate([unlike(span) for span in spans])
+    if shares.min() >= 0.9 * min(first, blank):
+        return 0
+    return int(shares.argmin())
+
+
+def _photographs(footage: Footage, times: slice) -> np.ndarray:
+    return checked_frames(*computed(*footage.part(times))).pixels
+
+
 def _layers(scribbles: Any, footage: Footage) -> Any:
     """Yield each marked frame's number and its layer, in order."""
     count, *size = footage.shape
@@ -70,18 +112,19 @@ def _layers(scribbles: Any, footage: Footage) -> Any:
                 raise InputError(f"Scribbles are given for frame {frame!r}; the frames are 0 to {count - 1}.")
         frames = sorted(scribbles)
     elif not footage.is_clip or isinstance(scribbles, Image.Image):
-        scribbles, frames = [scribbles], [0]
+        frames = [painted_frame(_pixels(scribbles), footage)]
+        scribbles = {frames[0]: scribbles}
     else:
         shape = np.shape(scribbles)
         if list(shape[:3]) == [count, *size]:
             frames = list(range(count))
         elif list(shape[:2]) == size:
-            scribbles, frames = [scribbles], [0]
+            frames = [painted_frame(np.asarray(scribbles), footage)]
+            scribbles = {frames[0]: scribbles}
         else:
             raise InputError(f"The scribbles have the shape {shape}, and the clip has {footage.shape}.")
     for frame in frames:
-        layer = scribbles[frame]
-        layer = pillow_pixels(layer) if isinstance(layer, Image.Image) else np.asarray(layer)
+        layer = _pixels(scribbles[frame])
         layer = layer[..., 0] if layer.shape[2:] == (1,) else layer
         if layer.dtype.kind not in "biuf":
             raise InputError(f"Scribbles must be an array of numbers, not of {layer.dtype}.")
@@ -90,3 +133,10 @@ def _layers(scribbles: Any, footage: Footage) -> Any:
                 f"The scribbles have the shape {layer.shape}, and the picture has {tuple(size)}."
             )
         yield frame, layer
+
+
+def _pixels(layer: Any) -> np.ndarray:
+    if not isinstance(layer, Image.Image):
+        return np.asarray(layer)
+    pixels = pillow_pixels(layer)
+    return labels_or_paint(pixels) if pixels.dtype == np.uint8 else pixels  # Deeper greys hold labels.
