@@ -69,3 +69,10 @@ def test_the_search_map_shows_the_best_over_other_settings(ax):
 def test_an_unfitted_model_is_refused():
     with pytest.raises(InputError, match="fitted model"):
         plot.spectrum(SpectralClustering())
+
+
+def test_the_search_map_names_settings_that_a_grid_left_alone(ax):
+    table = pd.DataFrame([{"n": 5, "method": None, "score": 1.0}, {"method": "lll", "score": 2.0}])
+    plot.search_map(table, ax=ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["5", "default"]
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["lll", "default"]

@@ -173,7 +173,10 @@ def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's place on an axis, and the axis's names. Numbers rise; anything else keeps its order."""
     if pd.api.types.is_numeric_dtype(column):
-        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
-        return codes, [f"{value:.3g}" if value % 1 else f"{value:.0f}" for value in values]
-    codes, values = pd.factorize(column.map(str))
-    return codes, [value.replace("$", r"\$") for value in values]
+        codes, values = pd.factorize(column, sort=True)
+        names = [f"{value:.3g}" if value % 1 else f"{value:.0f}" for value in values]
+    else:
+        codes, values = pd.factorize(column.map(str, na_action="ignore"))
+        names = [value.replace("$", r"\$") for value in values]
+    # In a list of grids, one may leave alone a setting that another varies.
+    return np.where(codes < 0, len(names), codes), names + ["default"] * bool((codes < 0).any())

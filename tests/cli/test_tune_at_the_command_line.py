@@ -75,3 +75,13 @@ def test_mistakes_get_one_clear_message(given, words, capsys):
     assert run(["tune", *given.split(), "-o", "out.csv"]) == 1
     assert words in capsys.readouterr().err
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("source", ["m.csv --labels group", "data.npy --labels m.npy"])
+def test_the_marker_of_missing_values_applies_to_the_labels(capsys, source):
+    known = np.where(np.arange(120) % 3, -999, y)
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "group": known}).to_csv("m.csv", index=False)
+    np.save("m.npy", known.astype(float))
+    assert run(f"tune {source} -k 2-4 --neighbors 10 --missing -999 --json".split()) == 0
+    best = json.loads(capsys.readouterr().out)["best"]
+    assert (best["n_clusters"], best["score"]) == (3, 1)

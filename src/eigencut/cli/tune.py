@@ -109,7 +109,9 @@ def tune(
         elif not grid:
             grid = default_grid(model, check_table(rows.X), bandwidths=len(counts) == 1)
         grid = {"n_clusters": counts} | grid if len(counts) > 1 else grid
-        scores, best = tuning.tune(model, rows.X, grid, _known_labels(rows, labels, label_file))
+        scores, best = tuning.tune(
+            model, rows.X, grid, _known_labels(rows, labels, label_file, missing or [])
+        )
         best._preparation = rows.preparation
         Outcome([file], [rows], best).write(output, save, None)
         if table:
@@ -163,7 +165,7 @@ def _check_outputs(table: Path | None, heat_map: Path | None) -> None:
         check_figure_path(heat_map)
 
 
-def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None) -> Any:
+def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, missing: list[str]) -> Any:
     import numpy as np
 
     from eigencut.io import cells
@@ -177,13 +179,16 @@ def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None) 
             raise InputError(
                 f"{label_file} has {known.size:,} labels, and the data has {rows.X.shape[0]:,} rows."
             )
-        return known.ravel()
-    if labels is None:
+        texts = [cells.as_text(label) for label in known.ravel().tolist()]
+    elif labels is not None:
+        texts = [
+            "" if cells.is_missing(text) else cells.fold(text)
+            for text in column_values(rows, labels, "--labels")
+        ]
+    else:
         return None
-    return [
-        None if cells.is_missing(text) else cells.fold(text)
-        for text in column_values(rows, labels, "--labels")
-    ]
+    markers = set(map(cells.fold, missing))
+    return [None if text in markers else text for text in texts]
 
 
 def _draw(scores: "pd.DataFrame", path: Path) -> None:
@@ -206,4 +211,4 @@ def _show(scores: "pd.DataFrame", measure: str, as_json: bool, quiet: bool) -> N
         console.result(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="failed"))
         best = ", ".join(f"{name}={shown[name].iloc[0]}" for name in settings)
         by = "accuracy on the known labels" if measure == "accuracy" else "modularity and separation"
-        console.result(f"Best of {len(scores):,} settings, by {by}: {best}.")
+        console.result(f"Best of {len(scores):,} setting{'s' * (len(scores) > 1)}, by {by}: {best}.")

@@ -58,7 +58,8 @@ def prepare(table: Table, options: ColumnOptions) -> tuple[np.ndarray, Preparati
     names = [column.name + kinds[column.kind].format(column.width) for column in used]
     progress.choice(f"Used {cells.counted(len(used), 'column')}: {cells.listed(names, 12)} (--drop).")
     if reasons:
-        progress.choice(f"Left out {reasons}. Add any of them with --keep.")
+        advice = "" if set(choice.left_out) == {"as asked"} else " Add any of them with --keep."
+        progress.choice(f"Left out {reasons}.{advice}")
     columns = units.fill_and_scale(used, options.fill or "median", options.scale, table.has_header)
     preparation = Preparation(
         columns, tuple(table.frame.columns), choice.id, table.has_header, choice.missing
