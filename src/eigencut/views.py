@@ -13,9 +13,12 @@ from eigencut.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
+from eigencut.graphs.reaching import REACH, Reaching
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers
+from eigencut.labeling.cut_search import cut_search
 from eigencut.labeling.terrain import components_of
+from eigencut.metrics import accuracy
 from eigencut.pairs import Pairs
 from eigencut.plan import Plan, Settings, make_plan
 from eigencut.preparation import Job, prepare
@@ -35,6 +38,7 @@ from eigencut.space import Space, unit_rows
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
 _LIKE_WEIGHTS = 0.8
+_SETTLED_CUT = 0.85  # The share of rows on which two searches agree.
 _TRIANGLES = 0.12  # Graphs of nearest neighbours close 0.25 to 0.65 of their paths of two edges.
 _SPREAD_ROWS, _NEAR_RANK = 1_000, 12
 
@@ -99,11 +103,32 @@ def cluster_views(
         jobs = [precomputed.get(i) or _view_job(i, plan, tables[i]) for i, plan in enumerate(plans)]
         job, weights = _add_graphs(plans, tables, jobs, pairs, weights, joint)
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
-    clustering = pipeline.cluster_job(job, journal)[0]
+    clustering, solved = pipeline.cluster_job(job, journal)
+    if job.plan.condenses and (wider := _wider_if_unsettled(job, clustering, solved.solution)):
+        clustering = pipeline.cluster_job(wider, journal)[0]
     if embedded is not None:
         clustering, joint = replace(clustering, predictor=None), None
     width = None if joint is None else sum(table.shape[1] for table in tables)
     return Weighed(replace(clustering, report=replace(clustering.report, n_columns=width)), weights, joint)
+
+
+def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Solution) -> Job | None:
+    """The job on a graph that reaches farther, if a second search finds other clusters in this one.
+
+    Adding distances makes neighbours so alike that the graph can fall into many tight pieces.
+    """
+    plan, problem, k = job.plan, job.problem, clustering.n_clusters
+    assert isinstance(plan.affinity, Adaptive)
+    reach = min(REACH, problem.graph.n_nodes // k)
+    if plan.labeler != "cut_search" or plan.settings.n_neighbors or reach < 2 * plan.affinity.n_neighbors:
+        return None
+    with progress.stage("labels"), progress.recording():
+        again = cut_search(replace(problem, seed=plan.seed + 1).with_graph(problem.graph), solution, k).labels
+    if accuracy(clustering.labels, again if job.owners is None else again[job.owners]) >= _SETTLED_CUT:
+        return None
+    progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
+    wider = Reaching(plan.affinity.n_neighbors, reach)
+    return replace(job, plan=replace(plan, affinity=wider), problem=replace(problem, affinity=wider))
 
 
 def _graphs_as_tables(

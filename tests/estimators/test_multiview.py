@@ -175,3 +175,14 @@ def test_graphs_in_far_more_components_than_clusters_keep_them_whole():
     cliques = sp.block_diag([np.ones((10, 10))] * 60, format="csr")
     labels = MultiViewSpectralClustering(4, affinity="precomputed").fit_predict([cliques, cliques])
     assert not np.ptp(labels.reshape(60, 10), axis=1).any()
+
+
+def test_only_an_unsettled_cut_gets_farther_neighbours():
+    def widened(tables, **settings):
+        report = MultiViewSpectralClustering(**settings).fit(tables).report_
+        return any("farther neighbours" in choice for choice in report.choices)
+
+    shapeless = list(np.random.default_rng(0).normal(size=(2, 900, 6)))
+    assert widened(shapeless, n_clusters=8)
+    assert not widened(shapeless, n_clusters=8, n_neighbors=12)
+    assert not widened([np.repeat(9 * np.eye(3), 300, axis=0) + shapeless[0][:, :3]] * 2, n_clusters=3)
