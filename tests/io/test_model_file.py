@@ -1,6 +1,5 @@
 import json
 from dataclasses import MISSING, fields, is_dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from people import people
 from sklearn.datasets import make_blobs
 
 from eigencut import InputError, SpectralClustering, graphs, load
@@ -16,7 +14,6 @@ from eigencut.io.model_checks import CHECKED_TYPES
 from eigencut.prediction import Classifier, Extension
 from eigencut.solvers import KASP, LLL, METHODS
 
-KEPT = Path(__file__).with_name("model-version-1.npz")
 X, NEW = np.split(make_blobs(300, n_features=4, centers=3, random_state=0)[0], [240])
 
 
@@ -133,19 +130,6 @@ def test_only_known_parts_are_built(saved, tmp_path, change):
 
     with pytest.raises(InputError, match="damaged"):
         load(edited(saved, tmp_path / "m.npz", edit))
-
-
-def test_a_file_of_version_1_still_predicts():
-    """Never make this file again: it stands for the files that users keep.
-
-    It came from `eigencut cluster -k 3 --keep city --save` on `people()`.
-    """
-    model = load(KEPT)
-    new, groups = people(30, seed=1)
-    new.loc[4, "balance"] = np.nan
-    assert model.labels_.tolist() == [0, 1, 2] * 30
-    assert model.predict(new).tolist() == groups.tolist()
-    assert "Found 3 clusters" in str(model.report_)
 
 
 # Version 1 stores these classes' fields by name.

@@ -1,0 +1,86 @@
+"""Files of format version 1 open and predict as they did. `record_models.py` says where they came from."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from eigencut import InputError, load
+
+FILES = sorted(Path(__file__).with_name("models").glob("*.npz"))
+TAGS_OF_VERSION_1 = """
+    Clustering Report Preparation Column Predictor Space Vote LinearRule EmbeddedRule NeighborExtension
+    LinearExtension Follow AnchorExtension CellExtension ReconstructionRule KernelExtension TreeExtension
+    DirectionExtension SubspaceRule
+    Anchors Entropic Neighbors SpanningTrees Window KASP LELVM LLL LSC ONGR SSSC Auto Exact Nystrom
+"""
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+
+
+def recorded(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+def contents(path):
+    """The header, with each array's type and values in place of its name."""
+    with np.load(path) as archive:
+
+        def inline(node):
+            array = archive[node["array"]] if set(node) == {"array"} else None
+            return node if array is None else [array.dtype.name, array.tolist()]
+
+        return json.loads(archive["header"].tobytes(), object_hook=inline)
+
+
+def assert_holds(new, old, where="header"):
+    """Later releases may add fields, but not drop or alter any."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_holds(new[key], old[key], f"{where}.{key}")
+    elif isinstance(old, list) and old and isinstance(old[0], dict):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair, where)
+    else:
+        assert new == old, where
+
+
+@each_file
+def test_a_file_opens_whole(path):
+    model, facts = load(path), recorded(path)
+    settings = model.get_params(False) | {"landmarks": np.asarray(model.landmarks).tolist()}
+    assert {name: repr(settings[name]) for name in facts["settings"]} == facts["settings"]
+    assert model.labels_.tolist() == facts["labels"]
+    assert list(model.embedding_.shape) == facts["embedding_shape"]
+    np.testing.assert_allclose(model.embedding_.sum(axis=1, dtype=float), facts["embedding_sums"], atol=1e-6)
+    assert model.eigenvalues_.tolist() == facts["eigenvalues"]
+    assert str(model.report_) == facts["report"]
+
+
+@each_file
+def test_a_file_predicts_as_it_did(path):
+    model, facts = load(path), recorded(path)
+    if "rows" not in facts:
+        with pytest.raises(InputError, match="cannot place new rows"):
+            model.predict(np.zeros((2, model.n_features_in_)))
+        return
+    new = (
+        pd.DataFrame(facts["rows"], columns=facts["columns"]) if facts["columns"] else np.array(facts["rows"])
+    )
+    assert model.predict(new).tolist() == facts["predict"]
+    np.testing.assert_allclose(model.predict_proba(new), facts["predict_proba"], atol=2e-3)
+
+
+@each_file
+def test_a_file_is_written_again_under_the_same_tags_and_fields(path, tmp_path):
+    load(path).save(tmp_path / "again.npz")
+    old = contents(path)
+    del old["written_by"], old["parameters"]["n_jobs"], old["parameters"]["verbose"]
+    assert_holds(contents(tmp_path / "again.npz"), old)
+
+
+def test_the_files_cover_every_tag():
+    found = {tag for path in FILES for tag in re.findall(r'"type": "(\w+)"', json.dumps(contents(path)))}
+    assert found == set(TAGS_OF_VERSION_1.split())
