@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -122,20 +122,43 @@ def report_error(error: Exception) -> int:
     return 1
 
 
-def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    """Before the work: inputs exist, and outputs are writable, distinct and not inputs. None is skipped."""
-    sources = [path for path in inputs if path is not None]
-    for source in sources:
+def _is_parquet_part(path: Path) -> bool:
+    return not path.name.startswith((".", "_"))  # As pyarrow has it, whatever the suffix.
+
+
+def check_paths(
+    inputs: Iterable[Path | None],
+    outputs: Iterable[Path | None],
+    is_part: Callable[[Path], bool] = _is_parquet_part,
+) -> None:
+    """Before the work: inputs exist, and outputs are writable, distinct and not inputs. None is skipped.
+
+    `is_part` tells by its name whether an entry of an input folder is read.
+    """
+    sources: list[Path] = []
+    for source in filter(None, inputs):
         if not source.exists():
             raise InputError(f"{source} does not exist.")
+        sources += _with_parts(source, is_part)
     taken: list[Path] = []
-    for target in (path for path in outputs if path is not None and not is_device(path)):
+    for target in filter(None, outputs):
         check_writable(target)
-        if any(_same_file(target, source) for source in sources):
+        if is_device(target):
+            continue
+        if target.exists() and any(map(target.samefile, sources)):
             raise InputError(f"{target} is an input, and would be overwritten. Choose another name.")
         if any(_same_file(target, other) for other in taken):
             raise InputError(f"{target} is named for two outputs. Give each its own name.")
+        if is_part(real := target.resolve()) and any(map(real.parent.samefile, sources)):
+            say(f"Warning: {target} is in an input folder, and will be read as a part of it next time.")
         taken.append(target)
+
+
+def _with_parts(path: Path, is_part: Callable[[Path], bool]) -> Iterator[Path]:
+    yield path
+    for entry in path.iterdir() if path.is_dir() else ():
+        if is_part(entry) and entry.exists():
+            yield from _with_parts(entry, is_part)
 
 
 def _same_file(one: Path, other: Path) -> bool:

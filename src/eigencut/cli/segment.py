@@ -60,7 +60,6 @@ def segment(
     quiet: shared.Quiet = False,
 ) -> None:
     """Divide a picture or a clip into segments."""
-    console.check_paths([source, scribbles, mask], [output, overlay])
     if output is None and overlay is None:
         raise InputError(
             "Say where the result goes: -o for the labels, --overlay for a view of them, or both."
@@ -68,10 +67,11 @@ def segment(
     picked, start = _picked(frames), time.perf_counter()
     with console.working(quiet), ExitStack() as stack:
         from eigencut.cli import segment_files as files
-        from eigencut.io.clips import label_file, open_movie
+        from eigencut.io.clips import is_frame, label_file, open_movie
         from eigencut.io.scheduler import connected
         from eigencut.segmentation import segment_image, segment_video
 
+        console.check_paths([source, scribbles, mask], [output, overlay], is_frame)
         original = open_movie(source, picked)
         movie = original.resized(_size(resize, original.shape[1], original.shape[2]))
         is_clip = movie.shape[0] > 1

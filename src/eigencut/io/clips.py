@@ -97,6 +97,11 @@ def open_movie(path: Path, picked: slice = slice(None)) -> Movie:
     return Movie(path, source, numbers, first.shape, first.dtype)
 
 
+def is_frame(path: Path) -> bool:
+    """Whether a file of this name in a folder of frames is one of them."""
+    return path.suffix.lower() in images.PICTURE_SUFFIXES and not path.name.startswith(".")
+
+
 def _read_copy(movie: Movie, times: slice) -> np.ndarray:
     return replace(movie, source=copy(movie.source))[times]  # A worker's threads cannot share a decoder.
 
@@ -144,11 +149,7 @@ class _Folder:
     rate = _RATE
 
     def __init__(self, folder: Path, picked: slice) -> None:
-        files = [
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in images.PICTURE_SUFFIXES and not path.name.startswith(".")
-        ]
+        files = list(filter(is_frame, folder.iterdir()))
         if not files:
             raise InputError(f"The folder {folder} holds no pictures.")
         self._files, self._channels = sorted(files, key=_natural), 1
