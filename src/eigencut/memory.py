@@ -1,19 +1,34 @@
 """How much memory a job may use."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from eigencut.errors import TooLargeError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OWN_GROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def available() -> int:
-    """Free bytes, within the container's limit where there is one."""
-    free = int(psutil.virtual_memory().available)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+    """Free bytes, within the tightest limit of the process's control groups."""
+    used = psutil.Process().memory_info().rss
+    return max(0, min([int(psutil.virtual_memory().available), *(limit - used for limit in _limits())]))
+
+
+def _limits() -> Iterator[int]:
+    """The limits from the process's own group up to the root, which is all that a container may see."""
+    groups = {"": "/", "memory": "/"}  # By controller. cgroup v2 names none.
+    with suppress(OSError, ValueError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), path)
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        group = Path(groups[controller].lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # No such file, or "max".
+                yield int((_CGROUPS / controller / folder / name).read_text())
 
 
 def require(n_bytes: float, job: str, remedy: str) -> None:
