@@ -139,6 +139,21 @@ def test_a_phone_held_upright(folder):
     np.testing.assert_array_equal(open_movie(folder / "turned.mp4")[:], np.rot90(upright, -1, (1, 2)))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", video.WRITTEN_SUFFIXES)
+def test_every_kind_of_video_is_written_without_a_warning(folder, suffix):
+    encode(folder / f"clip{suffix}")
+    assert len(open_movie(folder / f"clip{suffix}").numbers) == len(FRAMES)
+
+
+def test_tags_that_are_not_utf8_do_not_matter(folder):
+    encode(folder / "clip.mp4")
+    data = (folder / "clip.mp4").read_bytes()
+    assert b"VideoHandler" in data
+    (folder / "tagged.mp4").write_bytes(data.replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    np.testing.assert_array_equal(open_movie(folder / "tagged.mp4")[:], open_movie(folder / "clip.mp4")[:])
+
+
 def with_size(png, side):
     header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
     return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]

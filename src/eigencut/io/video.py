@@ -15,6 +15,7 @@ from eigencut.io.atomic import atomic
 from eigencut.io.images import check_size
 
 _CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".avi": "libx264", ".webm": "libvpx-vp9"}
+_QUICK = {"libx264": {"preset": "veryfast"}, "libvpx-vp9": {"deadline": "realtime"}}
 WRITTEN_SUFFIXES = tuple(_CODECS)
 VIDEO_SUFFIXES = (*_CODECS, ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".flv", ".ogv", ".wmv", ".3gp", ".y4m")
 # Containers only: a playlist in disguise would make FFmpeg open other files and addresses.
@@ -84,8 +85,10 @@ class VideoFile:
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         av = load_av()
+        # Tags need not be UTF-8. PyAV 19 takes them as they come, and no longer has this argument.
+        lenient = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
         try:
-            with av.open(f"file:{self.path.resolve()}", options=_OPTIONS, metadata_errors="replace") as file:
+            with av.open(f"file:{self.path.resolve()}", options=_OPTIONS, **lenient) as file:
                 stream = file.streams.best("video")
                 if stream is None or stream.codec_context is None:
                     raise InputError(f"{self.path} holds no video that can be read.")
@@ -100,11 +103,12 @@ def write_video(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
     av = load_av()
     with atomic(path) as draft, av.open(f"file:{draft}", "w") as file:
         stream = file.add_stream(_CODECS[path.suffix.lower()], Fraction(rate).limit_denominator(1001))
-        stream.pix_fmt = "yuv420p"
-        stream.options = {"crf": "20", "preset": "veryfast", "deadline": "realtime"}
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuv420p"
+        encoder.options = {"crf": "20"} | _QUICK[encoder.name]
         for number, pixels in enumerate(frames):
             pixels = np.pad(pixels, ((0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)), "edge")
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                encoder.height, encoder.width = pixels.shape[:2]
             file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         file.mux(stream.encode())
