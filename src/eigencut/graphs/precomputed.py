@@ -10,6 +10,7 @@ from eigencut.graphs.stored import StoredGraph
 
 _BYTES_PER_ENTRY = 60
 _PROBED_ROWS = 300
+_BALANCING_STEPS = 10
 
 
 def check_square(matrix: Table) -> None:
@@ -90,10 +91,13 @@ def _holds_distances(matrix: sp.csr_array) -> bool:
     probed = np.arange(0, n, -(-n // _PROBED_ROWS))
     block = matrix[probed][:, probed].toarray() / matrix.data.max()
     first, second = np.triu_indices(len(block), 1)
-    entries = block[first, second]
-    if len(np.unique(entries)) < 3:  # An unweighted graph.
+    if len(np.unique(block[first, second])) < 3:  # An unweighted graph.
         return False
-    squares = np.square(block).sum(axis=1)
+    # Hubs have large entries and unlike rows under either reading, so the rows' totals are evened out.
+    for _ in range(_BALANCING_STEPS):
+        roots = np.sqrt(np.maximum(block.sum(axis=1), 1e-12))
+        block = block / roots / roots[:, None]
+    entries, squares = block[first, second], np.square(block).sum(axis=1)
     # The pair's own two columns are left out of the comparison.
     unlike = (squares[:, None] + squares - 2 * block @ block.T - block**2 - block.T**2)[first, second]
     if len(block) < 8 or unlike.std() == 0:
