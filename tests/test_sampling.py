@@ -97,3 +97,12 @@ def test_anchor_methods_solve_on_all_rows(method):
     assert len(set(model.recut(4).labels_)) == 4
     embedder = SpectralEmbedding(3, method=method, n_landmarks=200)
     np.testing.assert_allclose(embedder.fit_transform(X), embedder.transform(X), atol=1e-6)
+
+
+def test_an_embedding_gives_unsampled_rows_places_of_their_own():
+    X = np.random.default_rng(0).uniform(size=(9000, 2)) * [3, 1]
+    model = SpectralEmbedding(2)
+    places = model.fit_transform(X)
+    assert len(np.unique(places, axis=0)) > 8900
+    assert np.array_equal(model.transform(X), places)
+    assert (model.affinity_matrix_.sum(axis=1) > 0).all()

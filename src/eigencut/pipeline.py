@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut import progress
 from eigencut._blocks import threads
@@ -186,6 +187,22 @@ def embedder(solved: Solved) -> tuple[Space, Extension] | None:
         return None
     solution = solved.solution
     return geometry.space, solution.extension or NeighborExtension(geometry.points, solution.vectors)
+
+
+def affinity_matrix(solved: Solved | None) -> sp.csr_array:
+    """The graph between rows. A row that is not a node has one edge, to its node, as strong as any there."""
+    graph = None if solved is None else solved.job.problem.built_graph
+    if solved is None or not isinstance(graph, StoredGraph):
+        raise AttributeError("affinity_matrix_ exists only where the fit stored its graph.")
+    matrix, rows = graph.tocsr(), solved.job.node_rows
+    if rows is None:
+        return matrix
+    owners, edges = np.asarray(solved.job.owners), matrix.tocoo()
+    others = np.setdiff1d(np.arange(len(owners)), rows, assume_unique=True)
+    hosts, strengths = rows[owners[others]], matrix.max(axis=1).toarray().ravel()[owners[others]]
+    ends = np.r_[rows[edges.row], others, hosts], np.r_[rows[edges.col], hosts, others]
+    entries = np.r_[edges.data, strengths, strengths], (ends[0].astype(np.int32), ends[1].astype(np.int32))
+    return sp.csr_array(entries, shape=(len(owners),) * 2)
 
 
 def describe(solved: Solved, journal: progress.Journal) -> Report:

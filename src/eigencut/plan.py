@@ -1,14 +1,15 @@
 """Resolve every "auto", and refuse what cannot work, before any work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from inspect import signature
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
 
-from eigencut import memory
+from eigencut import memory, progress
 from eigencut.checks import check_table
 from eigencut.errors import InputError, check_choice, check_count, check_positive
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
@@ -73,6 +74,7 @@ class Plan:
     condenses: bool = False
     #: For precomputed distances, the neighbours to link.
     distance_neighbors: int | None = None
+    ignored: frozenset[str] = frozenset()
     settings: Settings = field(default_factory=Settings)
 
     def n_vectors(self, n_clusters: int | None) -> int:
@@ -134,6 +136,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         seed=draw_seed(settings.random_state),
         condenses=condenses,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
+        ignored=_ignored(settings, method, affinity, labeler),
         settings=settings,
     )
 
@@ -185,15 +188,63 @@ def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int |
         return None
     if given == "nearest_neighbors":
         return Connectivity(settings.n_neighbors or 10)
-    if given != "auto":
-        parameters = {**(settings.kernel_params or {}), "degree": settings.degree, "coef0": settings.coef0}
-        return Kernel(given, settings.gamma, parameters)
-    if settings.gamma is not None:  # scikit-learn's default affinity is rbf, so gamma alone means that.
-        return Kernel("rbf", settings.gamma)
+    if given != "auto" or settings.gamma is not None:
+        # scikit-learn's default affinity is rbf, so gamma alone means that.
+        return _named_kernel("rbf" if given == "auto" else given, settings)
     own = method.default_affinity()
     if isinstance(own, Anchors) and settings.n_neighbors:
         return Anchors(settings.n_neighbors)
-    return own or Adaptive(settings.n_neighbors or neighbors_for(n_rows, n_clusters))
+    count = settings.n_neighbors
+    return own or (Adaptive(count, fixed=True) if count else Adaptive(neighbors_for(n_rows, n_clusters)))
+
+
+def _named_kernel(name: str, settings: Settings) -> Kernel:
+    """As in scikit-learn, gamma is 1 by default. Only rbf's follows the data."""
+    given = {key: value for key, value in _given(settings).items() if key in ("gamma", "degree", "coef0")}
+    offered = {"gamma": None if name == "rbf" else 1.0, "degree": 3, "coef0": 1}
+    offered |= {**(settings.kernel_params or {}), **given}
+    known = signature(PAIRWISE_KERNEL_FUNCTIONS[name]).parameters
+    parameters = {key: value for key, value in offered.items() if key in known}
+    return Kernel(name, parameters.pop("gamma", None), parameters)
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    """The arguments that are not at their defaults."""
+    usual = vars(Settings())
+    return {
+        name: value
+        for name, value in vars(settings).items()
+        if not (isinstance(value, str | Real | None) and value == usual[name])
+    }
+
+
+def _ignored(settings: Settings, method: Method, affinity: Affinity | None, labeler: str) -> frozenset[str]:
+    """The given arguments that this graph, method and labeller do not read."""
+    named = isinstance(affinity, Kernel) and isinstance(affinity.function, str)
+    kernel = {**affinity.parameters, "gamma": affinity.gamma} if isinstance(affinity, Kernel) else {}
+    extras = settings.kernel_params or {}
+    own_graph = isinstance(settings.affinity, Affinity)
+    reads = {name: named and kernel.get(name) is not None for name in ("gamma", "degree", "coef0")} | {
+        "kernel_params": all(name in kernel and kernel[name] is value for name, value in extras.items()),
+        "n_neighbors": settings.affinity == PRECOMPUTED[1]
+        or (isinstance(affinity, Adaptive | Anchors | Connectivity) and not own_graph),
+        "metric": affinity is not None,
+        "n_components": not (method.labels_itself and labeler == method.name and settings.n_clusters),
+        "landmarks": affinity is not None
+        and not (isinstance(method, Auto) and isinstance(affinity, Adaptive)),
+        "eigen_tol": method.name in ("auto", "exact", "kasp", "sssc"),
+        "n_init": labeler in ("kmeans", "ongr") or method.labels_itself,
+    }
+    return frozenset(name for name in _given(settings) if not reads.get(name, True))
+
+
+def note_ignored(plans: Sequence[Plan]) -> None:
+    """Name the arguments that no plan reads. Those that only set the effort need no warning."""
+    for name in sorted(frozenset.intersection(*(plan.ignored for plan in plans))):
+        progress.finding(
+            f"{name} has no effect with this affinity, method and assign_labels.",
+            warn=name not in ("landmarks", "eigen_tol", "n_init"),
+        )
 
 
 def _landmarks(given: Any, n_columns: int, affinity: Affinity | None) -> Any:

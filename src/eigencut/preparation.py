@@ -10,7 +10,7 @@ from eigencut import memory, progress, sampling
 from eigencut.checks import Table
 from eigencut.distinct import distinct_rows
 from eigencut.errors import InputError
-from eigencut.fringe import find_fringe
+from eigencut.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
 from eigencut.geometry import Geometry
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.window import Window
@@ -41,6 +41,7 @@ class Job:
     owners: Array | None = None  # Each row's node, where rows were merged or sampled.
     pairs: Pairs | None = None  # In row numbers.
     sampled: bool = False  # Whether some rows only follow their nearest node.
+    node_rows: np.ndarray | None = None  # With `owners`: the row that each node is.
 
     def node_pairs(self) -> Pairs | None:
         return self.pairs if self.pairs is None or self.owners is None else self.pairs.renumbered(self.owners)
@@ -53,8 +54,7 @@ def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Jo
     if distributed:
         _check_distributable(plan, pairs)
     if plan.condenses or _streams(plan, pairs):
-        n_vectors, n_dimensions = plan.n_vectors(plan.n_clusters), plan.n_dimensions or plan.n_columns
-        size = sampling.sample_size(plan.n_rows, n_dimensions, plan.n_clusters or 0, n_vectors)
+        size = selection(plan)[0]
         if size < plan.n_rows or distributed:
             source = as_source(table)
             _announce(source)
@@ -75,8 +75,18 @@ def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Jo
         geometry = make_geometry(plan, table)
     if not plan.condenses:
         return Job(plan, _problem(plan, geometry), None, pairs)
-    geometry, owners, untrimmed = _condense(plan, geometry, pairs, None)
-    return Job(plan, _problem(plan, geometry), owners, pairs, sampled=geometry is not untrimmed)
+    geometry, owners, untrimmed, rows = _condense(plan, geometry, pairs, None)
+    return Job(plan, _problem(plan, geometry), owners, pairs, geometry is not untrimmed, rows)
+
+
+def selection(plan: Plan) -> tuple[int, int | None]:
+    """Equal for plans that choose the same rows as nodes: the sample's size, and k where it matters."""
+    n_dimensions = plan.n_dimensions or plan.n_columns
+    size = sampling.sample_size(
+        plan.n_rows, n_dimensions, plan.n_clusters or 0, plan.n_vectors(plan.n_clusters)
+    )
+    trims = plan.condenses and n_dimensions <= MOST_DIMENSIONS and plan.n_rows >= FEWEST_POINTS
+    return size, plan.n_clusters if trims else None
 
 
 def make_geometry(plan: Plan, table: Table) -> Geometry:
@@ -171,11 +181,11 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     whole = _sample_geometry(plan, source, sample)
     if len(sample) == plan.n_rows:
-        geometry, nodes, untrimmed = _condense(plan, whole, pairs, None)
+        geometry, nodes, untrimmed, rows = _condense(plan, whole, pairs, None)
         owners = sampling.follow(source, geometry, sample, nodes).owners
-        return Job(plan, _problem(plan, geometry), owners, pairs, sampled=geometry is not untrimmed)
+        return Job(plan, _problem(plan, geometry), owners, pairs, geometry is not untrimmed, rows)
 
-    geometry, nodes, untrimmed = _condense(plan, whole, pairs, sample)
+    geometry, nodes, untrimmed, rows = _condense(plan, whole, pairs, sample)
     problem = None
     if _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         problem = _problem(plan, geometry)
@@ -187,16 +197,24 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         sample, order = np.unique(np.r_[sample, extra], return_index=True)
         points = np.r_[whole.points, source.take(extra, whole.space.transform)]
-        geometry, nodes, _ = _condense(plan, replace(whole, points=points[order]), pairs, sample)
+        geometry, nodes, _, rows = _condense(plan, replace(whole, points=points[order]), pairs, sample)
         owners, problem = sampling.follow(source, geometry, sample, nodes).owners, None
     progress.choice(f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one.")
-    return Job(plan, problem or _problem(plan, geometry), owners, pairs, sampled=True)
+    return Job(
+        plan,
+        problem or _problem(plan, geometry),
+        owners,
+        pairs,
+        True,
+        sample if rows is None else sample[rows],
+    )
 
 
 class _Condensed(NamedTuple):
     geometry: Geometry
     nodes: np.ndarray | None  # Each given point's node, or None if nothing moved.
     untrimmed: Geometry  # With the fringe still in it.
+    rows: np.ndarray | None  # With `nodes`: the given point that each node is.
 
 
 def _condense(plan: Plan, given: Geometry, pairs: Pairs | None, sample: np.ndarray | None) -> _Condensed:
@@ -207,15 +225,19 @@ def _condense(plan: Plan, given: Geometry, pairs: Pairs | None, sample: np.ndarr
     if len(untrimmed) > _ARRANGED_POINTS:
         numbers = untrimmed.arrange()
         nodes = numbers if nodes is None else numbers[nodes]
+    firsts = None
+    if nodes is not None:
+        firsts = np.empty(len(untrimmed), np.int64)
+        firsts[nodes[::-1]] = np.arange(len(nodes))[::-1]
     # An embedding owes each row a place of its own, and many small clusters have no points to spare.
     if plan.settings.n_clusters is None or len(untrimmed) < _POINTS_PER_CLUSTER * (plan.n_clusters or 0):
-        return _Condensed(untrimmed, nodes, untrimmed)
+        return _Condensed(untrimmed, nodes, untrimmed, firsts)
     fringe = find_fringe(untrimmed)
     if pairs is not None:
         rows = (pairs if sample is None else pairs.among(sample)).rows()
         fringe[rows if nodes is None else nodes[rows]] = False
     if not fringe.any():
-        return _Condensed(untrimmed, nodes, untrimmed)
+        return _Condensed(untrimmed, nodes, untrimmed, firsts)
     progress.choice(
         "Points in the clusters' thin tails were left out of the graph, and follow their nearest."
     )
@@ -224,7 +246,8 @@ def _condense(plan: Plan, given: Geometry, pairs: Pairs | None, sample: np.ndarr
     numbers = np.cumsum(~fringe, dtype=np.int32) - 1
     with progress.stage("neighbours"):
         numbers[fringe] = geometry.index.query(untrimmed.points[fringe], 1).indices[:, 0]
-    return _Condensed(geometry, numbers if nodes is None else numbers[nodes], untrimmed)
+    firsts = np.flatnonzero(~fringe) if firsts is None else firsts[~fringe]
+    return _Condensed(geometry, numbers if nodes is None else numbers[nodes], untrimmed, firsts)
 
 
 def _has_distinct(geometry: Geometry, count: int) -> bool:

@@ -20,7 +20,7 @@ from eigencut.labeling.cut_search import cut_search
 from eigencut.labeling.terrain import components_of
 from eigencut.metrics import accuracy
 from eigencut.pairs import Pairs
-from eigencut.plan import Plan, Settings, make_plan
+from eigencut.plan import Plan, Settings, make_plan, note_ignored
 from eigencut.preparation import Job, prepare
 from eigencut.solvers import LLL, Auto
 from eigencut.solvers.aggregation import (
@@ -88,6 +88,7 @@ def cluster_views(
 ) -> Weighed:
     """`settings` has an entry for each view. They differ at most in their graph and metric."""
     plans = [make_plan(given, table.shape) for given, table in zip(settings, tables, strict=True)]
+    note_ignored(plans)
     precomputed = {i: _view_job(i, plan, tables[i]) for i, plan in enumerate(plans) if plan.affinity is None}
     embedded = _graphs_as_tables(plans, tables, precomputed)
     if embedded is not None:
@@ -127,7 +128,7 @@ def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Sol
     if accuracy(clustering.labels, again if job.owners is None else again[job.owners]) >= _SETTLED_CUT:
         return None
     progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
-    wider = Reaching(plan.affinity.n_neighbors, reach)
+    wider = Reaching(plan.affinity.n_neighbors, reach=reach)
     return replace(job, plan=replace(plan, affinity=wider), problem=replace(problem, affinity=wider))
 
 

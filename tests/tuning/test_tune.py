@@ -42,7 +42,16 @@ def test_neighbours_landmarks_and_weights_are_found_once(monkeypatch):
         monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
     grid = {"n_neighbors": [8, 30, 15], "sigma": [1, 2], "n_clusters": [2, 3, 4]}
     assert len(tune(SpectralClustering(method="lll", n_landmarks=60), BLOBS, grid).table) == 18
-    assert sorted(calls) == ["kmeans_landmarks", "linear_coding", "neighbors"]
+    # Once for the search, and once for the best model's own fit.
+    assert sorted(calls) == sorted(2 * ["kmeans_landmarks", "linear_coding", "neighbors"])
+
+
+def test_a_large_k_in_the_grid_does_not_change_the_other_cells():
+    points, groups = make_blobs(2400, centers=4, cluster_std=1.8, random_state=5)
+    table, best = tune(SpectralClustering(), points, {"n_clusters": [4, 40]}, y=groups)
+    alone = SpectralClustering(4).fit_predict(points)
+    assert table.score[0] == accuracy(groups, alone)
+    assert (best.labels_ == alone).all()
 
 
 def test_without_labels_it_finds_the_rings_and_the_number_of_blobs():

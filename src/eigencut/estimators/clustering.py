@@ -13,10 +13,9 @@ from eigencut import pipeline
 from eigencut._blocks import threads
 from eigencut.errors import InputError
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.graphs.stored import StoredGraph
 from eigencut.pairs import check_pairs
 from eigencut.parts import look_up
-from eigencut.plan import check_n_clusters, make_plan
+from eigencut.plan import check_n_clusters, make_plan, note_ignored
 from eigencut.prediction import Predictor
 
 
@@ -112,6 +111,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             table = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(), table.shape)
+            note_ignored([plan])
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             return self._adopt(*pipeline.cluster(plan, table, pairs, journal))
 
@@ -150,16 +150,9 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     @property
     def affinity_matrix_(self) -> Any:
-        """The graph as a sparse matrix, where it is stored. Merged or sampled rows have no edges here."""
+        """The graph as a sparse matrix, where it is stored."""
         check_is_fitted(self)
-        graph = None if self._solved is None else self._solved.job.problem.built_graph
-        if not isinstance(graph, StoredGraph):
-            raise AttributeError("affinity_matrix_ exists only where the fit stored its graph.")
-        owners = self._clustering.owners
-        if owners is None:
-            return graph.tocsr()
-        matrix, rows = graph.tocsr().tocoo(), np.unique(np.asarray(owners), return_index=True)[1]
-        return type(matrix)((matrix.data, (rows[matrix.row], rows[matrix.col])), (len(owners),) * 2).tocsr()
+        return pipeline.affinity_matrix(self._solved)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,16 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from eigencut import pipeline
 from eigencut._blocks import threads
+from eigencut.checks import Table
 from eigencut.errors import InputError, check_count
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.labeling.rows import kept_vectors
 from eigencut.parts import look_up
-from eigencut.plan import make_plan
+from eigencut.plan import make_plan, note_ignored
 from eigencut.preparation import prepare
-from eigencut.sources import as_source
+from eigencut.sources import Source, as_source
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
@@ -60,6 +62,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         with pipeline.running(self.n_jobs, self.verbose) as journal:
             table = self._fitted_table(X)
             plan = make_plan(self._settings(n_components=n_vectors), table.shape)
+            note_ignored([plan])
             solved = pipeline.solve(prepare(plan, table), n_vectors, journal)
         solution, owners = solved.solution, solved.job.owners
         if solution.vectors.shape[1] < n_vectors:
@@ -68,11 +71,14 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
                 f"and these span only {solution.vectors.shape[1]} vectors."
             )
         vectors = kept_vectors(solution)[:, 1:]
-        self.embedding_ = vectors if owners is None else look_up(vectors, owners)
+        self._solved, self._embedder = solved, pipeline.embedder(solved)
+        self._n_features_out = self.n_components
+        if solved.job.sampled:  # Rows outside the sample are owed places of their own.
+            self.embedding_ = self._embed(table, vectors.dtype)
+        else:
+            self.embedding_ = vectors if owners is None else look_up(vectors, owners)
         self.eigenvalues_ = solution.eigenvalues
         self.report_ = pipeline.describe(solved, journal)
-        self._embedder = pipeline.embedder(solved)
-        self._n_features_out = self.n_components
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -80,12 +86,19 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
 
     def transform(self, X: Any) -> np.ndarray:
         """Embed new rows."""
+        return self._embed(self._new_table(X), self.embedding_.dtype)
+
+    @property
+    def affinity_matrix_(self) -> Any:
+        """The graph as a sparse matrix, where it is stored."""
+        check_is_fitted(self)
+        return pipeline.affinity_matrix(self._solved)
+
+    def _embed(self, table: Table | Source, dtype: np.dtype) -> np.ndarray:
+        if self._embedder is None:
+            raise no_new_rows()
+        (space, extension), like = self._embedder, np.empty((0, self._n_features_out), dtype)
         with threads(self.n_jobs):
-            table = self._new_table(X)
-            if self._embedder is None:
-                raise no_new_rows()
-            space, extension = self._embedder
-            like = np.empty((0, self._n_features_out), self.embedding_.dtype)
             return as_source(table).map_rows(lambda rows: extension.embed(space.transform(rows))[:, 1:], like)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -31,6 +31,7 @@ class Adaptive(Affinity):
     """
 
     n_neighbors: int = NEIGHBORS
+    fixed: bool = False  # Whether the user chose that number.
 
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
@@ -38,7 +39,7 @@ class Adaptive(Affinity):
     def build(self, geometry: Geometry) -> StoredGraph:
         on_a_line = _lies_on_a_line(geometry.points, geometry.neighbors(self.n_neighbors).squares[:, -1])
         # On a line, a short list of neighbours breaks at every chance gap.
-        widen = on_a_line and self.n_neighbors == NEIGHBORS
+        widen = on_a_line and not self.fixed and self.n_neighbors == NEIGHBORS
         count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * widen)
         indices, squares = geometry.neighbors(count)
         squares = np.maximum(squares, np.float32(1e-30))

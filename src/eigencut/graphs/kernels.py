@@ -63,7 +63,7 @@ class Kernel(Affinity):
             pairwise = partial(pairwise_kernels, metric=self.function, **self.parameters)
         else:
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
-            pairwise = partial(pairwise_kernels, metric=self.function, filter_params=True, **parameters)
+            pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
         graph = KernelGraph(rows.astype(np.float64), pairwise)
         return StoredGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
 

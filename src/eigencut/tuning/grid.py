@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigencut import progress
 from eigencut.checks import Table
 from eigencut.errors import InputError, TooLargeError
 from eigencut.estimators.clustering import SpectralClustering
@@ -30,11 +29,6 @@ class Cell(NamedTuple):
     model: SpectralClustering
     plan: Plan
 
-    @property
-    def graph(self) -> str:
-        """Equal for cells that make the same graph of the same points."""
-        return repr((self.plan.affinity, self.plan.distance_neighbors))
-
 
 def make_cells(model: SpectralClustering, grid: Any, shape: tuple[int, int]) -> list[Cell]:
     """Every combination, with the last setting changing fastest. A list of grids gives each one's in turn."""
@@ -51,8 +45,6 @@ def make_cells(model: SpectralClustering, grid: Any, shape: tuple[int, int]) -> 
             values = dict(zip(axes, combination, strict=True))
             candidate = type(model)(**_arguments(given, values))
             cells.append(Cell(values, candidate, make_plan(candidate._settings(), shape)))
-    for name in ("n_neighbors", "gamma"):
-        _note_if_idle(name, cells)
     return cells
 
 
@@ -106,6 +98,8 @@ def _arguments(given: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
             names |= {"sigma", "perplexity"} if arguments["affinity"] == "auto" else set()
             raise InputError(f"This model has no setting {name!r}. It has: {', '.join(sorted(names))}.")
         arguments[owners[0]] = replace(parts[owners[0]], **{field: value})
+    if getattr(arguments["affinity"], "n_neighbors", None) == arguments["n_neighbors"]:
+        arguments["n_neighbors"] = None  # The graph object has taken it over.
     return arguments
 
 
@@ -123,17 +117,3 @@ def _method(method: Any) -> Any:
 
 def _fields(settings: Any) -> list[str]:
     return [field.name for field in fields(settings)] if is_dataclass(settings) else []
-
-
-def _note_if_idle(name: str, cells: list[Cell]) -> None:
-    graphs: dict[str, set[str]] = {}
-    for cell in cells:
-        others = {key: value for key, value in cell.values.items() if key != name}
-        graphs.setdefault(repr(others), set()).add(cell.graph)
-    varied = len({repr(cell.values[name]) for cell in cells if name in cell.values}) > 1
-    if varied and all(len(kinds) == 1 for kinds in graphs.values()):
-        progress.finding(
-            f"{name} has no effect on this graph. To search a bandwidth together with neighbours, use "
-            '"n_neighbors" and "sigma".',
-            warn=True,
-        )

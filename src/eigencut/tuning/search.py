@@ -19,7 +19,7 @@ from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
 from eigencut.plan import Settings, make_plan
-from eigencut.preparation import Job, prepare, require_distinct
+from eigencut.preparation import Job, prepare, require_distinct, selection
 from eigencut.tuning.grid import Cell, default_grid, make_cells
 from eigencut.tuning.scores import KnownLabels, Structure
 
@@ -38,12 +38,7 @@ class Search(NamedTuple):
 class Trial(NamedTuple):
     number: int
     facts: dict[str, Any]
-    fitted: tuple[pipeline.Clustering, pipeline.Solved] | None
-
-    @property
-    def rank(self) -> tuple[float, int]:
-        """Of equal scores, the first in the grid wins."""
-        return self.facts["score"], -self.number
+    labels: np.ndarray | None = None  # Until they are scored.
 
 
 def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> Search:
@@ -68,26 +63,17 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
         table = check_table(X)
         known = None if y is None else KnownLabels(y, table.shape[0])
         cells = make_cells(model, default_grid(model, table) if grid is None else grid, table.shape)
-        facts: dict[int, dict[str, Any]] = {}
-        best: Trial | None = None
-        # Poor cells are expected, and their warnings go to the table. Only the best one's are raised.
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", EigencutWarning)
-            for trial in _trials(cells, table, known):
-                facts[trial.number] = trial.facts
-                if trial.fitted is not None and (best is None or trial.rank > best.rank):
-                    best = trial
-        if best is None or best.fitted is None:
-            raise InputError(f"No cell of the grid could be fitted. The first says: {facts[0]['note']}")
-        winner = cells[best.number].model
-        winner._fitted_table(X)
-        winner._adopt(*best.fitted)
-    for text in {str(warning.message) for warning in caught} & {*winner.report_.findings}:
-        warnings.warn(text, EigencutWarning, stacklevel=2)
-    settings = pd.DataFrame([cell.values for cell in cells])
-    results = pd.DataFrame([facts[number] for number in range(len(cells))])
-    results = results[list(best.facts)].drop(columns=settings.columns, errors="ignore")
-    return Search(pd.concat([settings, results], axis=1), winner)
+        # Poor cells are expected, and their warnings go to the table.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", EigencutWarning)
+            trials = sorted(_trials(cells, table, known), key=lambda trial: trial.number)
+    results = pd.DataFrame([trial.facts for trial in trials])
+    if results["score"].isna().all():
+        raise InputError(f"No cell of the grid could be fitted. The first says: {results['note'][0]}")
+    best, settings = results["score"].idxmax(), pd.DataFrame([cell.values for cell in cells])
+    results = results[list(trials[best].facts)].drop(columns=settings.columns, errors="ignore")
+    # A fit of its own, since cells share an approximate search for neighbours.
+    return Search(pd.concat([settings, results], axis=1), cells[best].model.fit(X))
 
 
 def _trials(cells: list[Cell], table: Table, known: Score | None) -> Iterator[Trial]:
@@ -130,7 +116,7 @@ def _family(cell: Cell) -> tuple:
     )
     # A method that does not take graphs may hold its rows in a way of its own.
     method = None if plan.method.takes_graphs else (plan.method.name, plan.labeler)
-    return *points, method, landmarks, plan.n_landmarks, plan.seed
+    return *points, selection(plan), method, landmarks, plan.n_landmarks, plan.seed
 
 
 def _appetite(cell: Cell) -> tuple[float, int]:
@@ -150,14 +136,14 @@ def _trial(cells: list[Cell], shared: Job, begun: progress.Journal, number: int)
                 require_distinct(problem.geometry, plan.n_clusters)
             fitted = pipeline.cluster_job(replace(shared, plan=plan, problem=problem), journal)
         except InputError as error:
-            return Trial(number, {"score": np.nan, "note": str(error)}, None)
+            return Trial(number, {"score": np.nan, "note": str(error)})
     facts = {
         "n_clusters": fitted[0].n_clusters,
         "smallest_cluster": min(fitted[0].report.cluster_sizes),
         "seconds": time.perf_counter() - start,
         "note": " ".join(journal.findings[len(begun.findings) :]),
     }
-    return Trial(number, facts, fitted)
+    return Trial(number, facts, fitted[0].labels)
 
 
 def _private_trial(
@@ -171,9 +157,7 @@ def _private_trial(
 
 
 def _scored(trial: Trial, score: Score) -> Trial:
-    return (
-        trial if trial.fitted is None else trial._replace(facts=score(trial.fitted[0].labels) | trial.facts)
-    )
+    return trial if trial.labels is None else Trial(trial.number, score(trial.labels) | trial.facts)
 
 
 def _reference(job: Job, table: Table) -> tuple[StoredGraph, np.ndarray | None]:
