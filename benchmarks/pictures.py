@@ -6,7 +6,7 @@ from scipy.ndimage import distance_transform_edt
 from sklearn.metrics.cluster import contingency_matrix
 
 from benchmarks import harness
-from eigencut.segmentation.overlay import overlay_pixels
+from eigencut._core.overlay import overlay_pixels
 
 
 def chosen(description, experiments):

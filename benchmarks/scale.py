@@ -11,7 +11,8 @@ from sklearn.datasets import make_moons
 
 from benchmarks.datasets import load
 from benchmarks.harness import in_own_process, options, print_table, timed
-from eigencut import SpectralClustering, progress, sampling
+from eigencut import SpectralClustering, sampling
+from eigencut._core import progress
 from eigencut.io.parquet_rows import parquet_source
 from eigencut.io.scheduler import connected
 from eigencut.metrics import accuracy

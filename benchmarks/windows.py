@@ -7,7 +7,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from benchmarks import pictures
 from benchmarks.harness import in_own_process, print_table, timed
 from eigencut import SpectralClustering, SpectralEmbedding, metrics
-from eigencut._blocks import threads
+from eigencut._core.blocks import threads
 from eigencut.graphs import SpanningTrees, Window
 from eigencut.labeling.kmeans import best_kmeans
 from eigencut.neighbors.centres import lloyd

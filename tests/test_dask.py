@@ -10,7 +10,8 @@ from loopback import client  # noqa: F401
 from sklearn.datasets import make_blobs, make_moons
 from small_samples import small_samples  # noqa: F401
 
-from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs, load, progress
+from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs, load
+from eigencut._core import progress
 from eigencut.io.parquet_rows import parquet_source
 from eigencut.io.scheduler import connected, distributed
 from eigencut.metrics import accuracy

@@ -26,7 +26,7 @@ def test_every_public_name_loads_and_is_described():
 
 
 def test_kernels_run_where_no_cache_is_writable():
-    from eigencut._jit import kernel
+    from eigencut._core.jit import kernel
 
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # With no file, numba finds no place for a cache.

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 from eigencut.pairs import check_pairs
 
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_blobs, make_moons
 from small_samples import small_samples  # noqa: F401
 
-from eigencut import SpectralClustering, SpectralEmbedding, load, memory, preparation, sampling
-from eigencut.errors import InputError
+from eigencut import SpectralClustering, SpectralEmbedding, load, preparation, sampling
+from eigencut._core import memory
+from eigencut._core.errors import InputError
 from eigencut.metrics import accuracy
 
 

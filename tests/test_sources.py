@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
 from small_samples import small_samples  # noqa: F401
 
-from eigencut import InputError, SpectralClustering, parts
+from eigencut import InputError, SpectralClustering
+from eigencut._core import parts
 from eigencut.io.parquet_rows import parquet_source, sample_table
 from eigencut.sources import Source, as_source, open_table, portable_source
 

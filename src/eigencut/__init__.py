@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eigencut import graphs, metrics, plot
-    from eigencut.errors import EigencutWarning, InputError
+    from eigencut._core.errors import EigencutWarning, InputError
     from eigencut.estimators.clustering import SpectralClustering
     from eigencut.estimators.embedding import SpectralEmbedding
     from eigencut.estimators.multiview import MultiViewSpectralClustering
@@ -44,7 +44,7 @@ __all__ = [
 
 # Names load on first use, so that `eigencut --help` imports no numerical library.
 _HOMES = {
-    "errors": ("EigencutWarning", "InputError"),
+    "_core.errors": ("EigencutWarning", "InputError"),
     "estimators.clustering": ("SpectralClustering",),
     "estimators.embedding": ("SpectralEmbedding",),
     "estimators.multiview": ("MultiViewSpectralClustering",),

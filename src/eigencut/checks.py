@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from eigencut._blocks import map_blocks
-from eigencut.errors import InputError
+from eigencut._core.blocks import map_blocks
+from eigencut._core.errors import InputError
 
 Table = Any  # A 2-D NumPy array of numbers, possibly memory-mapped, or a canonical CSR array.
 

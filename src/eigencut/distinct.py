@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._jit import kernel, plain
+from eigencut._core.jit import kernel, plain
 
 
 class Distinct(NamedTuple):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.checks import Table
 from eigencut.landmarks.choose import kmeans_landmarks, random_landmarks
 from eigencut.landmarks.coding import Coding

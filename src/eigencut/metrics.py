@@ -9,8 +9,8 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
+from eigencut._core.errors import InputError
 from eigencut.checks import check_table
-from eigencut.errors import InputError
 
 __all__ = ["accuracy", "clustering_error", "normalized_cut", "projection_error"]
 

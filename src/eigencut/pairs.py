@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 
 Namer = Callable[[int], str]
 

@@ -1,16 +1,14 @@
 """Run the stages: prepare, solve, label, report."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
-from eigencut._blocks import threads
+from eigencut._core import progress
+from eigencut._core.errors import InputError
+from eigencut._core.report import Report
 from eigencut.checks import Table
-from eigencut.errors import InputError
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
@@ -21,10 +19,9 @@ from eigencut.labeling.obey import obey
 from eigencut.labeling.rows import kept_vectors, label_rows
 from eigencut.labeling.steer import spare_vectors, steer
 from eigencut.pairs import Pairs, check_pairs
-from eigencut.plan import Plan, check_n_jobs
+from eigencut.plan import Plan
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
 from eigencut.preparation import Job, prepare, require_distinct
-from eigencut.report import Report
 from eigencut.sampling import Follow
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
@@ -53,15 +50,6 @@ class Solved:
     solution: Solution
     choices: tuple[str, ...] = ()
     findings: tuple[str, ...] = ()
-
-
-@contextmanager
-def running(n_jobs: int | None = None, verbose: bool = False) -> Iterator[progress.Journal]:
-    """The threads, progress and journal of one run."""
-    check_n_jobs(n_jobs)
-    listener = progress.LogListener() if verbose else None
-    with threads(n_jobs), progress.listening(listener), progress.recording() as journal:
-        yield journal
 
 
 def cluster(

@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import signature
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
 
-from eigencut import memory, progress
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError, check_choice, check_count, check_positive
+from eigencut._core.run import draw_seed
 from eigencut.checks import check_table
-from eigencut.errors import InputError, check_choice, check_count, check_positive
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
@@ -139,11 +140,6 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         ignored=_ignored(settings, method, affinity, labeler),
         settings=settings,
     )
-
-
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
 
 
 def check_n_clusters(n_clusters: Any, n_rows: int) -> None:
@@ -306,13 +302,3 @@ def _dimensions(
     if d <= 1.5 * count or (not auto and n * n * d <= _CHEAP_SEARCH):
         return None
     return count
-
-
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    check_count("random_state", random_state, 0, also=(None,))
-    # As in scikit-learn, None follows NumPy's global seed.
-    return int(np.random.randint(2**31 - 1) if random_state is None else random_state)  # noqa: NPY002

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
+from eigencut._core.overlay import overlay_pixels
 from eigencut.io.figures import cluster_colours, scatter_clusters
-from eigencut.segmentation.overlay import overlay_pixels
 from eigencut.space import unit_rows
 
 __all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]

@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from eigencut._blocks import map_blocks
+from eigencut._core.blocks import map_blocks
+from eigencut._core.parts import Array
 from eigencut.checks import Table
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import anchor_coding, linear_coding
 from eigencut.neighbors.index import Index
-from eigencut.parts import Array
 from eigencut.sources import Source
 from eigencut.space import Space, unit_rows
 

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut import memory, progress, sampling
+from eigencut import sampling
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError
+from eigencut._core.parts import Array
 from eigencut.checks import Table
 from eigencut.distinct import distinct_rows
-from eigencut.errors import InputError
 from eigencut.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
 from eigencut.geometry import Geometry
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.window import Window
 from eigencut.pairs import Pairs
-from eigencut.parts import Array
 from eigencut.plan import Plan
 from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut import memory, progress
+from eigencut._core import memory, progress
+from eigencut._core.parts import Array, kept
 from eigencut.checks import Table
 from eigencut.geometry import Geometry
 from eigencut.neighbors.closest import Closest
-from eigencut.parts import Array, kept
 from eigencut.prediction import Vote
 from eigencut.sources import Block, Source
 from eigencut.space import Space

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from eigencut import memory
-from eigencut._blocks import row_blocks
+from eigencut._core import memory
+from eigencut._core.blocks import row_blocks
+from eigencut._core.errors import InputError
+from eigencut._core.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
 from eigencut.checks import Table, check_finite, check_table
-from eigencut.errors import InputError
-from eigencut.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
 
 Convert = Callable[[Any], np.ndarray]
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from eigencut._blocks import map_blocks, sum_blocks
+from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut.checks import Table
 
 _SAMPLE = 4096

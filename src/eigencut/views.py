@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigencut import pipeline, progress
-from eigencut._jit import plain
+from eigencut import pipeline
+from eigencut._core import progress
+from eigencut._core.errors import InputError
+from eigencut._core.jit import plain
 from eigencut.checks import Table
-from eigencut.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.cli import console
 
 # Half-way through a file, in a call that Python cannot interrupt, and with a worker that never ends.

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from eigencut._core.atomic import atomic
 from eigencut.cli import run
-from eigencut.io.atomic import atomic
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Uses links and POSIX's limits on names.")
 

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs, memory
+from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs
+from eigencut._core import memory
 from eigencut.metrics import accuracy
 
 POINTS, LABELS = blobs([90, 60, 50], 4, 9, 0)

@@ -6,7 +6,8 @@ from people import people
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.decomposition import PCA
 
-from eigencut import EigencutWarning, InputError, progress
+from eigencut import EigencutWarning, InputError
+from eigencut._core import progress
 from eigencut.io.columns import ColumnOptions, prepare
 from eigencut.io.dataset import read_dataset
 from eigencut.io.table import Table

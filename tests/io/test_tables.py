@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from people import people
 
-from eigencut import InputError, memory
-from eigencut.errors import MissingExtraError, TooLargeError
+from eigencut import InputError
+from eigencut._core import memory
+from eigencut._core.errors import MissingExtraError, TooLargeError
 from eigencut.io import limits
 from eigencut.io.columns import ColumnOptions
 from eigencut.io.dataset import read_dataset

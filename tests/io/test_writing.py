@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from eigencut import EigencutWarning
-from eigencut.io.atomic import atomic
+from eigencut._core.atomic import atomic
 from eigencut.io.spreadsheet import label_table, write_labels
 
 HARMLESS = ["00003", "NA", "-5", "+4930123", " padded ", 'a "b", c', "Zoë\nline", "", "x;=1+1"]

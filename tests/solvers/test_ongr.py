@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits, make_blobs
 
 from eigencut import ONGR, SpectralClustering, graphs
+from eigencut._core.parts import LocalParts
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.ongr import reconstruct
 from eigencut.landmarks.coding import Coding
 from eigencut.metrics import accuracy
-from eigencut.parts import LocalParts
 from eigencut.solvers.anchored import Factor
 from eigencut.solvers.ongr import positive_rotation
 

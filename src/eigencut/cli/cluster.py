@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from eigencut._core.errors import InputError
 from eigencut.cli import console
 from eigencut.cli import options as shared
-from eigencut.errors import InputError
 
 if TYPE_CHECKING:
     from eigencut.io.dataset import Dataset

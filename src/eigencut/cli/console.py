@@ -11,9 +11,9 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from eigencut import progress
-from eigencut.errors import EigencutWarning, InputError, MissingExtraError
-from eigencut.io.atomic import check_writable, is_device
+from eigencut._core import progress
+from eigencut._core.atomic import check_writable, is_device
+from eigencut._core.errors import EigencutWarning, InputError, MissingExtraError
 
 # Markup is off because column names and paths may hold square brackets.
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -26,7 +26,8 @@ def demo(
         from sklearn.cluster import KMeans
         from sklearn.datasets import load_digits
 
-        from eigencut import SpectralClustering, metrics, progress, segment_image
+        from eigencut import SpectralClustering, metrics, segment_image
+        from eigencut._core import progress
         from eigencut.io.figures import check_figure_path, save_figure
         from eigencut.io.images import read_image, sample_photograph
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 
 if TYPE_CHECKING:
     from eigencut.io.columns import ColumnOptions

@@ -35,7 +35,7 @@ def predict(
     with console.working(quiet):
         import numpy as np
 
-        from eigencut import progress
+        from eigencut._core import progress
         from eigencut.cli import results
         from eigencut.io import cells
         from eigencut.io.dataset import read_new_rows

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.cli import console
 from eigencut.cli.interrupts import deaf_children
 from eigencut.io import cells

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from eigencut._core.errors import InputError, check_choice
 from eigencut.cli import console
 from eigencut.cli import options as shared
-from eigencut.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     import pandas as pd

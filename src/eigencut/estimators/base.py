@@ -7,8 +7,8 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from eigencut._core.errors import InputError
 from eigencut.checks import Table
-from eigencut.errors import InputError
 from eigencut.plan import PRECOMPUTED, Settings
 from eigencut.sources import header, open_table
 

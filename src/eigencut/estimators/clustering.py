@@ -10,11 +10,12 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut import pipeline
-from eigencut._blocks import threads
-from eigencut.errors import InputError
+from eigencut._core.blocks import threads
+from eigencut._core.errors import InputError
+from eigencut._core.parts import look_up
+from eigencut._core.run import running
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.pairs import check_pairs
-from eigencut.parts import look_up
 from eigencut.plan import check_n_clusters, make_plan, note_ignored
 from eigencut.prediction import Predictor
 
@@ -107,7 +108,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
         """Cluster X. `must_link` and `cannot_link` are pairs of row numbers, shape (r, 2). `y` is ignored."""
-        with pipeline.running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose) as journal:
             table = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(), table.shape)
@@ -131,7 +132,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         if self._solved is None:
             raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
         check_n_clusters(n_clusters, len(self.labels_))
-        with pipeline.running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose) as journal:
             count = None if n_clusters == "auto" else int(n_clusters)
             return self._adopt(*pipeline.recut(self._solved, count, journal))
 

@@ -7,12 +7,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut import pipeline
-from eigencut._blocks import threads
+from eigencut._core.blocks import threads
+from eigencut._core.errors import InputError, check_count
+from eigencut._core.parts import look_up
+from eigencut._core.run import running
 from eigencut.checks import Table
-from eigencut.errors import InputError, check_count
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.labeling.rows import kept_vectors
-from eigencut.parts import look_up
 from eigencut.plan import make_plan, note_ignored
 from eigencut.preparation import prepare
 from eigencut.sources import Source, as_source
@@ -59,7 +60,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
     def fit(self, X: Any, y: Any = None) -> Self:
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
-        with pipeline.running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose) as journal:
             table = self._fitted_table(X)
             plan = make_plan(self._settings(n_components=n_vectors), table.shape)
             note_ignored([plan])

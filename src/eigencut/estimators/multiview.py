@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigencut import pipeline
-from eigencut._blocks import threads
+from eigencut._core.blocks import threads
+from eigencut._core.errors import InputError, check_choice
+from eigencut._core.run import running
 from eigencut.checks import Table, check_table
-from eigencut.errors import InputError, check_choice
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.pairs import check_pairs
 from eigencut.plan import check_n_clusters
@@ -74,7 +74,7 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
         """Cluster a list of tables or graphs of the same rows. The pairs are as in `SpectralClustering`."""
-        with pipeline.running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose) as journal:
             tables = _tables(X)
             n_rows = tables[0].shape[0]
             check_n_clusters(self.n_clusters, n_rows)

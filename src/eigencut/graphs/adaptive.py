@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut.errors import check_count
+from eigencut._core.errors import check_count
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.landmarks.coding import Coding

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from eigencut._blocks import map_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import map_blocks
+from eigencut._core.jit import kernel, plain
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding
 

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.graphs.base import Graph, Lowered, Square
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut._blocks import map_blocks
-from eigencut._jit import kernel
-from eigencut.errors import InputError, check_positive
+from eigencut._core.blocks import map_blocks
+from eigencut._core.errors import InputError, check_positive
+from eigencut._core.jit import kernel
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors

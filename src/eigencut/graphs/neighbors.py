@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut import memory
-from eigencut.errors import check_count, check_positive
+from eigencut._core import memory
+from eigencut._core.errors import check_count, check_positive
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.stored import StoredGraph

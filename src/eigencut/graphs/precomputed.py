@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import memory, progress
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError
 from eigencut.checks import Table
-from eigencut.errors import InputError
 from eigencut.graphs.stored import StoredGraph
 
 _BYTES_PER_ENTRY = 60

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
-from eigencut._blocks import map_blocks, sum_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import map_blocks, sum_blocks
+from eigencut._core.jit import kernel, plain
 from eigencut.graphs.base import Graph, Square
 from eigencut.landmarks.coding import Coding
 

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut import memory
-from eigencut._blocks import each, map_blocks
-from eigencut._jit import kernel, plain
-from eigencut.errors import InputError, check_count, check_positive
+from eigencut._core import memory
+from eigencut._core.blocks import each, map_blocks
+from eigencut._core.errors import InputError, check_count, check_positive
+from eigencut._core.jit import kernel, plain
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import Neighbors

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut._blocks import each
+from eigencut._core.blocks import each
 from eigencut.graphs.base import Graph, Square
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding

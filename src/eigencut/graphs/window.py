@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import memory
-from eigencut.errors import InputError, TooLargeError, check_count, check_positive
+from eigencut._core import memory
+from eigencut._core.errors import InputError, TooLargeError, check_count, check_positive
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.window_geometry import GridGeometry

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from eigencut import progress
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.distinct import distinct_rows
-from eigencut.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.neighbors.boxes import nearest_in_order
 from eigencut.neighbors.index import Nearest

@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut._blocks import each
-from eigencut._jit import plain
+from eigencut._core.blocks import each
+from eigencut._core.jit import plain
 from eigencut.graphs import window_kernels
 from eigencut.graphs.base import Graph
 from eigencut.graphs.window_stencil import Box, Stencil, Tile

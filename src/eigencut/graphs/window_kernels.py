@@ -7,7 +7,7 @@ indices and lets the loops vectorise.
 
 import numpy as np
 
-from eigencut._jit import kernel
+from eigencut._core.jit import kernel
 from eigencut.graphs.window_stencil import Layout
 
 _FLOOR = np.float32(-80)  # Weights below 2^−80 are 0: their products would be slow subnormal numbers.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
+from eigencut._core.npz import open_npz
 from eigencut.io import limits
 from eigencut.io.cells import listed
-from eigencut.io.npz import open_npz
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 
 _MISSING_WORDS = "na n/a n.a. n.a n/d nan nat null none nil missing unknown <na> \\n - -- --- – — ? ."
 _SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null!"

@@ -12,11 +12,11 @@ from typing import IO, Any, Protocol
 import numpy as np
 from PIL import Image
 
-from eigencut import memory
-from eigencut.errors import InputError
+from eigencut._core import memory
+from eigencut._core.atomic import atomic
+from eigencut._core.errors import InputError
 from eigencut.io import images, video
 from eigencut.io.arrays import read_npy
-from eigencut.io.atomic import atomic
 from eigencut.io.limits import check_limit
 from eigencut.segmentation import footage
 

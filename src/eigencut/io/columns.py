@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut import progress
-from eigencut.errors import InputError, check_choice
+from eigencut._core import progress
+from eigencut._core.errors import InputError, check_choice
 from eigencut.io import cells, units
 from eigencut.io.layout import is_id_name
 from eigencut.io.preparation import Column, Preparation, refuse_unreadable

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells, streamed, units
 from eigencut.io.arrays import read_array
 from eigencut.io.columns import ColumnOptions, find_id, prepare

@@ -13,8 +13,8 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from eigencut import memory, progress
-from eigencut.errors import InputError, TooLargeError
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError, TooLargeError
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names, find_layout, is_comment
 from eigencut.io.table import KeepsText, Table, without_extra_rows

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from eigencut.errors import InputError
-from eigencut.io.atomic import atomic
-from eigencut.segmentation.overlay import label_colours
+from eigencut._core.atomic import atomic
+from eigencut._core.errors import InputError
+from eigencut._core.overlay import label_colours
 
 _DPI = 150
 _COLOURS = 256

@@ -10,8 +10,8 @@ import pandas as pd
 import scipy.io
 import scipy.sparse as sp
 
-from eigencut import memory, progress
-from eigencut.errors import InputError
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names, is_comment
 from eigencut.io.preparation import refuse_unreadable

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from eigencut import memory
-from eigencut.errors import InputError, TooLargeError
-from eigencut.io.atomic import atomic
+from eigencut._core import memory
+from eigencut._core.atomic import atomic
+from eigencut._core.errors import InputError, TooLargeError
+from eigencut._core.overlay import label_colours
 from eigencut.io.limits import check_limit
 from eigencut.segmentation.footage import MAX_PIXELS, pillow_pixels
-from eigencut.segmentation.overlay import label_colours
 
 _FORMATS = {
     "PNG": (".png", ".apng"),

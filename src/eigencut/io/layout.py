@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.io.cells import counted, fold, is_date, is_missing, is_number, quoted, readings, tidy
 
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from eigencut.errors import TooLargeError
+from eigencut._core.errors import TooLargeError
 
 MAX_ROWS = 2_000_000_000  # Row numbers are 32-bit.
 MAX_TABLE_COLUMNS = 100_000

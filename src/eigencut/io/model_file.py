@@ -15,14 +15,14 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from eigencut import __version__, graphs, solvers
-from eigencut.errors import InputError
+from eigencut._core.atomic import atomic
+from eigencut._core.errors import InputError
+from eigencut._core.npz import open_npz
+from eigencut._core.report import Report
 from eigencut.estimators.clustering import SpectralClustering
-from eigencut.io.atomic import atomic
 from eigencut.io.model_checks import CHECKED_TYPES, check_clustering, require
-from eigencut.io.npz import open_npz
 from eigencut.io.preparation import Column, Preparation
 from eigencut.pipeline import Clustering
-from eigencut.report import Report
 
 FORMAT = "eigencut model"
 VERSION = 1

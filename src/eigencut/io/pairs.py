@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells
 from eigencut.io.arrays import read_npy
 from eigencut.io.dataset import Dataset

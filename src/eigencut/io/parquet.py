@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut import memory
-from eigencut.errors import InputError, import_extra
+from eigencut._core import memory
+from eigencut._core.errors import InputError, import_extra
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names
 from eigencut.io.parquet_rows import sample_table

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencut.errors import InputError, import_extra
+from eigencut._core.errors import InputError, import_extra
 from eigencut.sources import Source, chunk_rows, source_of
 
 Convert = Callable[[Any], np.ndarray]  # From a pyarrow.RecordBatch.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut import memory, progress
-from eigencut.errors import InputError
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells
 from eigencut.io.layout import column_names
 from eigencut.io.table import Table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from eigencut.errors import InputError, MissingExtraError
+from eigencut._core.errors import InputError, MissingExtraError
 from eigencut.io.delimited import read_delimited
 from eigencut.io.layout import ReadOptions
 from eigencut.io.table import KeepsText, Table

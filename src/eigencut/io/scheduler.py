@@ -6,9 +6,9 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from eigencut import progress
-from eigencut._blocks import thread_count
-from eigencut.errors import InputError, check_count, import_extra
+from eigencut._core import progress
+from eigencut._core.blocks import thread_count
+from eigencut._core.errors import InputError, check_count, import_extra
 from eigencut.sources import Source, portable_source
 
 LOCAL = "local"

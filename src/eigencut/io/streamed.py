@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells
 from eigencut.io.layout import ReadOptions
 from eigencut.io.parquet import as_table, field_columns, open_parquet, parquet_shape

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells
 
 # Given a column's name and position, whether its cells must stay exactly as typed.

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # The many one-byte encodings cannot be told apart on a few names, and a wrong guess would alter ids.

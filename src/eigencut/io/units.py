@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.io.cells import listed
 from eigencut.io.preparation import Column
 

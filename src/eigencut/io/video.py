@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from eigencut import progress
-from eigencut.errors import InputError, import_extra
-from eigencut.io.atomic import atomic
+from eigencut._core import progress
+from eigencut._core.atomic import atomic
+from eigencut._core.errors import InputError, import_extra
 from eigencut.io.images import check_size
 
 _CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".avi": "libx264", ".webm": "libvpx-vp9"}

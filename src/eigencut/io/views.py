@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 from eigencut.io import cells
 from eigencut.io.columns import ColumnOptions
 from eigencut.io.dataset import Dataset, read_dataset

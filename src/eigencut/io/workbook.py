@@ -12,8 +12,8 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from eigencut import memory, progress
-from eigencut.errors import InputError
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError
 from eigencut.io import cells, limits
 from eigencut.io.layout import ReadOptions, column_names, find_layout
 from eigencut.io.table import Table, without_extra_rows

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from eigencut._blocks import each
+from eigencut._core.blocks import each
 from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.cut_search import BALANCED, FREE

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import cdist, squareform
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.geometry import Geometry
 from eigencut.labeling.pieces import compact
 from eigencut.neighbors.index import Index

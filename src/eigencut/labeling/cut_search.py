@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from eigencut import progress
-from eigencut._blocks import each
+from eigencut._core import progress
+from eigencut._core.blocks import each
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigencut._jit import kernel
+from eigencut._core.jit import kernel
 
 _WORK = 3e6  # Piece-by-cluster entries that one search may scan.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from eigencut._blocks import each
-from eigencut._jit import plain
+from eigencut._core.blocks import each
+from eigencut._core.jit import plain
 from eigencut.labeling.base import Labeling
 from eigencut.neighbors.centres import Centres, lloyd, spread_start
 from eigencut.prediction import LinearRule

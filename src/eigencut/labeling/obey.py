@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling, without_empty

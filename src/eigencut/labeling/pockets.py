@@ -5,8 +5,8 @@ k-means pieces have blurred borders, and a few stray nodes are enough to hide a 
 
 import numpy as np
 
-from eigencut._blocks import each
-from eigencut._jit import kernel
+from eigencut._core.blocks import each
+from eigencut._core.jit import kernel
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.separation import SMALLEST_GROUP
 

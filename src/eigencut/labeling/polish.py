@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eigencut._jit import kernel
+from eigencut._core.jit import kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.stored import StoredGraph
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut.labeling.base import Labeling, by_size
 from eigencut.landmarks.coding import Coding
-from eigencut.parts import Array, count, kept, look_up_labels, map_array
 from eigencut.prediction import LinearRule
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Solution

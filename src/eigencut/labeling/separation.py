@@ -6,7 +6,7 @@ much less. The ratio needs no model of the data, and holds in few dimensions and
 
 import numpy as np
 
-from eigencut._jit import kernel
+from eigencut._core.jit import kernel
 from eigencut.labeling.grouping import cut_merges, improve, merge_order
 from eigencut.landmarks.coding import Coding
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut import progress
-from eigencut._jit import plain
+from eigencut._core import progress
+from eigencut._core.jit import plain
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.solvers.auto import rough_vectors

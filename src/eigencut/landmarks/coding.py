@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut._blocks import map_blocks, sum_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import map_blocks, sum_blocks
+from eigencut._core.jit import kernel, plain
 
 _BLOCK = 32_768
 

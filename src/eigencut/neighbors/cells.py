@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from eigencut._blocks import map_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import map_blocks
+from eigencut._core.jit import kernel, plain
 from eigencut.neighbors.centres import lloyd, moved_centres
 
 _CHUNK = 96

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._blocks import sum_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import sum_blocks
+from eigencut._core.jit import kernel, plain
 
 _CHUNK = 128  # Rows in one matrix product: the scores stay in cache.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigencut._jit import kernel, plain
+from eigencut._core.jit import kernel, plain
 from eigencut.neighbors.index import Index
 
 _TREE_DIMENSIONS = 6

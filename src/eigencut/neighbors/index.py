@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from eigencut._blocks import map_blocks
-from eigencut._jit import plain
+from eigencut._core.blocks import map_blocks
+from eigencut._core.jit import plain
 from eigencut.neighbors.cells import CellIndex
 
 _TREE_DIMENSIONS = 6

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from eigencut import memory, progress
-from eigencut._blocks import row_blocks
-from eigencut.errors import InputError
-from eigencut.parts import DaskParts, computed, is_dask
+from eigencut._core import memory, progress
+from eigencut._core.blocks import row_blocks
+from eigencut._core.errors import InputError
+from eigencut._core.parts import DaskParts, computed, is_dask
 from eigencut.segmentation.colour import Look
 from eigencut.segmentation.footage import Footage, checked_frames
 from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders

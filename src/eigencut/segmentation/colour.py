@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from eigencut._blocks import each
-from eigencut._jit import plain
+from eigencut._core.blocks import each
+from eigencut._core.jit import plain
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Stencil
 from eigencut.segmentation.footage import Frames

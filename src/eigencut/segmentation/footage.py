@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from eigencut.errors import InputError, TooLargeError
+from eigencut._core.errors import InputError, TooLargeError
 
 MAX_PIXELS = 150_000_000  # In a picture, or in one frame.
 MAX_FRAMES = 200_000

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
+from eigencut._core.overlay import displayable
 from eigencut.segmentation.colour import lengths
-from eigencut.segmentation.overlay import displayable
 
 MAX_COLOURS = 64
 _FRINGE = 2.5  # Pixels round a stroke that anti-aliasing tints. Lossy compression reaches twice as far.

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut._blocks import each, map_blocks
-from eigencut._jit import kernel, plain
+from eigencut._core.blocks import each, map_blocks
+from eigencut._core.jit import kernel, plain
 from eigencut.landmarks.coding import Coding
 from eigencut.segmentation.colour import Look
 from eigencut.segmentation.footage import Frames

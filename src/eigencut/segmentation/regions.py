@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from eigencut._jit import kernel, plain
+from eigencut._core.jit import kernel, plain
 from eigencut.segmentation.colour import lengths
 
 _SHARE_A_ROUND = 0.2

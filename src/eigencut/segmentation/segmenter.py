@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from eigencut import pipeline
-from eigencut.errors import InputError, TooLargeError, check_count
-from eigencut.plan import draw_seed
+from eigencut._core.errors import InputError, TooLargeError, check_count
+from eigencut._core.run import draw_seed, running
 from eigencut.segmentation import footage
 from eigencut.segmentation.clip import Clip
 from eigencut.segmentation.strokes import find_strokes
@@ -48,7 +47,7 @@ class Segmenter:
         return self._segment(n_segments, scribbles, None)
 
     def _segment(self, n_segments: int, scribbles: Any, out: Any) -> Any:
-        with pipeline.running(self._n_jobs):
+        with running(self._n_jobs):
             strokes = None if scribbles is None else find_strokes(scribbles, self._footage)
             count = n_segments if strokes is None else len(strokes.values)
             if np.ndim(count):

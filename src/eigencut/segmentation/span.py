@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.graphs.window_geometry import grid_landmarks
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Stencil

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from eigencut._blocks import row_blocks
-from eigencut.errors import InputError
-from eigencut.parts import computed
+from eigencut._core.blocks import row_blocks
+from eigencut._core.errors import InputError
+from eigencut._core.overlay import displayable
+from eigencut._core.parts import computed
 from eigencut.segmentation.footage import Footage, checked_frames, pillow_pixels
-from eigencut.segmentation.overlay import displayable
 from eigencut.segmentation.paint import Paints, unlike_share
 
 _FEW_GREYS = 32

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from eigencut import progress
+from eigencut._core import progress
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers

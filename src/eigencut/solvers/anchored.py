@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
-from eigencut._blocks import row_blocks
+from eigencut._core import progress
+from eigencut._core.blocks import row_blocks
+from eigencut._core.parts import Array, LocalParts, Parts, Work
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import anchor_coding
 from eigencut.neighbors.index import Index
-from eigencut.parts import Array, LocalParts, Parts, Work
 from eigencut.prediction import Extension, Indexed
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.lll import LLL

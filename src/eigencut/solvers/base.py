@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigencut import progress
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import InputError
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph

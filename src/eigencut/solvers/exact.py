@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import scipy.linalg
 
-from eigencut import memory, progress
+from eigencut._core import memory, progress
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import coarsened
 from eigencut.graphs.stored import StoredGraph

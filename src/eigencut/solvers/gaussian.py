@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from eigencut import memory, progress
-from eigencut._blocks import map_blocks
+from eigencut._core import memory, progress
+from eigencut._core.blocks import map_blocks
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.kernels import Kernel, KernelGraph

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigencut import progress
-from eigencut._blocks import map_blocks
-from eigencut.errors import check_choice
+from eigencut._core import progress
+from eigencut._core.blocks import map_blocks
+from eigencut._core.errors import check_choice
 from eigencut.geometry import Geometry
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity

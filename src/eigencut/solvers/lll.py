@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigencut import memory, progress
-from eigencut.errors import check_count, check_positive
+from eigencut._core import memory, progress
+from eigencut._core.errors import check_count, check_positive
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import aggregate, diffused_coding
 from eigencut.graphs.stored import StoredGraph

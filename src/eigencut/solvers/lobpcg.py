@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._blocks import map_blocks, sum_blocks
+from eigencut._core.blocks import map_blocks, sum_blocks
 
 Operator = Callable[[np.ndarray], np.ndarray]
 _BLOCK = 4096

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import scipy.linalg
 
-from eigencut import progress
-from eigencut._blocks import sum_blocks
-from eigencut.errors import check_choice
+from eigencut._core import progress
+from eigencut._core.blocks import sum_blocks
+from eigencut._core.errors import check_choice
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel
 from eigencut.solvers.reduced import standard_rotation

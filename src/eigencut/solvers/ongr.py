@@ -6,12 +6,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import scipy.linalg
 
-from eigencut import progress
-from eigencut._blocks import each
-from eigencut._jit import kernel, plain
-from eigencut.errors import check_count, check_positive
+from eigencut._core import progress
+from eigencut._core.blocks import each
+from eigencut._core.errors import check_count, check_positive
+from eigencut._core.jit import kernel, plain
+from eigencut._core.parts import Parts, count, kept
 from eigencut.landmarks.coding import Coding
-from eigencut.parts import Parts, count, kept
 from eigencut.prediction import Classifier, Indexed
 from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, StreamedSolution, shares_of
 from eigencut.solvers.base import Problem, Solution

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigencut import memory, progress
-from eigencut._blocks import map_blocks
-from eigencut._jit import kernel, plain
-from eigencut.errors import InputError, TooLargeError, check_positive
+from eigencut._core import memory, progress
+from eigencut._core.blocks import map_blocks
+from eigencut._core.errors import InputError, TooLargeError, check_positive
+from eigencut._core.jit import kernel, plain
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.stored import StoredGraph

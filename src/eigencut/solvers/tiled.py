@@ -12,9 +12,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut import progress
-from eigencut._blocks import row_blocks
-from eigencut.errors import InputError
+from eigencut._core import progress
+from eigencut._core.blocks import row_blocks
+from eigencut._core.errors import InputError
+from eigencut._core.parts import DaskParts, Parts
 from eigencut.graphs.window import Window, colour_columns
 from eigencut.graphs.window_geometry import GridGeometry, landmark_sample
 from eigencut.graphs.window_graph import WindowGraph
@@ -22,7 +23,6 @@ from eigencut.graphs.window_stencil import Box, Shape
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import linear_coding
 from eigencut.neighbors.boxes import nearest_in_order, patch_cells, patch_order
-from eigencut.parts import DaskParts, Parts
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.lll import LLL

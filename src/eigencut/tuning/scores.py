@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 from eigencut.graphs.coarsen import aggregate, contract
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.pieces import subdivided

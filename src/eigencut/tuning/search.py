@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from eigencut import pipeline, progress
-from eigencut._blocks import each
+from eigencut import pipeline
+from eigencut._core import progress
+from eigencut._core.blocks import each
+from eigencut._core.errors import EigencutWarning, InputError
+from eigencut._core.run import running
 from eigencut.checks import Table, check_table
-from eigencut.errors import EigencutWarning, InputError
 from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
@@ -59,7 +61,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     if not isinstance(model, SpectralClustering):
         kind = type(model)
         raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
-    with pipeline.running(model.n_jobs, model.verbose):
+    with running(model.n_jobs, model.verbose):
         table = check_table(X)
         known = None if y is None else KnownLabels(y, table.shape[0])
         cells = make_cells(model, default_grid(model, table) if grid is None else grid, table.shape)

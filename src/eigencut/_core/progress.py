@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from eigencut.errors import EigencutWarning
+from eigencut._core.errors import EigencutWarning
 
 COMPILING = "Compiling kernels for this machine. They are cached, so later runs start at once."
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from eigencut import memory
+from eigencut._core import memory
 
 FREE, USED, NO_V1_LIMIT = 9000, 100, 2**63 - 4096
 V1, V2 = "memory/{}/memory.limit_in_bytes".format, "./{}/memory.max".format

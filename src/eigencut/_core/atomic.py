@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from eigencut.errors import InputError
+from eigencut._core.errors import InputError
 
 _unfinished: set[Path] = set()
 

@@ -19,7 +19,7 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller s
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from eigencut import progress
+from eigencut._core import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 
-from eigencut._blocks import map_blocks
+from eigencut._core.blocks import map_blocks
 
 _FIRST_COLOURS = "3b82f6 f59e0b 22c55e ef4444 a855f7 06b6d4 ec4899 a3e635 92400e 0f766e fde047 6b21a8"
 _TINT = 0.45

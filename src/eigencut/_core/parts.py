@@ -19,7 +19,7 @@ from uuid import uuid4
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut._blocks import each, row_blocks, threads
+from eigencut._core.blocks import each, row_blocks, threads
 
 Work = Callable[..., Any]  # Called as work(part, *shared).
 Array = Any  # A NumPy array, or a Dask array.

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.lib.npyio import NpzFile
 
-from eigencut import memory
+from eigencut._core import memory
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 from numba.core import event
 from numpy.typing import DTypeLike
 
-from eigencut import progress
+from eigencut._core import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

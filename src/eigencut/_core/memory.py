@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from eigencut.errors import TooLargeError
+from eigencut._core.errors import TooLargeError
 
 _OWN_GROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 

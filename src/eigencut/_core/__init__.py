@@ -1,0 +1,1 @@
+"""Services that know no clustering: errors, progress, threads, kernels, memory and safe writing."""
