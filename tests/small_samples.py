@@ -2,7 +2,8 @@
 
 import pytest
 
-from eigencut import sampling, sources
+from eigencut import sampling
+from eigencut.data import sources
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from eigencut._core import progress
-from eigencut.checks import Table
+from eigencut.data.checks import Table
 from eigencut.landmarks.choose import kmeans_landmarks, random_landmarks
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import linear_coding

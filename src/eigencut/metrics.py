@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
 from eigencut._core.errors import InputError
-from eigencut.checks import check_table
+from eigencut.data.checks import check_table
 
 __all__ = ["accuracy", "clustering_error", "normalized_cut", "projection_error"]
 

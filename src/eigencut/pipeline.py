@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.report import Report
-from eigencut.checks import Table
+from eigencut.data.checks import Table
+from eigencut.data.pairs import Pairs, check_pairs
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
@@ -18,7 +19,6 @@ from eigencut.labeling.choose_k import rank_cluster_counts
 from eigencut.labeling.obey import obey
 from eigencut.labeling.rows import kept_vectors, label_rows
 from eigencut.labeling.steer import spare_vectors, steer
-from eigencut.pairs import Pairs, check_pairs
 from eigencut.plan import Plan
 from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
 from eigencut.preparation import Job, prepare, require_distinct

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice, check_count, check_positive
 from eigencut._core.run import draw_seed
-from eigencut.checks import check_table
+from eigencut.data.checks import check_table
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity

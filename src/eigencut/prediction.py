@@ -13,11 +13,11 @@ from scipy.special import softmax
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.parts import Array
-from eigencut.checks import Table
+from eigencut.data.checks import Table
+from eigencut.data.sources import Source
 from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import anchor_coding, linear_coding
 from eigencut.neighbors.index import Index
-from eigencut.sources import Source
 from eigencut.space import Space, unit_rows
 
 _VOTERS = 10

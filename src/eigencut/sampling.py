@@ -8,11 +8,11 @@ import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept
-from eigencut.checks import Table
+from eigencut.data.checks import Table
+from eigencut.data.sources import Block, Source
 from eigencut.geometry import Geometry
 from eigencut.neighbors.closest import Closest
 from eigencut.prediction import Vote
-from eigencut.sources import Block, Source
 from eigencut.space import Space
 from eigencut.strays import Lookout, Strays
 

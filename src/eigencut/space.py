@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut.checks import Table
+from eigencut.data.checks import Table
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048

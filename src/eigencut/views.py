@@ -10,7 +10,8 @@ from eigencut import pipeline
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.jit import plain
-from eigencut.checks import Table
+from eigencut.data.checks import Table
+from eigencut.data.pairs import Pairs
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
@@ -20,7 +21,6 @@ from eigencut.graphs.weighted import Layers
 from eigencut.labeling.cut_search import cut_search
 from eigencut.labeling.terrain import components_of
 from eigencut.metrics import accuracy
-from eigencut.pairs import Pairs
 from eigencut.plan import Plan, Settings, make_plan, note_ignored
 from eigencut.preparation import Job, prepare
 from eigencut.solvers import LLL, Auto

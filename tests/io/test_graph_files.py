@@ -5,7 +5,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from eigencut import InputError
-from eigencut.io.columns import ColumnOptions
+from eigencut.data.tables.columns import ColumnOptions
 from eigencut.io.dataset import read_dataset
 from eigencut.io.layout import ReadOptions
 from eigencut.io.pairs import read_pairs

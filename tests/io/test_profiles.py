@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from eigencut.io.columns import ColumnOptions, prepare
-from eigencut.io.dataset import Dataset
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables.columns import ColumnOptions, prepare
+from eigencut.data.tables.table import Table
 from eigencut.io.profiles import profile_clusters
-from eigencut.io.table import Table
 
 
 def test_traits_are_in_the_file_s_units_and_noise_is_not_one():

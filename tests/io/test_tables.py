@@ -16,8 +16,8 @@ from people import people
 from eigencut import InputError
 from eigencut._core import memory
 from eigencut._core.errors import MissingExtraError, TooLargeError
+from eigencut.data.tables.columns import ColumnOptions
 from eigencut.io import limits
-from eigencut.io.columns import ColumnOptions
 from eigencut.io.dataset import read_dataset
 from eigencut.io.layout import ReadOptions
 

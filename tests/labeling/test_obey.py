@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigencut import EigencutWarning
+from eigencut.data.pairs import Pairs, links
 from eigencut.labeling.obey import colour, obey
-from eigencut.pairs import Pairs, links
 
 
 def pairs_of(must=(), cannot=()):

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from eigencut.data.footage import Frames
 from eigencut.landmarks.coding import Coding
 from eigencut.segmentation.colour import Look
-from eigencut.segmentation.footage import Frames
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 
 seeds, lengths = st.integers(0, 999), st.integers(1, 14)

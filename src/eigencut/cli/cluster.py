@@ -10,7 +10,7 @@ from eigencut.cli import console
 from eigencut.cli import options as shared
 
 if TYPE_CHECKING:
-    from eigencut.io.dataset import Dataset
+    from eigencut.data.dataset import Dataset
 
 
 def _path(*names: str, help: str) -> Any:

@@ -8,7 +8,7 @@ from typer import Option
 from eigencut._core.errors import InputError
 
 if TYPE_CHECKING:
-    from eigencut.io.columns import ColumnOptions
+    from eigencut.data.tables.columns import ColumnOptions
 
 Output = Annotated[
     Path | None,
@@ -85,7 +85,7 @@ def column_options(
     fill: str | None = None,
     keep: list[str] | None = None,
 ) -> "ColumnOptions":
-    from eigencut.io.columns import ColumnOptions
+    from eigencut.data.tables.columns import ColumnOptions
 
     return ColumnOptions(
         id=id,

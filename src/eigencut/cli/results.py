@@ -16,8 +16,8 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut.cli import console
 from eigencut.cli.interrupts import deaf_children
-from eigencut.io import cells
-from eigencut.io.dataset import Dataset
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables import cells
 from eigencut.io.profiles import Profile, profile_clusters
 from eigencut.io.scheduler import connected, distributed
 from eigencut.io.spreadsheet import label_table, write_csv, write_labels

@@ -11,10 +11,10 @@ from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import label_colours, overlay_pixels
+from eigencut.data import footage
 from eigencut.io import clips, images
 from eigencut.io.arrays import read_npy
 from eigencut.io.clips import LabelFile, Movie
-from eigencut.segmentation import footage
 from eigencut.segmentation.strokes import Strokes, find_strokes, labels_or_paint, painted_frame
 
 

@@ -15,7 +15,7 @@ from eigencut.cli import options as shared
 if TYPE_CHECKING:
     import pandas as pd
 
-    from eigencut.io.dataset import Dataset
+    from eigencut.data.dataset import Dataset
 
 _SHOWN_ROWS = 10
 _LONGEST_RANGE = 1_000
@@ -79,8 +79,8 @@ def tune(
     console.check_paths([file, label_file], [output, table, heat_map, save])
     with console.working(quiet):
         from eigencut import SpectralClustering, tuning
-        from eigencut.checks import check_table
         from eigencut.cli.results import Outcome, say_notes
+        from eigencut.data.checks import check_table
         from eigencut.io.dataset import read_dataset
         from eigencut.io.layout import ReadOptions
         from eigencut.io.spreadsheet import check_table_path, write_table
@@ -168,7 +168,7 @@ def _check_outputs(table: Path | None, heat_map: Path | None) -> None:
 def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, missing: list[str]) -> Any:
     import numpy as np
 
-    from eigencut.io import cells
+    from eigencut.data.tables import cells
     from eigencut.io.dataset import column_values
     from eigencut.io.reading import decoding
 

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.run import running
-from eigencut.checks import Table, check_table
+from eigencut.data.checks import Table, check_table
+from eigencut.data.pairs import check_pairs
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.pairs import check_pairs
 from eigencut.plan import check_n_clusters
 from eigencut.prediction import Predictor
 from eigencut.solvers import Method

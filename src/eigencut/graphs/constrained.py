@@ -15,10 +15,10 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut._core import progress
+from eigencut.data.pairs import Pairs
 from eigencut.graphs.base import Graph, Lowered, Square
 from eigencut.graphs.stored import StoredGraph
 from eigencut.landmarks.coding import Coding
-from eigencut.pairs import Pairs
 
 SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
 # With only the added terms, hard links weld whole neighbourhoods together, stray pixels and all.

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
-from eigencut.checks import Table
+from eigencut.data.checks import Table
 from eigencut.geometry import Geometry
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.neighbors import typical

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.checks import Table
+from eigencut.data.checks import Table
 from eigencut.graphs.stored import StoredGraph
 
 _BYTES_PER_ENTRY = 60

@@ -15,10 +15,10 @@ from PIL import Image
 from eigencut._core import memory
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
+from eigencut.data import footage
 from eigencut.io import images, video
 from eigencut.io.arrays import read_npy
 from eigencut.io.limits import check_limit
-from eigencut.segmentation import footage
 
 _RATE = 10.0  # Frames a second, where the source does not say.
 

@@ -1,6 +1,6 @@
 """From a user's file to the matrix that is clustered, with its ids and an account of what was done."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +10,18 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells, streamed, units
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables import cells, units
+from eigencut.data.tables.columns import ColumnOptions, find_id, prepare
+from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.table import KeepsText, Table, column_names, find_columns, is_id_name, matches
+from eigencut.io import streamed
 from eigencut.io.arrays import read_array
-from eigencut.io.columns import ColumnOptions, find_id, prepare
 from eigencut.io.graph_files import read_edges, read_matrix_market
-from eigencut.io.layout import ReadOptions, column_names, is_id_name
-from eigencut.io.preparation import Preparation
+from eigencut.io.layout import ReadOptions
 from eigencut.io.reading import decoding, file_kind, naming, read_table
-from eigencut.io.table import KeepsText, Table, find_columns, matches
-from eigencut.sources import Source, as_source
 
 _RUNS = 50
-
-
-@dataclass(frozen=True)
-class Dataset:
-    X: Any  # An array, perhaps memory-mapped, a sparse matrix, or a Source.
-    ids: pd.Series | None = None  # Text as typed, named after its column.
-    preparation: Preparation | None = None  # None if X is the file's own matrix.
-    frame: pd.DataFrame | None = None  # Every column as it was read, if the file is held whole.
-    is_graph: bool = False
-    notes: list[str] = field(default_factory=list)
-
-    def take(self, rows: np.ndarray) -> Any:
-        """Some rows of X in float64, in one pass over a file that is read in blocks."""
-        order = np.argsort(rows)
-        X = sp.csr_array(self.X) if sp.issparse(self.X) else self.X
-        X = as_source(X) if isinstance(X, np.memmap) else X  # A Source lets go of the pages that it read.
-        taken = X.take(rows[order]) if isinstance(X, Source) else X[rows[order]]
-        return (taken if sp.issparse(taken) else np.asarray(taken))[np.argsort(order)].astype(np.float64)
 
 
 def read_dataset(

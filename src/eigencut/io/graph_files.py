@@ -12,11 +12,12 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells, limits
-from eigencut.io.layout import ReadOptions, column_names, is_comment
-from eigencut.io.preparation import refuse_unreadable
+from eigencut.data.tables import cells
+from eigencut.data.tables.preparation import refuse_unreadable
+from eigencut.data.tables.table import column_names, find_columns
+from eigencut.io import limits
+from eigencut.io.layout import ReadOptions, is_comment
 from eigencut.io.reading import file_kind, read_table
-from eigencut.io.table import find_columns
 
 _SOURCE = re.compile(r"(source|src|from|origin|start|head|parent|sender)[ _]?(node)?[ _]?(id|name)?")
 _TARGET = re.compile(

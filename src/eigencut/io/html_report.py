@@ -12,8 +12,8 @@ from sklearn.decomposition import PCA
 
 from eigencut import __version__, plot
 from eigencut._core.atomic import atomic
-from eigencut.io import cells
-from eigencut.io.dataset import Dataset
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables import cells
 from eigencut.io.figures import cluster_colours, data_uri, new_axes, scatter_clusters
 from eigencut.io.profiles import Profile, profile_clusters
 

@@ -7,13 +7,11 @@ from itertools import pairwise
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.io.cells import counted, fold, is_date, is_missing, is_number, quoted, readings, tidy
+from eigencut.data.tables.cells import counted, is_date, is_missing, is_number, quoted, readings, tidy
+from eigencut.data.tables.table import is_id_name
 
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")
 _UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|key|index|row|#|no\.?)|.*[a-z](Id|ID)"
-)
 _WHOLE, _YEAR = re.compile(r"\d+"), re.compile(r"(19|20)\d\d")
 # Deciding what kind of column each is needs only a corner of a large table.
 _MOST_ROWS, _MOST_COLUMNS = 120, 60
@@ -41,10 +39,6 @@ class Layout:
 
 def is_comment(cell: str) -> bool:
     return bool(_COMMENT.match(cell))
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
 
 
 def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions, guess_header: bool = True) -> Layout:
@@ -176,16 +170,3 @@ def _is_unit_row(row: list[str], numeric: set[int]) -> bool:
         return False
     values, words = _tally(row, numeric)
     return not values and (words > 0 or all(map(_UNIT_ROW_FILLER.fullmatch, row)))
-
-
-def column_names(header: Sequence[str] | None, width: int) -> list[str]:
-    """A distinct name for every column. Unnamed ones are numbered from 1."""
-    given = [*(header or ()), *[""] * width][:width]
-    names, taken = [], set()
-    for number, name in enumerate(given, 1):
-        name = name or f"column {number}"
-        while fold(name) in taken:
-            name = f"{name} ({number})"
-        taken.add(fold(name))
-        names.append(name)
-    return names

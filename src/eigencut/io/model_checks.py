@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencut.io.preparation import Preparation
+from eigencut.data.tables.preparation import Preparation
 from eigencut.pipeline import Clustering
 from eigencut.prediction import EmbeddedRule, LinearExtension, LinearRule, NeighborExtension, Predictor, Vote
 from eigencut.sampling import Follow

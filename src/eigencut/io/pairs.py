@@ -8,12 +8,12 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells
+from eigencut.data.dataset import Dataset
+from eigencut.data.pairs import check_pairs
+from eigencut.data.tables import cells
 from eigencut.io.arrays import read_npy
-from eigencut.io.dataset import Dataset
 from eigencut.io.layout import ReadOptions
 from eigencut.io.reading import decoding, file_kind, naming, read_table
-from eigencut.pairs import check_pairs
 
 _SEEN_IDS = 20_000
 _TABLE_ADVICE = re.compile(r" If the table was misjudged.*| \(--[a-z-]+\)")  # Those options are for the data.

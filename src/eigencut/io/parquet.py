@@ -8,10 +8,11 @@ import pandas as pd
 
 from eigencut._core import memory
 from eigencut._core.errors import InputError, import_extra
-from eigencut.io import cells, limits
-from eigencut.io.layout import ReadOptions, column_names
+from eigencut.data.tables import cells
+from eigencut.data.tables.table import Table, column_names
+from eigencut.io import limits
+from eigencut.io.layout import ReadOptions
 from eigencut.io.parquet_rows import sample_table
-from eigencut.io.table import Table
 
 
 def open_parquet(path: Path) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencut._core.errors import InputError, import_extra
-from eigencut.sources import Source, chunk_rows, source_of
+from eigencut.data.sources import Source, chunk_rows, source_of
 
 Convert = Callable[[Any], np.ndarray]  # From a pyarrow.RecordBatch.
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from eigencut.io import cells
-from eigencut.io.columns import MAX_CATEGORIES
-from eigencut.io.dataset import Dataset
-from eigencut.io.preparation import Column, shown
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables import cells
+from eigencut.data.tables.columns import MAX_CATEGORIES
+from eigencut.data.tables.preparation import Column, shown
 
 _TRAITS, _TYPICAL = 4, 5
 _SAMPLE_VALUES, _SAMPLE_ROWS = 4_000_000, 100_000

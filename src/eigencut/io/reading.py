@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from eigencut._core.errors import InputError, MissingExtraError
+from eigencut.data.tables.table import KeepsText, Table
 from eigencut.io.delimited import read_delimited
 from eigencut.io.layout import ReadOptions
-from eigencut.io.table import KeepsText, Table
 
 _KINDS = {
     ".npy": "array",

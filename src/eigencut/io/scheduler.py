@@ -9,7 +9,7 @@ from typing import Any
 from eigencut._core import progress
 from eigencut._core.blocks import thread_count
 from eigencut._core.errors import InputError, check_count, import_extra
-from eigencut.sources import Source, portable_source
+from eigencut.data.sources import Source, portable_source
 
 LOCAL = "local"
 _CONNECT_SECONDS = 10

@@ -11,7 +11,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError, import_extra
-from eigencut.io import cells
+from eigencut.data.tables import cells
 
 _SHEET_ROWS = 1_048_575
 # A signed number such as -5 or +4930123 is no formula, and stays as typed.

@@ -11,12 +11,12 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells
+from eigencut.data.sources import Source, portable_source, source_of
+from eigencut.data.tables import cells
+from eigencut.data.tables.preparation import Preparation
 from eigencut.io.layout import ReadOptions
 from eigencut.io.parquet import as_table, field_columns, open_parquet, parquet_shape
 from eigencut.io.parquet_rows import parquet_source, sample_table
-from eigencut.io.preparation import Preparation
-from eigencut.sources import Source, portable_source, source_of
 
 LARGE_VALUES = 2**24
 _SAMPLE_VALUES, _LEAST_SAMPLE = 2**21, 5_000

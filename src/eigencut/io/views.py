@@ -8,12 +8,13 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut._core.errors import InputError
-from eigencut.io import cells
-from eigencut.io.columns import ColumnOptions
-from eigencut.io.dataset import Dataset, read_dataset
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables import cells
+from eigencut.data.tables.columns import ColumnOptions
+from eigencut.data.tables.table import find_columns
+from eigencut.io.dataset import read_dataset
 from eigencut.io.layout import ReadOptions
 from eigencut.io.reading import file_kind
-from eigencut.io.table import find_columns
 
 
 def read_views(paths: list[Path], reading: ReadOptions, columns: ColumnOptions, graph: bool) -> list[Dataset]:

@@ -14,9 +14,10 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells, limits
-from eigencut.io.layout import ReadOptions, column_names, find_layout
-from eigencut.io.table import Table, without_extra_rows
+from eigencut.data.tables import cells
+from eigencut.data.tables.table import Table, column_names, without_extra_rows
+from eigencut.io import limits
+from eigencut.io.layout import ReadOptions, find_layout
 
 _TOP_ROWS = 200
 _ZERO_PADDED = re.compile("00+")

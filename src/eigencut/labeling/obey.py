@@ -11,11 +11,11 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from eigencut._core import progress
+from eigencut.data.pairs import Pairs, links
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling, without_empty
 from eigencut.landmarks.coding import Coding
-from eigencut.pairs import Pairs, links
 from eigencut.space import unit_rows
 
 _LEAST_COST = 0.01  # Of moving a row, so that none moves without need.

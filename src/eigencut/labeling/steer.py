@@ -7,11 +7,11 @@ import numpy as np
 import scipy.linalg
 
 from eigencut._core import progress
+from eigencut.data.pairs import Pairs
 from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
 from eigencut.labeling.cut_search import cut_search
-from eigencut.pairs import Pairs
 from eigencut.solvers.base import Problem, Solution
 
 Labeler = Callable[[Problem, Solution, int], Labeling]

@@ -14,8 +14,8 @@ from eigencut._core import memory, progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import DaskParts, computed, is_dask
+from eigencut.data.footage import Footage, checked_frames
 from eigencut.segmentation.colour import Look
-from eigencut.segmentation.footage import Footage, checked_frames
 from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders
 from eigencut.segmentation.span import Span, Summary
 from eigencut.segmentation.spreading import spread

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut._core.errors import InputError, TooLargeError, check_count
 from eigencut._core.run import draw_seed, running
-from eigencut.segmentation import footage
+from eigencut.data import footage
 from eigencut.segmentation.clip import Clip
 from eigencut.segmentation.strokes import find_strokes
 

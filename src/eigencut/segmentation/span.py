@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
+from eigencut.data.footage import Frames
 from eigencut.graphs.window_geometry import grid_landmarks
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Stencil
@@ -15,7 +16,6 @@ from eigencut.landmarks.coding import Coding
 from eigencut.landmarks.weights import linear_coding
 from eigencut.neighbors.boxes import nearest_in_order, patch_order
 from eigencut.segmentation.colour import Look, lengths
-from eigencut.segmentation.footage import Frames
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 from eigencut.segmentation.regions import Regions, merge, sum_borders
 from eigencut.segmentation.strokes import Strokes

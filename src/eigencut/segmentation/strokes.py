@@ -12,7 +12,7 @@ from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import displayable
 from eigencut._core.parts import computed
-from eigencut.segmentation.footage import Footage, checked_frames, pillow_pixels
+from eigencut.data.footage import Footage, checked_frames, pillow_pixels
 from eigencut.segmentation.paint import Paints, unlike_share
 
 _FEW_GREYS = 32

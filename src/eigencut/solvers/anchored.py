@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.parts import Array, LocalParts, Parts, Work
+from eigencut.data.sources import Block, Source
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
 from eigencut.landmarks.coding import Coding
@@ -20,7 +21,6 @@ from eigencut.prediction import Extension, Indexed
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
-from eigencut.sources import Block, Source
 from eigencut.space import Space
 
 _PART_ROWS = 32_768

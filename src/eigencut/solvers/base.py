@@ -10,11 +10,11 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut.data.pairs import Pairs
 from eigencut.geometry import Geometry
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.landmarks.coding import Coding
-from eigencut.pairs import Pairs
 from eigencut.prediction import Classifier, Extension
 
 

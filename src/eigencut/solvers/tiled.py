@@ -16,6 +16,7 @@ from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import DaskParts, Parts
+from eigencut.data.sources import Source
 from eigencut.graphs.window import Window, colour_columns
 from eigencut.graphs.window_geometry import GridGeometry, landmark_sample
 from eigencut.graphs.window_graph import WindowGraph
@@ -27,7 +28,6 @@ from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
-from eigencut.sources import Source
 from eigencut.space import Space, fit_space
 
 _LEAST_SLABS, _MOST_CELLS = 8, 2**20

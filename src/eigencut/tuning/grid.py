@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigencut._core.errors import InputError, TooLargeError
-from eigencut.checks import Table
+from eigencut.data.checks import Table
 from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs import Entropic, Neighbors
 from eigencut.graphs.neighbors import typical

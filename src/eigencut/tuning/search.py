@@ -16,7 +16,7 @@ from eigencut._core import progress
 from eigencut._core.blocks import each
 from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
-from eigencut.checks import Table, check_table
+from eigencut.data.checks import Table, check_table
 from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph

@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 
 from eigencut import EigencutWarning, InputError
 from eigencut._core import progress
-from eigencut.io.columns import ColumnOptions, prepare
+from eigencut.data.tables.columns import ColumnOptions, prepare
+from eigencut.data.tables.table import Table
 from eigencut.io.dataset import read_dataset
-from eigencut.io.table import Table
 
 TABLE = people()[0]
 RNG = np.random.default_rng(0)

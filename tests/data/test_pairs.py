@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 from eigencut._core.errors import InputError
-from eigencut.pairs import check_pairs
+from eigencut.data.pairs import check_pairs
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,8 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells
-from eigencut.io.layout import column_names
-from eigencut.io.table import Table
+from eigencut.data.tables import cells
+from eigencut.data.tables.table import Table, column_names
 
 
 @dataclass(frozen=True)

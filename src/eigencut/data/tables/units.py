@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from eigencut._core import progress
-from eigencut.io.cells import listed
-from eigencut.io.preparation import Column
+from eigencut.data.tables.cells import listed
+from eigencut.data.tables.preparation import Column
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
     "median": np.median,

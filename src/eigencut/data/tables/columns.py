@@ -11,10 +11,9 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError, check_choice
-from eigencut.io import cells, units
-from eigencut.io.layout import is_id_name
-from eigencut.io.preparation import Column, Preparation, refuse_unreadable
-from eigencut.io.table import Table, find_columns
+from eigencut.data.tables import cells, units
+from eigencut.data.tables.preparation import Column, Preparation, refuse_unreadable
+from eigencut.data.tables.table import Table, find_columns, is_id_name
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")

@@ -1,7 +1,7 @@
 """A table as it was read, before any column is interpreted."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -10,11 +10,14 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.io import cells
+from eigencut.data.tables import cells
 
 # Given a column's name and position, whether its cells must stay exactly as typed.
 KeepsText = Callable[[str, int], bool]
 
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|key|index|row|#|no\.?)|.*[a-z](Id|ID)"
+)
 _TOTAL = re.compile(r"(grand |sub)?totals?\b.*|sum|summe|gesamt.*|totale?|average|mean|all|合计|合計|итого|")
 
 
@@ -24,6 +27,23 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."
     day_first: bool | None = None
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def column_names(header: Sequence[str] | None, width: int) -> list[str]:
+    """A distinct name for every column. Unnamed ones are numbered from 1."""
+    given = [*(header or ()), *[""] * width][:width]
+    names, taken = [], set()
+    for number, name in enumerate(given, 1):
+        name = name or f"column {number}"
+        while cells.fold(name) in taken:
+            name = f"{name} ({number})"
+        taken.add(cells.fold(name))
+        names.append(name)
+    return names
 
 
 def matches(wanted: str, name: str, position: int) -> bool:

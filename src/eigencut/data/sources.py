@@ -14,7 +14,7 @@ from eigencut._core import memory
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
-from eigencut.checks import Table, check_finite, check_table
+from eigencut.data.checks import Table, check_finite, check_table
 
 Convert = Callable[[Any], np.ndarray]
 

@@ -1,0 +1,1 @@
+"""From objects in memory to checked numbers."""

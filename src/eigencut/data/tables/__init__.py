@@ -1,0 +1,1 @@
+"""From a table's columns of numbers, dates and categories to features."""
