@@ -11,8 +11,9 @@ from sklearn.datasets import make_moons
 
 from benchmarks.datasets import load
 from benchmarks.harness import in_own_process, options, print_table, timed
-from eigencut import SpectralClustering, sampling
+from eigencut import SpectralClustering
 from eigencut._core import progress
+from eigencut.geometry import sampling
 from eigencut.io.parquet_rows import parquet_source
 from eigencut.io.scheduler import connected
 from eigencut.metrics import accuracy

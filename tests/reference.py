@@ -5,8 +5,8 @@ import scipy.linalg
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 
-from eigencut.geometry import Geometry
-from eigencut.space import Space
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.space import Space
 
 
 def geometry_of(points, n_landmarks=20):

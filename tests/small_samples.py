@@ -2,8 +2,8 @@
 
 import pytest
 
-from eigencut import sampling
 from eigencut.data import sources
+from eigencut.geometry import sampling
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,16 @@ from eigencut._core.errors import InputError
 from eigencut._core.report import Report
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs, check_pairs
+from eigencut.geometry.prediction import (
+    Classifier,
+    EmbeddedRule,
+    Extension,
+    NeighborExtension,
+    Predictor,
+    Vote,
+)
+from eigencut.geometry.sampling import Follow
+from eigencut.geometry.space import Space
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
@@ -20,12 +30,9 @@ from eigencut.labeling.obey import obey
 from eigencut.labeling.rows import kept_vectors, label_rows
 from eigencut.labeling.steer import spare_vectors, steer
 from eigencut.plan import Plan
-from eigencut.prediction import Classifier, EmbeddedRule, Extension, NeighborExtension, Predictor, Vote
 from eigencut.preparation import Job, prepare, require_distinct
-from eigencut.sampling import Follow
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
-from eigencut.space import Space
 
 
 @dataclass(frozen=True, eq=False)

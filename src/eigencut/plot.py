@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import overlay_pixels
+from eigencut.geometry.space import unit_rows
 from eigencut.io.figures import cluster_colours, scatter_clusters
-from eigencut.space import unit_rows
 
 __all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]
 

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut import sampling
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source, as_source
-from eigencut.distinct import distinct_rows
-from eigencut.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
-from eigencut.geometry import Geometry
+from eigencut.geometry import sampling
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
+from eigencut.geometry.space import Space, fit_space
+from eigencut.geometry.strays import FEWEST_KINDS, GroupLookout, Lookout
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.window import Window
 from eigencut.plan import Plan
@@ -23,8 +25,6 @@ from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.tiled import TiledLLL, TiledProblem, Tiling
-from eigencut.space import Space, fit_space
-from eigencut.strays import FEWEST_KINDS, GroupLookout, Lookout
 
 _LABELERS_WITH_RULES = ("kmeans", "discretize", "cluster_qr")
 _RAW_SAMPLE_VALUES = 2**24

@@ -12,7 +12,8 @@ from eigencut._core.errors import InputError
 from eigencut._core.jit import plain
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.reaching import REACH, Reaching
@@ -34,7 +35,6 @@ from eigencut.solvers.aggregation import (
 )
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution, require_edges
-from eigencut.space import Space, unit_rows
 
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigencut.data.pairs import Pairs
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import constrained
 from eigencut.graphs.constrained import SOFTNESS, ConstrainedGraph, constrain, correction
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers, WeightedSum
-from eigencut.landmarks.coding import Coding
 
 N = 40
 seeds = st.integers(0, 10_000)

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 from eigencut import graphs
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import kernels
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
@@ -18,7 +19,6 @@ from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.precomputed import distance_graph
 from eigencut.graphs.reaching import Reaching
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
 
 POINTS = np.random.default_rng(0).standard_normal((120, 4))
 INDICES, SQUARES = reference.neighbors(POINTS, 12)

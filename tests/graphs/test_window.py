@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigencut import InputError, SpectralClustering, SpectralEmbedding, metrics
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import Window, window_stencil
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Stencil
-from eigencut.landmarks.coding import Coding
 
 
 def dense_window(colours, radii, sigma, time_weight=None):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from eigencut.data.footage import Frames
-from eigencut.landmarks.coding import Coding
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.segmentation.colour import Look
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers
-from eigencut.landmarks.coding import Coding
 from eigencut.solvers.aggregation import Fit, published_rounds, published_weights, reduced_measure, trust_in
 
 

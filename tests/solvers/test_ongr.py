@@ -6,9 +6,9 @@ from sklearn.datasets import load_digits, make_blobs
 
 from eigencut import ONGR, SpectralClustering, graphs
 from eigencut._core.parts import LocalParts
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.ongr import reconstruct
-from eigencut.landmarks.coding import Coding
 from eigencut.metrics import accuracy
 from eigencut.solvers.anchored import Factor
 from eigencut.solvers.ongr import positive_rotation

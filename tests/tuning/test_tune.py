@@ -8,10 +8,10 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.neighbors import kneighbors_graph
 
-from eigencut import EigencutWarning, InputError, SpectralClustering, geometry, graphs, tune
+from eigencut import EigencutWarning, InputError, SpectralClustering, graphs, tune
+from eigencut.geometry.neighbors.index import Index
 from eigencut.graphs.stored import StoredGraph
 from eigencut.metrics import accuracy
-from eigencut.neighbors.index import Index
 from eigencut.tuning.scores import KnownLabels, Structure
 
 RINGS, RING = make_circles(300, noise=0.04, factor=0.5, random_state=0)

@@ -16,8 +16,8 @@ from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.data.pairs import check_pairs
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.geometry.prediction import Predictor
 from eigencut.plan import check_n_clusters, make_plan, note_ignored
-from eigencut.prediction import Predictor
 
 
 class SpectralClustering(ClusterMixin, SpectralEstimator):

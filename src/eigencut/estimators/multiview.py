@@ -14,8 +14,8 @@ from eigencut._core.run import running
 from eigencut.data.checks import Table, check_table
 from eigencut.data.pairs import check_pairs
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.geometry.prediction import Predictor
 from eigencut.plan import check_n_clusters
-from eigencut.prediction import Predictor
 from eigencut.solvers import Method
 from eigencut.views import cluster_views, naming_view
 

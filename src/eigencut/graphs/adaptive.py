@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.stored import StoredGraph
-from eigencut.space import unit_rows
 
 NEIGHBORS = 12
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.

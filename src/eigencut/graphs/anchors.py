@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigencut._core.errors import check_count
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import anchor_coding
 from eigencut.graphs.base import Affinity, Graph
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import anchor_coding
 
 
 @dataclass(frozen=True)

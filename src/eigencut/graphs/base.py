@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut.geometry import Geometry
-from eigencut.landmarks.coding import Coding
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
 
 Square: TypeAlias = np.ndarray | sp.sparray  # m × m float64; sparse pays where landmarks are many and local.
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
 
 
 def contract(graph: StoredGraph, groups: np.ndarray) -> StoredGraph:

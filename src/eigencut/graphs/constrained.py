@@ -16,9 +16,9 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut.data.pairs import Pairs
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Lowered, Square
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
 
 SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
 # With only the added terms, hard links weld whole neighbourhoods together, stray pixels and all.

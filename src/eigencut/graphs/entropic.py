@@ -8,7 +8,7 @@ import numpy as np
 from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import InputError, check_positive
 from eigencut._core.jit import kernel
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.stored import StoredGraph

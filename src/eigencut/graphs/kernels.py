@@ -12,12 +12,12 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
 from eigencut.data.checks import Table
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.neighbors import typical
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
-from eigencut.space import unit_rows
 
 STORED_ROWS = 3_000
 MAX_ROWS = 300_000

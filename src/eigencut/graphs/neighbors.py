@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut._core import memory
 from eigencut._core.errors import check_count, check_positive
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.stored import StoredGraph
 

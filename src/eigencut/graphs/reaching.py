@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive
 from eigencut.graphs.stored import StoredGraph
 

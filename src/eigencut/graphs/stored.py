@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.jit import kernel, plain
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
-from eigencut.landmarks.coding import Coding
 
 _DENSE_LANDMARKS = 2500
 _FEW_EDGES = 32  # A node. The default graph has fewer.

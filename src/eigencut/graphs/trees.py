@@ -11,7 +11,7 @@ from eigencut._core import memory
 from eigencut._core.blocks import each, map_blocks
 from eigencut._core.errors import InputError, check_count, check_positive
 from eigencut._core.jit import kernel, plain
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import Neighbors
 from eigencut.graphs.stored import StoredGraph

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core.blocks import each
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
 
 
 class Layers:

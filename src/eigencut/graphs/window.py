@@ -9,12 +9,12 @@ import scipy.sparse as sp
 
 from eigencut._core import memory
 from eigencut._core.errors import InputError, TooLargeError, check_count, check_positive
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.neighbors.boxes import patch_order
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.window_geometry import GridGeometry
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Shape, Stencil
-from eigencut.neighbors.boxes import patch_order
 
 MAX_LINKS = 10**13  # About an hour for one pass.
 

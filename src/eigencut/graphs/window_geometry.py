@@ -7,10 +7,10 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.distinct import distinct_rows
-from eigencut.geometry import Geometry
-from eigencut.neighbors.boxes import nearest_in_order
-from eigencut.neighbors.index import Nearest
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.neighbors.boxes import nearest_in_order
+from eigencut.geometry.neighbors.index import Nearest
 
 _SAMPLE_PER_LANDMARK = 20
 _KMEANS_STEPS = 4

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import window_kernels
 from eigencut.graphs.base import Graph
 from eigencut.graphs.window_stencil import Box, Stencil, Tile
-from eigencut.landmarks.coding import Coding
 
 _FARTHEST = 1e18  # Its square is finite in float32.
 

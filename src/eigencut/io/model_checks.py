@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 
 from eigencut.data.tables.preparation import Preparation
+from eigencut.geometry.prediction import (
+    EmbeddedRule,
+    LinearExtension,
+    LinearRule,
+    NeighborExtension,
+    Predictor,
+    Vote,
+)
+from eigencut.geometry.sampling import Follow
+from eigencut.geometry.space import Space
 from eigencut.pipeline import Clustering
-from eigencut.prediction import EmbeddedRule, LinearExtension, LinearRule, NeighborExtension, Predictor, Vote
-from eigencut.sampling import Follow
 from eigencut.solvers.anchored import AnchorExtension
 from eigencut.solvers.gaussian import KernelExtension
 from eigencut.solvers.kasp import CellExtension, TreeExtension
 from eigencut.solvers.ongr import ReconstructionRule
 from eigencut.solvers.sssc import DirectionExtension, SubspaceRule
-from eigencut.space import Space
 
 _MOST_NEAREST = 10_000
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut.prediction import LinearRule
+from eigencut.geometry.prediction import LinearRule
 
 
 class Labeling(NamedTuple):

@@ -7,9 +7,9 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import cdist, squareform
 
 from eigencut._core import progress
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.neighbors.index import Index
 from eigencut.labeling.pieces import compact
-from eigencut.neighbors.index import Index
 
 _SAMPLE = 2_000
 

@@ -12,7 +12,8 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.blocks import each
 from eigencut.data.pairs import Pairs
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling
@@ -30,7 +31,6 @@ from eigencut.labeling.pieces import (
 from eigencut.labeling.polish import polish, polish_in_groups
 from eigencut.labeling.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
 from eigencut.labeling.terrain import Terrain, components_of, crumb_nodes, survey
-from eigencut.landmarks.coding import Coding
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
+from eigencut.geometry.neighbors.centres import Centres, lloyd, spread_start
+from eigencut.geometry.prediction import LinearRule
+from eigencut.geometry.space import unit_rows
 from eigencut.labeling.base import Labeling
-from eigencut.neighbors.centres import Centres, lloyd, spread_start
-from eigencut.prediction import LinearRule
 from eigencut.solvers.base import Problem, Solution
-from eigencut.space import unit_rows
 
 _SAMPLE = 2_000
 

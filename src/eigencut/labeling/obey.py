@@ -12,11 +12,11 @@ from scipy.sparse.csgraph import connected_components
 
 from eigencut._core import progress
 from eigencut.data.pairs import Pairs, links
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.labeling.base import Labeling, without_empty
-from eigencut.landmarks.coding import Coding
-from eigencut.space import unit_rows
 
 _LEAST_COST = 0.01  # Of moving a row, so that none moves without need.
 _PATIENCE = 2_000  # Tabu steps without a new best.

@@ -3,11 +3,11 @@
 import numpy as np
 import scipy.linalg
 
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.prediction import LinearRule
+from eigencut.geometry.space import unit_rows
 from eigencut.labeling.base import Labeling
-from eigencut.landmarks.coding import Coding
-from eigencut.prediction import LinearRule
 from eigencut.solvers.base import Problem, Solution
-from eigencut.space import unit_rows
 
 
 def qr_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:

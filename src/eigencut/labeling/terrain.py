@@ -6,11 +6,11 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.jit import plain
+from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem
-from eigencut.space import unit_rows
 
 CRUMB_SHARE = 0.15  # A component below this share of a mean cluster's nodes is a crumb.
 

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from eigencut._core.blocks import each, map_blocks
 from eigencut._core.jit import kernel, plain
 from eigencut.data.footage import Frames
-from eigencut.landmarks.coding import Coding
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.segmentation.colour import Look
 
 

@@ -9,12 +9,12 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut.data.footage import Frames
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import linear_coding
+from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_order
 from eigencut.graphs.window_geometry import grid_landmarks
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Stencil
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import linear_coding
-from eigencut.neighbors.boxes import nearest_in_order, patch_order
 from eigencut.segmentation.colour import Look, lengths
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 from eigencut.segmentation.regions import Regions, merge, sum_borders

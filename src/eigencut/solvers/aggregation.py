@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from eigencut._core import progress
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers
-from eigencut.landmarks.coding import Coding
 from eigencut.solvers.reduced import ReducedProblem
 
 MAX_ROUNDS = 20

@@ -12,16 +12,16 @@ from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.parts import Array, LocalParts, Parts, Work
 from eigencut.data.sources import Block, Source
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import anchor_coding
+from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.prediction import Extension, Indexed
+from eigencut.geometry.space import Space
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import anchor_coding
-from eigencut.neighbors.index import Index
-from eigencut.prediction import Extension, Indexed
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
-from eigencut.space import Space
 
 _PART_ROWS = 32_768
 

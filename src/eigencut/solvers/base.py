@@ -11,11 +11,11 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.pairs import Pairs
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph
-from eigencut.landmarks.coding import Coding
-from eigencut.prediction import Classifier, Extension
 
 
 @dataclass(eq=False)

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.linalg
 
 from eigencut._core import memory, progress
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import coarsened
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
 from eigencut.solvers.base import Method, Problem, Solution, require_edges
 from eigencut.solvers.lll import LLL, graph_coding, reduce
 from eigencut.solvers.lobpcg import lobpcg

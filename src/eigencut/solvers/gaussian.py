@@ -8,13 +8,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from eigencut._core import memory, progress
 from eigencut._core.blocks import map_blocks
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.prediction import Extension
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.kernels import Kernel, KernelGraph
 from eigencut.graphs.neighbors import typical
 from eigencut.graphs.window import Window
-from eigencut.neighbors.index import Index
-from eigencut.prediction import Extension
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 

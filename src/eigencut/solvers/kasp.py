@@ -8,11 +8,11 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import check_choice
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.prediction import Extension, Indexed
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.landmarks.coding import Coding
-from eigencut.prediction import Extension, Indexed
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.exact import Exact
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel, is_gaussian

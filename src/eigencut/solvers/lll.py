@@ -7,11 +7,11 @@ import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import check_count, check_positive
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.prediction import LinearExtension
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import aggregate, diffused_coding
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.coding import Coding
-from eigencut.prediction import LinearExtension
 from eigencut.solvers.base import Method, Problem, Solution, require_edges
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 

@@ -11,11 +11,11 @@ from eigencut._core.blocks import each
 from eigencut._core.errors import check_count, check_positive
 from eigencut._core.jit import kernel, plain
 from eigencut._core.parts import Parts, count, kept
-from eigencut.landmarks.coding import Coding
-from eigencut.prediction import Classifier, Indexed
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.prediction import Classifier, Indexed
+from eigencut.geometry.space import unit_rows
 from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, StreamedSolution, shares_of
 from eigencut.solvers.base import Problem, Solution
-from eigencut.space import unit_rows
 
 _REHEARSAL_ROWS = 40  # For each anchor.
 _ROTATION_STEPS = 20

@@ -10,15 +10,15 @@ from eigencut._core import memory, progress
 from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
 from eigencut._core.jit import kernel, plain
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.landmarks.choose import random_landmarks
+from eigencut.geometry.neighbors.centres import lloyd, spread_start
+from eigencut.geometry.prediction import Classifier, Extension
+from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.stored import StoredGraph
-from eigencut.landmarks.choose import random_landmarks
-from eigencut.neighbors.centres import lloyd, spread_start
-from eigencut.prediction import Classifier, Extension
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.exact import converge
-from eigencut.space import Space, unit_rows
 
 _BLOCK = 1024
 _MOST_ATOMS = 20_000

@@ -17,18 +17,18 @@ from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import DaskParts, Parts
 from eigencut.data.sources import Source
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import linear_coding
+from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_cells, patch_order
+from eigencut.geometry.space import Space, fit_space
 from eigencut.graphs.window import Window, colour_columns
 from eigencut.graphs.window_geometry import GridGeometry, landmark_sample
 from eigencut.graphs.window_graph import WindowGraph
 from eigencut.graphs.window_stencil import Box, Shape
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import linear_coding
-from eigencut.neighbors.boxes import nearest_in_order, patch_cells, patch_order
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
-from eigencut.space import Space, fit_space
 
 _LEAST_SLABS, _MOST_CELLS = 8, 2**20
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from eigencut.neighbors.closest import Closest
+from eigencut.geometry.neighbors.closest import Closest
 
 
 @given(st.integers(0, 1000), st.integers(1, 700), st.integers(1, 6), st.booleans())

@@ -4,7 +4,7 @@ import numpy as np
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
-from eigencut.neighbors.index import Nearest
+from eigencut.geometry.neighbors.index import Nearest
 
 _GROUP = 128
 _BAND = 8

@@ -5,7 +5,7 @@ from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
-from eigencut.neighbors.centres import lloyd, moved_centres
+from eigencut.geometry.neighbors.centres import lloyd, moved_centres
 
 _CHUNK = 96
 _EXACT_CELL = 512

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut._core.jit import kernel, plain
-from eigencut.neighbors.index import Index
+from eigencut.geometry.neighbors.index import Index
 
 _TREE_DIMENSIONS = 6
 _LEAF = 16

@@ -7,11 +7,11 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut.data.checks import Table
-from eigencut.landmarks.choose import kmeans_landmarks, random_landmarks
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import linear_coding
-from eigencut.neighbors.index import Index, Nearest
-from eigencut.space import Space
+from eigencut.geometry.landmarks.choose import kmeans_landmarks, random_landmarks
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import linear_coding
+from eigencut.geometry.neighbors.index import Index, Nearest
+from eigencut.geometry.space import Space
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from eigencut.neighbors.boxes import nearest_in_order, patch_order
+from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_order
 
 
 @given(

@@ -10,11 +10,11 @@ from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept
 from eigencut.data.checks import Table
 from eigencut.data.sources import Block, Source
-from eigencut.geometry import Geometry
-from eigencut.neighbors.closest import Closest
-from eigencut.prediction import Vote
-from eigencut.space import Space
-from eigencut.strays import Lookout, Strays
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.neighbors.closest import Closest
+from eigencut.geometry.prediction import Vote
+from eigencut.geometry.space import Space
+from eigencut.geometry.strays import Lookout, Strays
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000

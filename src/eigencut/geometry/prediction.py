@@ -15,10 +15,10 @@ from eigencut._core.blocks import map_blocks
 from eigencut._core.parts import Array
 from eigencut.data.checks import Table
 from eigencut.data.sources import Source
-from eigencut.landmarks.coding import Coding
-from eigencut.landmarks.weights import anchor_coding, linear_coding
-from eigencut.neighbors.index import Index
-from eigencut.space import Space, unit_rows
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.landmarks.weights import anchor_coding, linear_coding
+from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.space import Space, unit_rows
 
 _VOTERS = 10
 _SAME_POINT = 1e-7  # A squared distance, relative to the next nearest, that is only rounding.

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut.distinct import distinct_rows
-from eigencut.geometry import Geometry
-from eigencut.neighbors.index import Index
+from eigencut.geometry.base import Geometry
+from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.neighbors.index import Index
 
 _NEIGHBORS = 10
 #: A sample needs this many distinct rows before it has neighbourhoods to speak of.

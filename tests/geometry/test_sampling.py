@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_blobs, make_moons
 from small_samples import small_samples  # noqa: F401
 
-from eigencut import SpectralClustering, SpectralEmbedding, load, preparation, sampling
+from eigencut import SpectralClustering, SpectralEmbedding, load, preparation
 from eigencut._core import memory
 from eigencut._core.errors import InputError
+from eigencut.geometry import sampling
 from eigencut.metrics import accuracy
 
 

@@ -6,7 +6,7 @@ clusters together as firmly as their own halves are held. Left out of the graph,
 
 import numpy as np
 
-from eigencut.geometry import Geometry
+from eigencut.geometry.base import Geometry
 
 MOST_DIMENSIONS = 3
 FEWEST_POINTS = 2_000

@@ -4,8 +4,8 @@ import numpy as np
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
-from eigencut.landmarks.coding import Coding
-from eigencut.neighbors.index import Nearest
+from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.neighbors.index import Nearest
 
 
 def linear_coding(points: np.ndarray, landmarks: np.ndarray, indices: np.ndarray, ridge: float) -> Coding:

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from eigencut.distinct import distinct_rows
-from eigencut.neighbors.centres import lloyd, moved_centres, spread_start
-from eigencut.neighbors.index import Index
+from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.neighbors.centres import lloyd, moved_centres, spread_start
+from eigencut.geometry.neighbors.index import Index
 
 seeds = st.integers(0, 2**31)
 

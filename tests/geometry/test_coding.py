@@ -4,9 +4,9 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eigencut.landmarks.choose import kmeans_landmarks, random_landmarks
-from eigencut.landmarks.weights import linear_coding
-from eigencut.neighbors.index import Index
+from eigencut.geometry.landmarks.choose import kmeans_landmarks, random_landmarks
+from eigencut.geometry.landmarks.weights import linear_coding
+from eigencut.geometry.neighbors.index import Index
 
 
 def coded(seed, d, count, ridge):

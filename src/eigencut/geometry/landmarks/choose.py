@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from eigencut.distinct import distinct_rows
-from eigencut.neighbors.centres import moved_centres
+from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.neighbors.centres import moved_centres
 
 _SAMPLE = 25_000
 _KMEANS_STEPS = 4

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import plain
-from eigencut.neighbors.cells import CellIndex
+from eigencut.geometry.neighbors.cells import CellIndex
 
 _TREE_DIMENSIONS = 6
 EXACT_POINTS = 8_000

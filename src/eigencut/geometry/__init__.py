@@ -1,0 +1,1 @@
+"""Coordinates, and who is near whom."""
