@@ -18,7 +18,7 @@ from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
-from eigencut.graphs.window import Window
+from eigencut.graphs.window.affinity import Window
 from eigencut.labeling import LABELERS
 from eigencut.solvers import LLL, METHODS, Auto, Method
 

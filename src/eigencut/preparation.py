@@ -19,7 +19,7 @@ from eigencut.geometry.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
 from eigencut.geometry.space import Space, fit_space
 from eigencut.geometry.strays import FEWEST_KINDS, GroupLookout, Lookout
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
-from eigencut.graphs.window import Window
+from eigencut.graphs.window.affinity import Window
 from eigencut.plan import Plan
 from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem

@@ -15,7 +15,7 @@ from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import Neighbors
 from eigencut.graphs.stored import StoredGraph
-from eigencut.graphs.window import Window
+from eigencut.graphs.window.affinity import Window
 
 # A window's far cells lie across edges, and jitter on their scale would wipe the edges out.
 _WINDOW_NEIGHBORS = 4

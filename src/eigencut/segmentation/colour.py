@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
 from eigencut.data.footage import Frames
-from eigencut.graphs.window_graph import WindowGraph
-from eigencut.graphs.window_stencil import Stencil
+from eigencut.graphs.window.graph import WindowGraph
+from eigencut.graphs.window.stencil import Stencil
 
 _CHROMA = 2.0  # Shading changes lightness within one thing, so hue tells things apart better.
 _KEPT_EDGE = 6.0  # Smoothing spares steps of this many times the contrast.

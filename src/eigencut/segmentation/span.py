@@ -12,9 +12,9 @@ from eigencut.data.footage import Frames
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
 from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_order
-from eigencut.graphs.window_geometry import grid_landmarks
-from eigencut.graphs.window_graph import WindowGraph
-from eigencut.graphs.window_stencil import Stencil
+from eigencut.graphs.window.geometry import grid_landmarks
+from eigencut.graphs.window.graph import WindowGraph
+from eigencut.graphs.window.stencil import Stencil
 from eigencut.segmentation.colour import Look, lengths
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 from eigencut.segmentation.regions import Regions, merge, sum_borders

@@ -14,7 +14,7 @@ from eigencut.geometry.prediction import Extension
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.kernels import Kernel, KernelGraph
 from eigencut.graphs.neighbors import typical
-from eigencut.graphs.window import Window
+from eigencut.graphs.window.affinity import Window
 from eigencut.solvers.base import Method, Problem, Solution
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 

@@ -21,10 +21,10 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
 from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_cells, patch_order
 from eigencut.geometry.space import Space, fit_space
-from eigencut.graphs.window import Window, colour_columns
-from eigencut.graphs.window_geometry import GridGeometry, landmark_sample
-from eigencut.graphs.window_graph import WindowGraph
-from eigencut.graphs.window_stencil import Box, Shape
+from eigencut.graphs.window.affinity import Window, colour_columns
+from eigencut.graphs.window.geometry import GridGeometry, landmark_sample
+from eigencut.graphs.window.graph import WindowGraph
+from eigencut.graphs.window.stencil import Box, Shape
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.lll import LLL

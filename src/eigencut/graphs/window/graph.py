@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs import window_kernels
 from eigencut.graphs.base import Graph
-from eigencut.graphs.window_stencil import Box, Stencil, Tile
+from eigencut.graphs.window import kernels
+from eigencut.graphs.window.stencil import Box, Stencil, Tile
 
 _FARTHEST = 1e18  # Its square is finite in float32.
 
@@ -56,7 +56,7 @@ class WindowGraph(Graph):
 
         def multiply(tile: Tile) -> np.ndarray:
             part = self._cut(values, tile)
-            return window_kernels.multiply(plain(self._colours[tile.box]), tile.own, self._layout, part)
+            return kernels.multiply(plain(self._colours[tile.box]), tile.own, self._layout, part)
 
         for tile, part in zip(self._tiles, each(multiply, self._tiles), strict=True):
             out[tile.box] += part.reshape(out[tile.box].shape)
@@ -94,7 +94,7 @@ class WindowGraph(Graph):
             met[indices] = True
             names = np.flatnonzero(met)
             local = Coding((np.cumsum(met, dtype=np.int32) - 1)[indices], shares, len(names))
-            part, half = window_kernels.project(
+            part, half = kernels.project(
                 plain(self._colours[tile.box]), tile.own, self._layout, local.indices, shares, len(names)
             )
             return part, sp.vstack([_renamed(half, names, m), _renamed(local.gram(part), names, m)], "csr")

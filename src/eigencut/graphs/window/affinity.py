@@ -1,4 +1,4 @@
-"""The sliding-window graph of an image, a volume or a clip."""
+"""The settings of the sliding-window graph."""
 
 import math
 from dataclasses import dataclass, fields
@@ -12,9 +12,9 @@ from eigencut._core.errors import InputError, TooLargeError, check_count, check_
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.boxes import patch_order
 from eigencut.graphs.base import Affinity
-from eigencut.graphs.window_geometry import GridGeometry
-from eigencut.graphs.window_graph import WindowGraph
-from eigencut.graphs.window_stencil import Shape, Stencil
+from eigencut.graphs.window.geometry import GridGeometry
+from eigencut.graphs.window.graph import WindowGraph
+from eigencut.graphs.window.stencil import Shape, Stencil
 
 MAX_LINKS = 10**13  # About an hour for one pass.
 

@@ -8,7 +8,7 @@ indices and lets the loops vectorise.
 import numpy as np
 
 from eigencut._core.jit import kernel
-from eigencut.graphs.window_stencil import Layout
+from eigencut.graphs.window.stencil import Layout
 
 _FLOOR = np.float32(-80)  # Weights below 2^−80 are 0: their products would be slow subnormal numbers.
 # 2^f on [0, 1), to a relative 1e-7.

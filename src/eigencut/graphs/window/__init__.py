@@ -1,0 +1,1 @@
+"""The sliding-window graph of an image, a volume or a clip."""
