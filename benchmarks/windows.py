@@ -11,7 +11,7 @@ from eigencut._core.blocks import threads
 from eigencut.geometry.neighbors.centres import lloyd
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs import SpanningTrees, Window
-from eigencut.labeling.kmeans import best_kmeans
+from eigencut.partition.kmeans import best_kmeans
 
 CAMERAMAN = Window((256, 256), radius=20, sigma=20)
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.report import Report
+from eigencut.cluster.rows import kept_vectors, label_rows
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs, check_pairs
 from eigencut.geometry.prediction import (
@@ -23,12 +24,11 @@ from eigencut.geometry.space import Space
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling import LABELERS
-from eigencut.labeling.base import Labeling, without_empty
-from eigencut.labeling.choose_k import rank_cluster_counts
-from eigencut.labeling.obey import obey
-from eigencut.labeling.rows import kept_vectors, label_rows
-from eigencut.labeling.steer import spare_vectors, steer
+from eigencut.partition import LABELERS
+from eigencut.partition.base import Labeling, without_empty
+from eigencut.partition.choose_k import rank_cluster_counts
+from eigencut.partition.obey import obey
+from eigencut.partition.steer import spare_vectors, steer
 from eigencut.plan import Plan
 from eigencut.preparation import Job, prepare, require_distinct
 from eigencut.solvers.auto import rough_vectors

@@ -19,7 +19,7 @@ from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window.affinity import Window
-from eigencut.labeling import LABELERS
+from eigencut.partition import LABELERS
 from eigencut.solvers import LLL, METHODS, Auto, Method
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")

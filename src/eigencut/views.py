@@ -19,9 +19,9 @@ from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.reaching import REACH, Reaching
 from eigencut.graphs.stored import StoredGraph
 from eigencut.graphs.weighted import Layers
-from eigencut.labeling.cut_search import cut_search
-from eigencut.labeling.terrain import components_of
 from eigencut.metrics import accuracy
+from eigencut.partition.cut_search import cut_search
+from eigencut.partition.terrain import components_of
 from eigencut.plan import Plan, Settings, make_plan, note_ignored
 from eigencut.preparation import Job, prepare
 from eigencut.solvers import LLL, Auto

@@ -8,8 +8,8 @@ from eigencut import ONGR, SpectralClustering, graphs
 from eigencut._core.parts import LocalParts
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.ongr import reconstruct
 from eigencut.metrics import accuracy
+from eigencut.partition.ongr import reconstruct
 from eigencut.solvers.anchored import Factor
 from eigencut.solvers.ongr import positive_rotation
 

@@ -11,10 +11,10 @@ from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
+from eigencut.cluster.rows import kept_vectors
 from eigencut.data.checks import Table
 from eigencut.data.sources import Source, as_source
 from eigencut.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.labeling.rows import kept_vectors
 from eigencut.plan import make_plan, note_ignored
 from eigencut.preparation import prepare
 

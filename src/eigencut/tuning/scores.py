@@ -8,10 +8,10 @@ import pandas as pd
 from eigencut._core.errors import InputError
 from eigencut.graphs.coarsen import aggregate, contract
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.pieces import subdivided
-from eigencut.labeling.polish import polish
-from eigencut.labeling.separation import REAL, separation
 from eigencut.metrics import accuracy
+from eigencut.partition.pieces import subdivided
+from eigencut.partition.polish import polish
+from eigencut.partition.separation import REAL, separation
 
 _MOST_PIECES = 400
 _FAINT = 0.4  # Separation this low is mostly noise at one k, yet still tells one k from another.

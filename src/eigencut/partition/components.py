@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist, squareform
 from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
-from eigencut.labeling.pieces import compact
+from eigencut.partition.pieces import compact
 
 _SAMPLE = 2_000
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from eigencut import EigencutWarning
 from eigencut.data.pairs import Pairs, links
-from eigencut.labeling.obey import colour, obey
+from eigencut.partition.obey import colour, obey
 
 
 def pairs_of(must=(), cannot=()):

@@ -6,7 +6,7 @@ import scipy.linalg
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
-from eigencut.labeling.base import Labeling
+from eigencut.partition.base import Labeling
 from eigencut.solvers.base import Problem, Solution
 
 

@@ -16,10 +16,10 @@ from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.base import Labeling
-from eigencut.labeling.components import adopt_strays, group_components
-from eigencut.labeling.grouping import group_pieces
-from eigencut.labeling.pieces import (
+from eigencut.partition.base import Labeling
+from eigencut.partition.components import adopt_strays, group_components
+from eigencut.partition.grouping import group_pieces
+from eigencut.partition.pieces import (
     BAG,
     Pieces,
     embedding_pieces,
@@ -28,9 +28,9 @@ from eigencut.labeling.pieces import (
     subdivided,
     with_pockets,
 )
-from eigencut.labeling.polish import polish, polish_in_groups
-from eigencut.labeling.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
-from eigencut.labeling.terrain import Terrain, components_of, crumb_nodes, survey
+from eigencut.partition.polish import polish, polish_in_groups
+from eigencut.partition.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
+from eigencut.partition.terrain import Terrain, components_of, crumb_nodes, survey
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
 

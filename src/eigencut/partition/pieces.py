@@ -9,10 +9,10 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres, spread_start
 from eigencut.graphs.coarsen import aggregate, contract
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.pockets import find_pockets
-from eigencut.labeling.polish import polish
-from eigencut.labeling.separation import SMALLEST_GROUP
-from eigencut.labeling.terrain import Terrain
+from eigencut.partition.pockets import find_pockets
+from eigencut.partition.polish import polish
+from eigencut.partition.separation import SMALLEST_GROUP
+from eigencut.partition.terrain import Terrain
 
 BAG = -1
 _CRUMB_PIECES = 200

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.graphs.base import Graph
-from eigencut.labeling.base import Labeling
+from eigencut.partition.base import Labeling
 from eigencut.solvers.base import Problem, Solution
 from eigencut.solvers.ongr import ONGR, inverse_root, positive_rotation
 

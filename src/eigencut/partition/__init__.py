@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from eigencut.labeling.base import Labeling
-from eigencut.labeling.cut_search import cut_search
-from eigencut.labeling.kmeans import kmeans_labels
-from eigencut.labeling.ongr import ongr_labels
-from eigencut.labeling.rotation import discretized_labels, qr_labels
+from eigencut.partition.base import Labeling
+from eigencut.partition.cut_search import cut_search
+from eigencut.partition.kmeans import kmeans_labels
+from eigencut.partition.ongr import ongr_labels
+from eigencut.partition.rotation import discretized_labels, qr_labels
 from eigencut.solvers.base import Problem, Solution
 
 LABELERS: dict[str, Callable[[Problem, Solution, int], Labeling]] = {

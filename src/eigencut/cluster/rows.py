@@ -8,7 +8,7 @@ from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
-from eigencut.labeling.base import Labeling, by_size
+from eigencut.partition.base import Labeling, by_size
 from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Solution
 

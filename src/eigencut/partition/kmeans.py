@@ -7,7 +7,7 @@ from eigencut._core.jit import plain
 from eigencut.geometry.neighbors.centres import Centres, lloyd, spread_start
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
-from eigencut.labeling.base import Labeling
+from eigencut.partition.base import Labeling
 from eigencut.solvers.base import Problem, Solution
 
 _SAMPLE = 2_000

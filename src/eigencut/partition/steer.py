@@ -10,8 +10,8 @@ from eigencut._core import progress
 from eigencut.data.pairs import Pairs
 from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.base import Labeling
-from eigencut.labeling.cut_search import cut_search
+from eigencut.partition.base import Labeling
+from eigencut.partition.cut_search import cut_search
 from eigencut.solvers.base import Problem, Solution
 
 Labeler = Callable[[Problem, Solution, int], Labeling]

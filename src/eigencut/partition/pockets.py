@@ -8,7 +8,7 @@ import numpy as np
 from eigencut._core.blocks import each
 from eigencut._core.jit import kernel
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.separation import SMALLEST_GROUP
+from eigencut.partition.separation import SMALLEST_GROUP
 
 
 def find_pockets(graph: StoredGraph, vectors: np.ndarray, largest: int) -> np.ndarray:

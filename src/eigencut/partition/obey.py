@@ -16,7 +16,7 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.base import Labeling, without_empty
+from eigencut.partition.base import Labeling, without_empty
 
 _LEAST_COST = 0.01  # Of moving a row, so that none moves without need.
 _PATIENCE = 2_000  # Tabu steps without a new best.

@@ -8,10 +8,10 @@ from scipy.spatial.distance import pdist
 from eigencut._core.blocks import each
 from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.cut_search import BALANCED, FREE
-from eigencut.labeling.grouping import group_pieces
-from eigencut.labeling.pieces import embedding_pieces, measure, merged_pieces, subdivided, with_pockets
-from eigencut.labeling.separation import (
+from eigencut.partition.cut_search import BALANCED, FREE
+from eigencut.partition.grouping import group_pieces
+from eigencut.partition.pieces import embedding_pieces, measure, merged_pieces, subdivided, with_pockets
+from eigencut.partition.separation import (
     CLEAR,
     MANY_DIMENSIONS,
     REAL,
@@ -20,7 +20,7 @@ from eigencut.labeling.separation import (
     scan,
     separation,
 )
-from eigencut.labeling.terrain import components_of, survey
+from eigencut.partition.terrain import components_of, survey
 from eigencut.solvers.base import Problem, Solution
 
 MOST_CLUSTERS = 150  # Unless the graph has more components than that.

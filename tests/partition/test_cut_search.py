@@ -10,12 +10,12 @@ from sklearn.datasets import make_circles, make_moons
 
 from eigencut import SpectralClustering
 from eigencut.graphs.stored import StoredGraph
-from eigencut.labeling.grouping import group_pieces, merge_order
-from eigencut.labeling.pieces import subdivided
-from eigencut.labeling.pockets import _sweep
-from eigencut.labeling.polish import polish, polish_in_groups
-from eigencut.labeling.separation import _halving_costs
 from eigencut.metrics import accuracy
+from eigencut.partition.grouping import group_pieces, merge_order
+from eigencut.partition.pieces import subdivided
+from eigencut.partition.pockets import _sweep
+from eigencut.partition.polish import polish, polish_in_groups
+from eigencut.partition.separation import _halving_costs
 
 seeds = st.integers(0, 2**31)
 

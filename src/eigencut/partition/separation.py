@@ -8,7 +8,7 @@ import numpy as np
 
 from eigencut._core.jit import kernel
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.labeling.grouping import cut_merges, improve, merge_order
+from eigencut.partition.grouping import cut_merges, improve, merge_order
 
 SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
 # Levels of separation. Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.

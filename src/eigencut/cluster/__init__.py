@@ -1,0 +1,1 @@
+"""Run a fit, and offer it as estimators."""
