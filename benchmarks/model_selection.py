@@ -7,7 +7,7 @@ import sklearn.cluster
 
 from benchmarks import datasets, harness
 from eigencut import SpectralClustering, plot, tune
-from eigencut.io.figures import new_axes, save_figure
+from eigencut.plot.figures import new_axes, save_figure
 
 NEIGHBORS = np.geomspace(5, 100, 20).round().astype(int)
 SIGMAS = np.geomspace(250, 5000, 20).round()  # Grey levels; the tenth neighbour is about 1,100 away.

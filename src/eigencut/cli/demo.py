@@ -28,8 +28,8 @@ def demo(
 
         from eigencut import SpectralClustering, metrics, segment_image
         from eigencut._core import progress
-        from eigencut.io.figures import check_figure_path, save_figure
         from eigencut.io.images import read_image, sample_photograph
+        from eigencut.plot.figures import check_figure_path, save_figure
 
         check_figure_path(output)
         X, truth = load_digits(return_X_y=True)
@@ -73,7 +73,7 @@ def _picture(X: Any, model: Any, photograph: Any, segments: Any) -> Any:
     from matplotlib.figure import Figure
 
     from eigencut import plot
-    from eigencut.io.figures import cluster_colours
+    from eigencut.plot.figures import cluster_colours
 
     figure = Figure((10, 7.6), layout="constrained")
     (sheet, scatter), (before, after) = figure.subplots(2, 2, height_ratios=(1.1, 1))

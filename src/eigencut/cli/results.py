@@ -18,7 +18,7 @@ from eigencut.cli import console
 from eigencut.cli.interrupts import deaf_children
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import cells
-from eigencut.io.profiles import Profile, profile_clusters
+from eigencut.explanation.profiles import Profile, profile_clusters
 from eigencut.io.scheduler import connected, distributed
 from eigencut.io.spreadsheet import label_table, write_csv, write_labels
 
@@ -99,7 +99,7 @@ class Outcome:
             if save:
                 self.model.save(save)
             if report:
-                from eigencut.io.html_report import write_report  # matplotlib is slow to import.
+                from eigencut.explanation.html_report import write_report  # matplotlib is slow to import.
 
                 write_report(report, self.files, self.views, self.model)
 

@@ -160,7 +160,7 @@ def _check_outputs(table: Path | None, heat_map: Path | None) -> None:
     if table and table.suffix.lower() == ".npy":
         raise InputError(f"Cannot write {table}. Name it .csv, .tsv, .xlsx or .json.")
     if heat_map:
-        from eigencut.io.figures import check_figure_path  # matplotlib is slow to import.
+        from eigencut.plot.figures import check_figure_path  # matplotlib is slow to import.
 
         check_figure_path(heat_map)
 
@@ -193,7 +193,7 @@ def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, 
 
 def _draw(scores: "pd.DataFrame", path: Path) -> None:
     from eigencut import plot
-    from eigencut.io.figures import new_axes, save_figure
+    from eigencut.plot.figures import new_axes, save_figure
 
     save_figure(plot.search_map(scores, ax=new_axes(7, 5)).figure, path)
 

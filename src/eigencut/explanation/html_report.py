@@ -14,8 +14,8 @@ from eigencut import __version__, plot
 from eigencut._core.atomic import atomic
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import cells
-from eigencut.io.figures import cluster_colours, data_uri, new_axes, scatter_clusters
-from eigencut.io.profiles import Profile, profile_clusters
+from eigencut.explanation.profiles import Profile, profile_clusters
+from eigencut.plot.figures import cluster_colours, data_uri, new_axes, scatter_clusters
 
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_CHARACTERS = 100, 10, 80
 _MAP_ROWS = 4000
@@ -26,7 +26,7 @@ def write_report(path: Path, files: list[Path], views: list[Dataset], model: Any
     labels = np.asarray(model.labels_)
     profiles = profile_clusters(views, labels, _MOST_CLUSTERS)
     colours = cluster_colours(np.arange(len(profiles)))
-    source = package_files("eigencut.io").joinpath("report.html").read_text("utf-8")
+    source = package_files("eigencut.explanation").joinpath("report.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = environment.from_string(source).render(
         title=", ".join(file.name for file in files),

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from eigencut import InputError, SpectralClustering, SpectralEmbedding, plot
-from eigencut.io.figures import new_axes
+from eigencut.plot.figures import new_axes
 
 X, GROUPS = make_blobs([60, 50, 40, 30, 20], n_features=6, random_state=0)
 

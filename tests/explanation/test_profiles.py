@@ -4,7 +4,7 @@ import pandas as pd
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.columns import ColumnOptions, prepare
 from eigencut.data.tables.table import Table
-from eigencut.io.profiles import profile_clusters
+from eigencut.explanation.profiles import profile_clusters
 
 
 def test_traits_are_in_the_file_s_units_and_noise_is_not_one():

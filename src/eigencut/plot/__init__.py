@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import overlay_pixels
 from eigencut.geometry.space import unit_rows
-from eigencut.io.figures import cluster_colours, scatter_clusters
+from eigencut.plot.figures import cluster_colours, scatter_clusters
 
 __all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]
 

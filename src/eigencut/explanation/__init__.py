@@ -1,0 +1,1 @@
+"""Describe clusters, given data and labels."""
