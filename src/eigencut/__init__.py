@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eigencut import graphs, metrics, plot
     from eigencut._core.errors import EigencutWarning, InputError
-    from eigencut.estimators.clustering import SpectralClustering
-    from eigencut.estimators.embedding import SpectralEmbedding
-    from eigencut.estimators.multiview import MultiViewSpectralClustering
-    from eigencut.io.model_file import load
+    from eigencut.cluster.estimators.clustering import SpectralClustering
+    from eigencut.cluster.estimators.embedding import SpectralEmbedding
+    from eigencut.cluster.estimators.multiview import MultiViewSpectralClustering
+    from eigencut.cluster.model_file import load
+    from eigencut.cluster.tuning import tune
     from eigencut.segmentation import Segmenter, segment_image, segment_video
     from eigencut.solvers import KASP, LELVM, LLL, LSC, ONGR, SSSC, Nystrom
-    from eigencut.tuning import tune
 
 __version__ = "0.1.0"
 
@@ -45,13 +45,13 @@ __all__ = [
 # Names load on first use, so that `eigencut --help` imports no numerical library.
 _HOMES = {
     "_core.errors": ("EigencutWarning", "InputError"),
-    "estimators.clustering": ("SpectralClustering",),
-    "estimators.embedding": ("SpectralEmbedding",),
-    "estimators.multiview": ("MultiViewSpectralClustering",),
-    "io.model_file": ("load",),
+    "cluster.estimators.clustering": ("SpectralClustering",),
+    "cluster.estimators.embedding": ("SpectralEmbedding",),
+    "cluster.estimators.multiview": ("MultiViewSpectralClustering",),
+    "cluster.model_file": ("load",),
     "segmentation": ("Segmenter", "segment_image", "segment_video"),
     "solvers": ("KASP", "LELVM", "LLL", "LSC", "ONGR", "SSSC", "Nystrom"),
-    "tuning": ("tune",),
+    "cluster.tuning": ("tune",),
 }
 
 

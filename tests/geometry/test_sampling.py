@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_blobs, make_moons
 from small_samples import small_samples  # noqa: F401
 
-from eigencut import SpectralClustering, SpectralEmbedding, load, preparation
+from eigencut import SpectralClustering, SpectralEmbedding, load
 from eigencut._core import memory
 from eigencut._core.errors import InputError
+from eigencut.cluster import nodes
 from eigencut.geometry import sampling
 from eigencut.metrics import accuracy
 
@@ -39,7 +40,7 @@ def test_all_rows_follow_the_sample_and_predict_agrees(tmp_path):
 
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
 def test_wide_rows_are_projected_where_they_lie(convert, monkeypatch):
-    monkeypatch.setattr(preparation, "_RAW_SAMPLE_VALUES", 0)
+    monkeypatch.setattr(nodes, "_RAW_SAMPLE_VALUES", 0)
     X, y = make_blobs(12_000, 90, centers=4, random_state=0)
     model = SpectralClustering(4).fit(convert(X))
     assert accuracy(y, model.labels_) == 1

@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_moons
 
 from eigencut import InputError, SpectralClustering, metrics
+from eigencut.cluster.nodes import prepare
+from eigencut.cluster.plan import Settings, make_plan
 from eigencut.graphs import Anchors, Neighbors, SpanningTrees, Window
 from eigencut.graphs.trees import _mean_distances, neighbor_links, spanning_forest, window_links
-from eigencut.plan import Settings, make_plan
-from eigencut.preparation import prepare
 
 
 def assert_minimum_forest(ends, points, linked):

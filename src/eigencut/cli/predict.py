@@ -37,11 +37,11 @@ def predict(
 
         from eigencut._core import progress
         from eigencut.cli import results
+        from eigencut.cluster.model_file import load
         from eigencut.data.tables import cells
         from eigencut.data.tables.preparation import Preparation
         from eigencut.io.dataset import read_new_rows
         from eigencut.io.layout import ReadOptions
-        from eigencut.io.model_file import load
         from eigencut.io.reading import naming
         from eigencut.io.spreadsheet import check_table_path, label_table, write_labels
 

@@ -78,13 +78,14 @@ def tune(
     label_file = Path(labels) if labels and labels.lower().endswith(".npy") else None
     console.check_paths([file, label_file], [output, table, heat_map, save])
     with console.working(quiet):
-        from eigencut import SpectralClustering, tuning
+        from eigencut import SpectralClustering
         from eigencut.cli.results import Outcome, say_notes
+        from eigencut.cluster import tuning
+        from eigencut.cluster.tuning.grid import default_grid
         from eigencut.data.checks import check_table
         from eigencut.io.dataset import read_dataset
         from eigencut.io.layout import ReadOptions
         from eigencut.io.spreadsheet import check_table_path, write_table
-        from eigencut.tuning.grid import default_grid
 
         _check_outputs(table, heat_map)
         unused = [*(drop or ()), labels] if labels and not label_file else drop

@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.neighbors import kneighbors_graph
 
-from eigencut import InputError, MultiViewSpectralClustering, SpectralClustering, graphs, views
+from eigencut import InputError, MultiViewSpectralClustering, SpectralClustering, graphs
+from eigencut.cluster import multiview
 from eigencut.metrics import accuracy
 
 
@@ -119,7 +120,7 @@ def test_new_rows_are_predicted(method):
 
 
 def test_weights_learnt_on_a_sample_serve_all_rows(monkeypatch):
-    monkeypatch.setattr(views, "_WEIGHING_ROWS", 200)
+    monkeypatch.setattr(multiview, "_WEIGHING_ROWS", 200)
     tables, y = partial_views()
     model = MultiViewSpectralClustering("auto").fit([*tables, noise()])
     assert model.n_clusters_ == 3

@@ -6,17 +6,17 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigencut import pipeline
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
+from eigencut.cluster import pipeline
+from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.nodes import prepare
+from eigencut.cluster.plan import make_plan, note_ignored
 from eigencut.cluster.rows import kept_vectors
 from eigencut.data.checks import Table
 from eigencut.data.sources import Source, as_source
-from eigencut.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.plan import make_plan, note_ignored
-from eigencut.preparation import prepare
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):

@@ -19,10 +19,10 @@ from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
 from eigencut._core.report import Report
+from eigencut.cluster.estimators.clustering import SpectralClustering
+from eigencut.cluster.model_checks import CHECKED_TYPES, check_clustering, require
+from eigencut.cluster.pipeline import Clustering
 from eigencut.data.tables.preparation import Column, Preparation
-from eigencut.estimators.clustering import SpectralClustering
-from eigencut.io.model_checks import CHECKED_TYPES, check_clustering, require
-from eigencut.pipeline import Clustering
 
 FORMAT = "eigencut model"
 VERSION = 1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigencut.cluster.pipeline import Clustering
 from eigencut.data.tables.preparation import Preparation
 from eigencut.geometry.prediction import (
     EmbeddedRule,
@@ -17,7 +18,6 @@ from eigencut.geometry.prediction import (
 )
 from eigencut.geometry.sampling import Follow
 from eigencut.geometry.space import Space
-from eigencut.pipeline import Clustering
 from eigencut.solvers.anchored import AnchorExtension
 from eigencut.solvers.gaussian import KernelExtension
 from eigencut.solvers.kasp import CellExtension, TreeExtension

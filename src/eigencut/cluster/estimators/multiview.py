@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.run import running
+from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.multiview import cluster_views, naming_view
+from eigencut.cluster.plan import check_n_clusters
 from eigencut.data.checks import Table, check_table
 from eigencut.data.pairs import check_pairs
-from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.geometry.prediction import Predictor
-from eigencut.plan import check_n_clusters
 from eigencut.solvers import Method
-from eigencut.views import cluster_views, naming_view
 
 
 class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):

@@ -9,10 +9,10 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.neighbors import kneighbors_graph
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, graphs, tune
+from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.geometry.neighbors.index import Index
 from eigencut.graphs.stored import StoredGraph
 from eigencut.metrics import accuracy
-from eigencut.tuning.scores import KnownLabels, Structure
 
 RINGS, RING = make_circles(300, noise=0.04, factor=0.5, random_state=0)
 BLOBS, BLOB = make_blobs(320, centers=[(0, 0), (7, 0), (0, 7), (7, 7)], random_state=0)

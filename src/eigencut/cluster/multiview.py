@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigencut import pipeline
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.jit import plain
+from eigencut.cluster import pipeline
+from eigencut.cluster.nodes import Job, prepare
+from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
@@ -22,8 +24,6 @@ from eigencut.graphs.weighted import Layers
 from eigencut.metrics import accuracy
 from eigencut.partition.cut_search import cut_search
 from eigencut.partition.terrain import components_of
-from eigencut.plan import Plan, Settings, make_plan, note_ignored
-from eigencut.preparation import Job, prepare
 from eigencut.solvers import LLL, Auto
 from eigencut.solvers.aggregation import (
     Fit,

@@ -9,15 +9,15 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from eigencut import pipeline
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
+from eigencut.cluster import pipeline
+from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.plan import check_n_clusters, make_plan, note_ignored
 from eigencut.data.pairs import check_pairs
-from eigencut.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.geometry.prediction import Predictor
-from eigencut.plan import check_n_clusters, make_plan, note_ignored
 
 
 class SpectralClustering(ClusterMixin, SpectralEstimator):
@@ -138,7 +138,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file, which `eigencut.load` reads."""
-        from eigencut.io.model_file import save_model
+        from eigencut.cluster.model_file import save_model
 
         check_is_fitted(self)
         save_model(self, path)

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut._core.errors import InputError
+from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.data.checks import Table
 from eigencut.data.sources import header, open_table
-from eigencut.plan import PRECOMPUTED, Settings
 
 
 class SpectralEstimator(BaseEstimator):

@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from eigencut import pipeline
 from eigencut._core import progress
 from eigencut._core.blocks import each
 from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
+from eigencut.cluster import pipeline
+from eigencut.cluster.estimators.clustering import SpectralClustering
+from eigencut.cluster.nodes import Job, prepare, require_distinct, selection
+from eigencut.cluster.plan import Settings, make_plan
+from eigencut.cluster.tuning.grid import Cell, default_grid, make_cells
+from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.data.checks import Table, check_table
-from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
-from eigencut.plan import Settings, make_plan
-from eigencut.preparation import Job, prepare, require_distinct, selection
-from eigencut.tuning.grid import Cell, default_grid, make_cells
-from eigencut.tuning.scores import KnownLabels, Structure
 
 _SIDE_BY_SIDE_ROWS = 50_000  # Up to this size each thread takes whole cells. Larger cells use all threads.
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
 
 from eigencut import InputError, SpectralClustering, graphs, load
+from eigencut.cluster.model_checks import CHECKED_TYPES
 from eigencut.geometry.prediction import Classifier, Extension
-from eigencut.io.model_checks import CHECKED_TYPES
 from eigencut.solvers import KASP, LLL, METHODS
 
 X, NEW = np.split(make_blobs(300, n_features=4, centers=3, random_state=0)[0], [240])

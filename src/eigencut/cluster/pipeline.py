@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.report import Report
+from eigencut.cluster.nodes import Job, prepare, require_distinct
+from eigencut.cluster.plan import Plan
 from eigencut.cluster.rows import kept_vectors, label_rows
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs, check_pairs
@@ -29,8 +31,6 @@ from eigencut.partition.base import Labeling, without_empty
 from eigencut.partition.choose_k import rank_cluster_counts
 from eigencut.partition.obey import obey
 from eigencut.partition.steer import spare_vectors, steer
-from eigencut.plan import Plan
-from eigencut.preparation import Job, prepare, require_distinct
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem, Solution
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigencut._core.errors import InputError, TooLargeError
+from eigencut.cluster.estimators.clustering import SpectralClustering
+from eigencut.cluster.nodes import make_geometry
+from eigencut.cluster.plan import Plan, make_plan
 from eigencut.data.checks import Table
-from eigencut.estimators.clustering import SpectralClustering
 from eigencut.graphs import Entropic, Neighbors
 from eigencut.graphs.neighbors import typical
-from eigencut.plan import Plan, make_plan
-from eigencut.preparation import make_geometry
 from eigencut.solvers import METHODS
 
 MAX_CELLS = 10_000

@@ -9,6 +9,7 @@ import numpy as np
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array
+from eigencut.cluster.plan import Plan
 from eigencut.data.checks import Table
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source, as_source
@@ -20,7 +21,6 @@ from eigencut.geometry.space import Space, fit_space
 from eigencut.geometry.strays import FEWEST_KINDS, GroupLookout, Lookout
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.window.affinity import Window
-from eigencut.plan import Plan
 from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
 from eigencut.solvers.base import Problem
 from eigencut.solvers.lll import LLL
