@@ -13,9 +13,9 @@ from benchmarks.datasets import load
 from benchmarks.harness import in_own_process, options, print_table, timed
 from eigencut import SpectralClustering
 from eigencut._core import progress
+from eigencut.cli.scheduler import connected
 from eigencut.geometry import sampling
-from eigencut.io.parquet_rows import parquet_source
-from eigencut.io.scheduler import connected
+from eigencut.io.tables.parquet_rows import parquet_source
 from eigencut.metrics import accuracy
 
 BLOCK = 250_000

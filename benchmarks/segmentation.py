@@ -12,9 +12,9 @@ from skimage.segmentation import felzenszwalb, random_walker, slic
 from benchmarks import pictures
 from benchmarks.harness import in_own_process, print_table, timed
 from eigencut import Segmenter, segment_image, segment_video
-from eigencut.io.clips import label_file, open_movie
-from eigencut.io.images import read_image, sample_photograph
-from eigencut.io.scheduler import connected
+from eigencut.cli.scheduler import connected
+from eigencut.io.images.clips import label_file, open_movie
+from eigencut.io.images.pictures import read_image, sample_photograph
 
 
 def slic_and_cut(image):

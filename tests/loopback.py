@@ -2,7 +2,7 @@
 
 import pytest
 
-from eigencut.io.scheduler import connected
+from eigencut.cli.scheduler import connected
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from PIL import Image
 from scenes import landscape, painted, rolling_ball, strokes_on
 
 from eigencut.cli import run
-from eigencut.io import video
-from eigencut.io.clips import open_movie
+from eigencut.io.images import video
+from eigencut.io.images.clips import open_movie
 
 TRUTH, MOVING = landscape(), rolling_ball(12, 33, 47)
 PICTURE, FRAMES = Image.fromarray(painted(TRUTH)), painted(MOVING)

@@ -126,7 +126,7 @@ def test_large_files_are_prepared_in_blocks(command, monkeypatch, name):
     pd.DataFrame({"id": TABLE.id, "vector": list(vectors)}).to_parquet("vectors.parquet", row_group_size=20)
     np.save("people.npy", TABLE[["age", "income", "balance"]])
     command(f"cluster {name} -k 3 -o whole.csv")
-    monkeypatch.setattr("eigencut.io.streamed.LARGE_VALUES", 10)
+    monkeypatch.setattr("eigencut.io.tables.streamed.LARGE_VALUES", 10)
     assert "read in blocks" in command(f"cluster {name} -k 3 -o labels.csv --save m.npz --report r.html").err
     command(f"predict m.npz {name} -o predicted.csv")
     assert right(GROUPS)

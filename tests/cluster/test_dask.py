@@ -12,8 +12,8 @@ from small_samples import small_samples  # noqa: F401
 
 from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs, load
 from eigencut._core import progress
-from eigencut.io.parquet_rows import parquet_source
-from eigencut.io.scheduler import connected, distributed
+from eigencut.cli.scheduler import connected, distributed
+from eigencut.io.tables.parquet_rows import parquet_source
 from eigencut.metrics import accuracy
 
 pytestmark = pytest.mark.usefixtures("client")

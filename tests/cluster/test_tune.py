@@ -10,6 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, graphs, tune
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
+from eigencut.geometry import base as geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.graphs.stored import StoredGraph
 from eigencut.metrics import accuracy

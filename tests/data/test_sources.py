@@ -13,7 +13,7 @@ from small_samples import small_samples  # noqa: F401
 from eigencut import InputError, SpectralClustering
 from eigencut._core import parts
 from eigencut.data.sources import Source, as_source, open_table, portable_source
-from eigencut.io.parquet_rows import parquet_source, sample_table
+from eigencut.io.tables.parquet_rows import parquet_source, sample_table
 
 X, Y = make_blobs(20_000, 3, centers=10 * np.eye(3), random_state=0)
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from eigencut import InputError, SpectralClustering, SpectralEmbedding, metrics
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import Window
+from eigencut.graphs.window import stencil as window_stencil
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Stencil
 
@@ -52,7 +53,7 @@ def test_products_equal_the_stored_graph(shape, radii, channels, clip, seed):
     values, coding = rng.normal(size=(len(dense), 3)), random_coding(len(dense), 40, 3, rng)
     basis = coding.tocsr().toarray()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stencil, "_PAIRS_A_TILE", 1)  # Several tiles, even on so small a grid.
+        patch.setattr(window_stencil, "_PAIRS_A_TILE", 1)  # Several tiles, even on so small a grid.
         graph, fresh = (WindowGraph(colours, stencil, 6, inside) for _ in range(2))
     laplacian, mass = graph.reduce(coding)
     for found, expected in (

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from eigencut import InputError
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.io.dataset import read_dataset
-from eigencut.io.layout import ReadOptions
 from eigencut.io.pairs import read_pairs
+from eigencut.io.tables.layout import ReadOptions
 
 WEIGHTS = np.array([[0, 2, 0.5, 0], [2, 0, 1, 0], [0.5, 1, 0, 3], [0, 0, 3, 0]])
 EDGES = "007,NA,2\nNA,#x,1\n007,#x,0.5\n#x,7,3\n"

@@ -19,7 +19,7 @@ from eigencut._core.errors import MissingExtraError, TooLargeError
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.io import limits
 from eigencut.io.dataset import read_dataset
-from eigencut.io.layout import ReadOptions
+from eigencut.io.tables.layout import ReadOptions
 
 TABLE = people(30)[0]
 CLEAN = TABLE.to_csv(index=False, lineterminator="\n")

@@ -7,7 +7,7 @@ import pytest
 
 from eigencut import EigencutWarning
 from eigencut._core.atomic import atomic
-from eigencut.io.spreadsheet import label_table, write_labels
+from eigencut.io.tables.spreadsheet import label_table, write_labels
 
 HARMLESS = ["00003", "NA", "-5", "+4930123", " padded ", 'a "b", c', "Zoë\nline", "", "x;=1+1"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(1)", "\t=1", " =1"]

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from eigencut import InputError
 from eigencut.data.footage import of_image, of_video
-from eigencut.io.images import sample_photograph
+from eigencut.io.images.pictures import sample_photograph
 from eigencut.segmentation.strokes import find_strokes
 
 PHOTO = Image.open(sample_photograph()).convert("RGB")

@@ -7,7 +7,7 @@ from scenes import landscape, painted, strokes_on
 from scipy import ndimage
 
 from eigencut import InputError, Segmenter, metrics, segment_image, segment_video
-from eigencut.io.images import read_image, sample_photograph
+from eigencut.io.images.pictures import read_image, sample_photograph
 from eigencut.segmentation import clip, span
 
 TRUTH = landscape()

@@ -71,9 +71,9 @@ def cluster(
     _refuse_unless_one_table(edges or len(files) > 1, save, scheduler)
     with console.working(quiet):
         from eigencut.cli import results
-        from eigencut.io.layout import ReadOptions
         from eigencut.io.pairs import read_constraints
-        from eigencut.io.spreadsheet import check_table_path
+        from eigencut.io.tables.layout import ReadOptions
+        from eigencut.io.tables.spreadsheet import check_table_path
         from eigencut.io.views import read_views
 
         check_table_path(output)

@@ -28,7 +28,7 @@ def demo(
 
         from eigencut import SpectralClustering, metrics, segment_image
         from eigencut._core import progress
-        from eigencut.io.images import read_image, sample_photograph
+        from eigencut.io.images.pictures import read_image, sample_photograph
         from eigencut.plot.figures import check_figure_path, save_figure
 
         check_figure_path(output)

@@ -41,9 +41,9 @@ def predict(
         from eigencut.data.tables import cells
         from eigencut.data.tables.preparation import Preparation
         from eigencut.io.dataset import read_new_rows
-        from eigencut.io.layout import ReadOptions
-        from eigencut.io.reading import naming
-        from eigencut.io.spreadsheet import check_table_path, label_table, write_labels
+        from eigencut.io.tables.layout import ReadOptions
+        from eigencut.io.tables.reading import naming
+        from eigencut.io.tables.spreadsheet import check_table_path, label_table, write_labels
 
         check_table_path(output)
         model = load(model_file).set_params(n_jobs=jobs)

@@ -16,11 +16,11 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut.cli import console
 from eigencut.cli.interrupts import deaf_children
+from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import cells
 from eigencut.explanation.profiles import Profile, profile_clusters
-from eigencut.io.scheduler import connected, distributed
-from eigencut.io.spreadsheet import label_table, write_csv, write_labels
+from eigencut.io.tables.spreadsheet import label_table, write_csv, write_labels
 
 _LISTED_CLUSTERS = 20
 

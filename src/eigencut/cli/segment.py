@@ -13,7 +13,7 @@ from eigencut.cli import console, interrupts
 from eigencut.cli import options as shared
 
 if TYPE_CHECKING:
-    from eigencut.io.clips import Movie
+    from eigencut.io.images.clips import Movie
     from eigencut.segmentation.strokes import Strokes
 
 _LISTED = 12
@@ -67,8 +67,8 @@ def segment(
     picked, start = _picked(frames), time.perf_counter()
     with console.working(quiet), ExitStack() as stack:
         from eigencut.cli import segment_files as files
-        from eigencut.io.clips import is_frame, label_file, open_movie
-        from eigencut.io.scheduler import connected
+        from eigencut.cli.scheduler import connected
+        from eigencut.io.images.clips import is_frame, label_file, open_movie
         from eigencut.segmentation import segment_image, segment_video
 
         console.check_paths([source, scribbles, mask], [output, overlay], is_frame)

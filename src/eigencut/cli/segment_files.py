@@ -12,22 +12,24 @@ from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import label_colours, overlay_pixels
 from eigencut.data import footage
-from eigencut.io import clips, images
 from eigencut.io.arrays import read_npy
-from eigencut.io.clips import LabelFile, Movie
+from eigencut.io.images import clips, pictures
+from eigencut.io.images.clips import LabelFile, Movie
 from eigencut.segmentation.strokes import Strokes, find_strokes, labels_or_paint, painted_frame
 
 
 def check_outputs(movie: Movie, output: Path | None, overlay: Path | None) -> None:
     is_clip = movie.shape[0] > 1
-    allowed = (".npy",) if is_clip else (*images.LABEL_SUFFIXES, ".npy")
+    allowed = (".npy",) if is_clip else (*pictures.LABEL_SUFFIXES, ".npy")
     if output and output.suffix.lower() not in allowed:
         why = f"{movie.path} has {movie.shape[0]:,} frames" if is_clip else "Labels must be kept without loss"
         raise InputError(f"{why}, so -o takes {', '.join(allowed)}, not {output.name}.")
     if overlay and is_clip:
         clips.check_clip_path(overlay, movie.shape)
-    elif overlay and overlay.suffix.lower() not in images.OVERLAY_SUFFIXES:
-        raise InputError(f"A picture's overlay is {', '.join(images.OVERLAY_SUFFIXES)}, not {overlay.name}.")
+    elif overlay and overlay.suffix.lower() not in pictures.OVERLAY_SUFFIXES:
+        raise InputError(
+            f"A picture's overlay is {', '.join(pictures.OVERLAY_SUFFIXES)}, not {overlay.name}."
+        )
 
 
 def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: Movie) -> Strokes | None:
@@ -37,7 +39,7 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
     if frame is not None and frame not in movie.numbers:
         raise InputError(f"--scribbles-frame {frame} is not among the frames that are segmented.")
     layer: Any = (
-        read_npy(path) if path.suffix.lower() == ".npy" else labels_or_paint(images.read_pixels(path))
+        read_npy(path) if path.suffix.lower() == ".npy" else labels_or_paint(pictures.read_pixels(path))
     )
     whole = layer.shape in (original.shape[:3], movie.shape[:3])
     drawn_on = movie if layer.shape[whole:][:2] == movie.shape[1:3] else original
@@ -54,9 +56,9 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
 def read_mask(path: Path | None, original: Movie, movie: Movie) -> np.ndarray | None:
     if path is None:
         return None
-    mask = read_npy(path) if path.suffix.lower() == ".npy" else images.read_mask(path)
+    mask = read_npy(path) if path.suffix.lower() == ".npy" else pictures.read_mask(path)
     return (
-        images.resized(mask != 0, (movie.shape[1], movie.shape[2]))
+        pictures.resized(mask != 0, (movie.shape[1], movie.shape[2]))
         if mask.shape == original.shape[1:3]
         else mask
     )
@@ -77,12 +79,12 @@ def finish_picture(
             with stack.enter_context(atomic(output)).open("wb") as file:
                 np.save(file, labels)
         elif output:
-            if labels.max() > images.MOST_LABELS:
-                raise InputError(f"A picture holds labels up to {images.MOST_LABELS:,}. Write .npy.")
+            if labels.max() > pictures.MOST_LABELS:
+                raise InputError(f"A picture holds labels up to {pictures.MOST_LABELS:,}. Write .npy.")
             painted = None if strokes is None or strokes.colours is None else np.r_[colours[:1], colours]
-            images.write_label_image(stack.enter_context(atomic(output)), labels, painted)
+            pictures.write_label_image(stack.enter_context(atomic(output)), labels, painted)
         if overlay:
-            images.write_picture(overlay, overlay_pixels(pixels, places, colours))
+            pictures.write_picture(overlay, overlay_pixels(pixels, places, colours))
     return np.bincount(places[places >= 0], minlength=len(colours))
 
 

@@ -84,8 +84,8 @@ def tune(
         from eigencut.cluster.tuning.grid import default_grid
         from eigencut.data.checks import check_table
         from eigencut.io.dataset import read_dataset
-        from eigencut.io.layout import ReadOptions
-        from eigencut.io.spreadsheet import check_table_path, write_table
+        from eigencut.io.tables.layout import ReadOptions
+        from eigencut.io.tables.spreadsheet import check_table_path, write_table
 
         _check_outputs(table, heat_map)
         unused = [*(drop or ()), labels] if labels and not label_file else drop
@@ -155,7 +155,7 @@ def _bandwidths(text: str) -> list[Any]:
 
 
 def _check_outputs(table: Path | None, heat_map: Path | None) -> None:
-    from eigencut.io.spreadsheet import check_table_path
+    from eigencut.io.tables.spreadsheet import check_table_path
 
     check_table_path(table)
     if table and table.suffix.lower() == ".npy":
@@ -171,7 +171,7 @@ def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, 
 
     from eigencut.data.tables import cells
     from eigencut.io.dataset import column_values
-    from eigencut.io.reading import decoding
+    from eigencut.io.tables.reading import decoding
 
     if label_file:
         with decoding(label_file, "an array that NumPy saved"):

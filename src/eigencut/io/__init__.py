@@ -1,1 +1,1 @@
-"""Reading and writing files: tables, graphs, pictures, labels, reports and models."""
+"""Read and write files: tables, arrays, graphs and pictures."""

@@ -15,11 +15,11 @@ from eigencut.data.tables import cells, units
 from eigencut.data.tables.columns import ColumnOptions, find_id, prepare
 from eigencut.data.tables.preparation import Preparation
 from eigencut.data.tables.table import KeepsText, Table, column_names, find_columns, is_id_name, matches
-from eigencut.io import streamed
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import read_edges, read_matrix_market
-from eigencut.io.layout import ReadOptions
-from eigencut.io.reading import decoding, file_kind, naming, read_table
+from eigencut.io.tables import streamed
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.reading import decoding, file_kind, naming, read_table
 
 _RUNS = 50
 

@@ -16,8 +16,8 @@ from eigencut.data.tables import cells
 from eigencut.data.tables.preparation import refuse_unreadable
 from eigencut.data.tables.table import column_names, find_columns
 from eigencut.io import limits
-from eigencut.io.layout import ReadOptions, is_comment
-from eigencut.io.reading import file_kind, read_table
+from eigencut.io.tables.layout import ReadOptions, is_comment
+from eigencut.io.tables.reading import file_kind, read_table
 
 _SOURCE = re.compile(r"(source|src|from|origin|start|head|parent|sender)[ _]?(node)?[ _]?(id|name)?")
 _TARGET = re.compile(

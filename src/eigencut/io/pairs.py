@@ -12,8 +12,8 @@ from eigencut.data.dataset import Dataset
 from eigencut.data.pairs import check_pairs
 from eigencut.data.tables import cells
 from eigencut.io.arrays import read_npy
-from eigencut.io.layout import ReadOptions
-from eigencut.io.reading import decoding, file_kind, naming, read_table
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.reading import decoding, file_kind, naming, read_table
 
 _SEEN_IDS = 20_000
 _TABLE_ADVICE = re.compile(r" If the table was misjudged.*| \(--[a-z-]+\)")  # Those options are for the data.

@@ -13,8 +13,8 @@ from eigencut.data.tables import cells
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.table import find_columns
 from eigencut.io.dataset import read_dataset
-from eigencut.io.layout import ReadOptions
-from eigencut.io.reading import file_kind
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.reading import file_kind
 
 
 def read_views(paths: list[Path], reading: ReadOptions, columns: ColumnOptions, graph: bool) -> list[Dataset]:

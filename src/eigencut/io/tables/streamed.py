@@ -14,9 +14,9 @@ from eigencut._core.errors import InputError
 from eigencut.data.sources import Source, portable_source, source_of
 from eigencut.data.tables import cells
 from eigencut.data.tables.preparation import Preparation
-from eigencut.io.layout import ReadOptions
-from eigencut.io.parquet import as_table, field_columns, open_parquet, parquet_shape
-from eigencut.io.parquet_rows import parquet_source, sample_table
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.parquet import as_table, field_columns, open_parquet, parquet_shape
+from eigencut.io.tables.parquet_rows import parquet_source, sample_table
 
 LARGE_VALUES = 2**24
 _SAMPLE_VALUES, _LEAST_SAMPLE = 2**21, 5_000

@@ -17,7 +17,7 @@ from eigencut._core.errors import InputError
 from eigencut.data.tables import cells
 from eigencut.data.tables.table import Table, column_names, without_extra_rows
 from eigencut.io import limits
-from eigencut.io.layout import ReadOptions, find_layout
+from eigencut.io.tables.layout import ReadOptions, find_layout
 
 _TOP_ROWS = 200
 _ZERO_PADDED = re.compile("00+")

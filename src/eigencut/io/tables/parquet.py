@@ -11,8 +11,8 @@ from eigencut._core.errors import InputError, import_extra
 from eigencut.data.tables import cells
 from eigencut.data.tables.table import Table, column_names
 from eigencut.io import limits
-from eigencut.io.layout import ReadOptions
-from eigencut.io.parquet_rows import sample_table
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.parquet_rows import sample_table
 
 
 def open_parquet(path: Path) -> Any:

@@ -16,8 +16,8 @@ from eigencut._core import memory
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut.data import footage
-from eigencut.io import images, video
 from eigencut.io.arrays import read_npy
+from eigencut.io.images import pictures, video
 from eigencut.io.limits import check_limit
 
 _RATE = 10.0  # Frames a second, where the source does not say.
@@ -50,14 +50,14 @@ class Movie:
         return max(self.source.rate / self.numbers.step, 1)
 
     def resized(self, size: tuple[int, int]) -> "Movie":
-        images.check_size(self.path, *size)
+        pictures.check_size(self.path, *size)
         return replace(self, frame_shape=size + self.frame_shape[2:])
 
     def __getitem__(self, times: slice) -> np.ndarray:
         numbers = self.numbers[times]
         out = np.empty((len(numbers), *self.frame_shape), self.dtype)
         for place, number in enumerate(numbers):
-            out[place] = images.resized(self.source.frame(number), (out.shape[1], out.shape[2]))
+            out[place] = pictures.resized(self.source.frame(number), (out.shape[1], out.shape[2]))
         return out
 
     def on_dask(self, step: int = 8) -> Any:
@@ -99,7 +99,7 @@ def open_movie(path: Path, picked: slice = slice(None)) -> Movie:
 
 def is_frame(path: Path) -> bool:
     """Whether a file of this name in a folder of frames is one of them."""
-    return path.suffix.lower() in images.PICTURE_SUFFIXES and not path.name.startswith(".")
+    return path.suffix.lower() in pictures.PICTURE_SUFFIXES and not path.name.startswith(".")
 
 
 def _read_copy(movie: Movie, times: slice) -> np.ndarray:
@@ -110,9 +110,9 @@ class _Pages:
     """The frames of a GIF, or the pages of a TIFF. A thumbnail or a camera's second view is not one."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._image = path, images.open_image(path)
+        self._path, self._image = path, pictures.open_image(path)
         self._last: tuple[int, np.ndarray] | None = None
-        with images.decoding(path):
+        with pictures.decoding(path):
             image, size = self._image, self._image.size
             self.rate = 1000 / (image.info.get("duration") or 1000 / _RATE)
             self._channels = _channels(image)
@@ -134,7 +134,7 @@ class _Pages:
 
     def frame(self, number: int) -> np.ndarray:
         if self._last is None or self._last[0] != number:
-            with images.decoding(self._path):
+            with pictures.decoding(self._path):
                 self._image.seek(number)
                 if self._count > 1 and sorted(self._image.size) != sorted(self._size):
                     raise InputError(f"Frame {number} of {self._path} differs in size from the first.")
@@ -155,7 +155,7 @@ class _Folder:
         self._files, self._channels = sorted(files, key=_natural), 1
         first: tuple[str, str] | None = None
         for path in self._files[picked][: footage.MAX_FRAMES]:
-            with images.open_image(path) as image, images.decoding(path):
+            with pictures.open_image(path) as image, pictures.decoding(path):
                 turned = image.format != "PNG" and image.getexif().get(0x0112, 1) > 4
                 width, height = image.size[::-1] if turned and image.format != "TIFF" else image.size
                 depth = "deep" if image.mode.startswith(("I", "F")) else "8-bit"
@@ -168,7 +168,7 @@ class _Folder:
         return len(self._files)
 
     def frame(self, number: int) -> np.ndarray:
-        return _widened(images.read_pixels(self._files[number]), self._channels)
+        return _widened(pictures.read_pixels(self._files[number]), self._channels)
 
 
 class _Array:

@@ -18,8 +18,8 @@ from eigencut._core.errors import InputError, TooLargeError
 from eigencut.data.tables import cells
 from eigencut.data.tables.table import KeepsText, Table, column_names, without_extra_rows
 from eigencut.io import limits
-from eigencut.io.layout import ReadOptions, find_layout, is_comment
-from eigencut.io.text import find_encoding, open_text
+from eigencut.io.tables.layout import ReadOptions, find_layout, is_comment
+from eigencut.io.tables.text import find_encoding, open_text
 
 # A tie goes to the earlier one, since "1,5;2,5" splits evenly at its commas too.
 _SEPARATORS = "\t;|, "

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from eigencut._core.errors import InputError, MissingExtraError
 from eigencut.data.tables.table import KeepsText, Table
-from eigencut.io.delimited import read_delimited
-from eigencut.io.layout import ReadOptions
+from eigencut.io.tables.delimited import read_delimited
+from eigencut.io.tables.layout import ReadOptions
 
 _KINDS = {
     ".npy": "array",
@@ -72,12 +72,12 @@ def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragge
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal takes . or , and not {options.decimal!r}.")
     if kind == "workbook":
-        from eigencut.io.workbook import read_workbook  # openpyxl is slow to import.
+        from eigencut.io.tables.workbook import read_workbook  # openpyxl is slow to import.
 
         with decoding(path, "an .xlsx workbook without a password"):
             return read_workbook(path, options)
     if kind == "parquet":
-        from eigencut.io.parquet import read_parquet
+        from eigencut.io.tables.parquet import read_parquet
 
         with decoding(path, "Parquet"):
             return read_parquet(path, options)

@@ -12,7 +12,7 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError, import_extra
-from eigencut.io.images import check_size
+from eigencut.io.images.pictures import check_size
 
 _CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".avi": "libx264", ".webm": "libvpx-vp9"}
 _QUICK = {"libx264": {"preset": "veryfast"}, "libvpx-vp9": {"deadline": "realtime"}}

@@ -1,0 +1,1 @@
+"""Files of pixels: pictures, animations and video."""

@@ -1,0 +1,1 @@
+"""Files of rows and columns: text, workbooks and Parquet."""
