@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eigencut import graphs, metrics, plot
     from eigencut._core.errors import EigencutWarning, InputError
-    from eigencut.cluster.estimators.clustering import SpectralClustering
+    from eigencut.cluster.estimators.clustering import SpectralClustering, load
     from eigencut.cluster.estimators.embedding import SpectralEmbedding
     from eigencut.cluster.estimators.multiview import MultiViewSpectralClustering
-    from eigencut.cluster.model_file import load
     from eigencut.cluster.tuning import tune
     from eigencut.segmentation import Segmenter, segment_image, segment_video
     from eigencut.solvers import KASP, LELVM, LLL, LSC, ONGR, SSSC, Nystrom
@@ -45,10 +44,9 @@ __all__ = [
 # Names load on first use, so that `eigencut --help` imports no numerical library.
 _HOMES = {
     "_core.errors": ("EigencutWarning", "InputError"),
-    "cluster.estimators.clustering": ("SpectralClustering",),
+    "cluster.estimators.clustering": ("SpectralClustering", "load"),
     "cluster.estimators.embedding": ("SpectralEmbedding",),
     "cluster.estimators.multiview": ("MultiViewSpectralClustering",),
-    "cluster.model_file": ("load",),
     "segmentation": ("Segmenter", "segment_image", "segment_video"),
     "solvers": ("KASP", "LELVM", "LLL", "LSC", "ONGR", "SSSC", "Nystrom"),
     "cluster.tuning": ("tune",),

@@ -1,5 +1,7 @@
 import json
-from dataclasses import MISSING, fields, is_dataclass
+import re
+from dataclasses import fields, is_dataclass, make_dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
 
-from eigencut import InputError, SpectralClustering, graphs, load
-from eigencut.cluster.model_checks import CHECKED_TYPES
+import eigencut
+from eigencut import InputError, SpectralClustering, graphs, load, solvers
+from eigencut.cluster.model_checks import ENTRIES, SCHEMA, Entry
 from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.solvers import KASP, LLL, METHODS
 
@@ -50,7 +53,56 @@ def test_every_kind_of_predictor_is_checked_on_loading():
         return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
 
     kinds = descendants(Extension) + descendants(Classifier)
-    assert {k for k in kinds if is_dataclass(k) and k.__module__.startswith("eigencut")} <= set(CHECKED_TYPES)
+    fitted = {kind for kind in kinds if is_dataclass(kind) and kind.__module__.startswith("eigencut")}
+    entries = SCHEMA["extension"] + SCHEMA["classifier"]
+    assert fitted == {entry.build for entry in entries if entry.check}
+
+
+def test_every_public_setting_has_an_entry():
+    """One without would be saved in silence as "not saved"."""
+    public = [getattr(module, name) for module in (eigencut, graphs, solvers) for name in module.__all__]
+    assert set(filter(is_dataclass, [*public, *METHODS.values()])) == {e.build for e in SCHEMA["setting"]}
+
+
+@pytest.mark.parametrize("entry", ENTRIES.values(), ids=lambda entry: entry.tag)
+def test_an_entry_stores_every_field_of_its_class(entry):
+    stored = [attribute for attribute, _ in entry.attributes().values()]
+    assert sorted(stored) == sorted(field.name for field in fields(entry.build) if field.init)
+
+
+def test_the_manual_gives_the_schema():
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    rows = re.findall(r"^\| (\w*) *\| `(\w+)` \|(.*)\|$", manual, re.MULTILINE)
+    assert [(group, tag, text.strip(" `")) for group, tag, text in rows] == [
+        (group, entry.tag, re.sub(r"=\w+", "", entry.fields)) for group in SCHEMA for entry in SCHEMA[group]
+    ]
+
+
+def test_a_renamed_class_and_field_keep_their_stored_names(tmp_path, monkeypatch):
+    SpectralClustering(3, method=KASP("tree")).fit(X).save(tmp_path / "old.npz")
+    renamed = make_dataclass("Renamed", ["splitter"])
+    entry = Entry("KASP", renamed, "partition=splitter")
+    monkeypatch.setitem(SCHEMA, "setting", (entry,))
+    monkeypatch.setitem(ENTRIES, renamed, entry)
+    model = load(tmp_path / "old.npz")
+    assert model.method == renamed("tree")
+    model.save(tmp_path / "new.npz")
+    monkeypatch.undo()
+    assert load(tmp_path / "new.npz").method == KASP("tree")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"n_rows": "9"}, {"n_rows": None}, {"choices": [1]}, {"choices": "a"}, {"seconds": [1.0]}, {"new": 1}],
+    ids=str,
+)
+def test_a_field_of_the_wrong_kind_is_refused(tmp_path, change):
+    def edit(header, _):
+        header["clustering"]["fields"]["report"]["fields"].update(change)
+
+    SpectralClustering(3).fit(X).save(tmp_path / "whole.npz")
+    with pytest.raises(InputError, match="damaged"):
+        load(edited(tmp_path / "whole.npz", tmp_path / "m.npz", edit))
 
 
 def test_settings_objects_names_and_sparse_rows_survive(tmp_path):
@@ -130,30 +182,3 @@ def test_only_known_parts_are_built(saved, tmp_path, change):
 
     with pytest.raises(InputError, match="damaged"):
         load(edited(saved, tmp_path / "m.npz", edit))
-
-
-# Version 1 stores these classes' fields by name.
-VERSION_1_FIELDS = {
-    "Predictor": "space classifier order",
-    "Space": "centre scale basis cosine",
-    "Vote": "points labels n_clusters",
-    "LinearRule": "matrix offset",
-    "EmbeddedRule": "extension rule",
-    "NeighborExtension": "points vectors",
-    "LinearExtension": "points vectors n_nearest ridge",
-    "Follow": "points labels n_clusters",
-    "AnchorExtension": "points vectors n_nearest",
-    "CellExtension": "points vectors",
-    "ReconstructionRule": "points scores feedback n_nearest",
-    "KernelExtension": "points vectors masses gamma",
-    "TreeExtension": "directions thresholds vectors",
-    "DirectionExtension": "atoms origin vectors",
-    "SubspaceRule": "atoms origin labels n_clusters ridge",
-}
-
-
-@pytest.mark.parametrize(("name", "stored"), VERSION_1_FIELDS.items())
-def test_the_fields_of_version_1_stay_and_new_ones_have_defaults(name, stored):
-    present = fields({kind.__name__: kind for kind in CHECKED_TYPES}[name])
-    assert set(stored.split()) <= {field.name for field in present}
-    assert all(field.name in stored.split() or field.default is not MISSING for field in present)

@@ -37,7 +37,7 @@ def predict(
 
         from eigencut._core import progress
         from eigencut.cli import results
-        from eigencut.cluster.model_file import load
+        from eigencut.cluster.estimators.clustering import load
         from eigencut.data.tables import cells
         from eigencut.data.tables.preparation import Preparation
         from eigencut.io.dataset import read_new_rows

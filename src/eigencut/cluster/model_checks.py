@@ -1,13 +1,19 @@
-"""Check that a loaded model's shapes agree and its indices are in range, since kernels check no bounds."""
+"""What a model file may hold: each stored tag with its fields, the class that it builds, and its shape check.
+
+Kernels check no bounds, so a loaded model's shapes must agree and its indices must be in range.
+"""
 
 import math
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigencut import graphs, solvers
+from eigencut._core.report import Report
 from eigencut.cluster.pipeline import Clustering
-from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.preparation import Column, Preparation
 from eigencut.geometry.prediction import (
     EmbeddedRule,
     LinearExtension,
@@ -155,21 +161,80 @@ def _subspace_rule(part: SubspaceRule, d: int) -> int:
     return part.n_clusters
 
 
-_CHECKS: dict[type, Callable[[Any, int], int]] = {
-    Predictor: _predictor,
-    Space: _space,
-    Vote: _vote,
-    LinearRule: _linear_rule,
-    EmbeddedRule: _embedded_rule,
-    NeighborExtension: _lifted,
-    LinearExtension: _linear_extension,
-    Follow: _vote,
-    AnchorExtension: _lifted,
-    CellExtension: _lifted,
-    ReconstructionRule: _reconstruction_rule,
-    KernelExtension: _kernel_extension,
-    TreeExtension: _tree_extension,
-    DirectionExtension: _direction_extension,
-    SubspaceRule: _subspace_rule,
+class Entry(NamedTuple):
+    """One stored class. Its tag and its fields' stored names are the format, so they never change.
+
+    A field is `name:kind`, or `name=attribute:kind` where the class calls it something else. A kind is `int`,
+    `float`, `str`, `bool`, `array`, a tag, or a group of `SCHEMA`; `[kind]` is a list, `(kind)` a tuple,
+    `{kind}` a mapping, and `kind?` may be None. A field without a kind is a setting, which its class checks.
+    """
+
+    tag: str
+    build: type
+    fields: str
+    check: Callable[[Any, int], int] | None = None
+
+    def attributes(self) -> dict[str, tuple[str, str]]:
+        """The attribute and the kind behind each stored name."""
+        found = re.findall(r"(\w+)=?(\w*):?(\S*)", self.fields)
+        return {name: (attribute or name, kind or "setting") for name, attribute, kind in found}
+
+
+# fmt: off
+SCHEMA = {
+    "part": (
+        Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners:array? "
+              "eigenvalues:array objective:array? predictor:Predictor? report:Report"),
+        Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
+              "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
+              "n_constraints:int broken_constraints:int"),
+        Entry("Preparation", Preparation,
+              "columns:(Column) names:(str) id:str? has_header:bool missing:(str)"),
+        Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
+              "decimal:str? day_first:bool?"),
+        Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
+        Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool", _space),
+        Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),
+    ),
+    "classifier": (
+        Entry("Vote", Vote, "points:array labels:array n_clusters:int", _vote),
+        Entry("Follow", Follow, "points:array labels:array n_clusters:int", _vote),
+        Entry("EmbeddedRule", EmbeddedRule, "extension:extension rule:LinearRule", _embedded_rule),
+        Entry("ReconstructionRule", ReconstructionRule,
+              "points:array scores:array feedback:array n_nearest:int", _reconstruction_rule),
+        Entry("SubspaceRule", SubspaceRule,
+              "atoms:array origin:array labels:array n_clusters:int ridge:float", _subspace_rule),
+    ),
+    "extension": (
+        Entry("NeighborExtension", NeighborExtension, "points:array vectors:array", _lifted),
+        Entry("CellExtension", CellExtension, "points:array vectors:array", _lifted),
+        Entry("AnchorExtension", AnchorExtension, "points:array vectors:array n_nearest:int", _lifted),
+        Entry("LinearExtension", LinearExtension,
+              "points:array vectors:array n_nearest:int ridge:float", _linear_extension),
+        Entry("KernelExtension", KernelExtension,
+              "points:array vectors:array masses:array gamma:float", _kernel_extension),
+        Entry("TreeExtension", TreeExtension,
+              "directions:array thresholds:array vectors:array", _tree_extension),
+        Entry("DirectionExtension", DirectionExtension,
+              "atoms:array origin:array vectors:array", _direction_extension),
+    ),
+    "setting": (
+        Entry("Anchors", graphs.Anchors, "n_nearest"),
+        Entry("Entropic", graphs.Entropic, "perplexity"),
+        Entry("Neighbors", graphs.Neighbors, "n_neighbors sigma"),
+        Entry("SpanningTrees", graphs.SpanningTrees, "base n_trees jitter"),
+        Entry("Window", graphs.Window, "shape radius sigma time_weight"),
+        Entry("Auto", solvers.Auto, ""),
+        Entry("Exact", solvers.Exact, ""),
+        Entry("KASP", solvers.KASP, "partition"),
+        Entry("LELVM", solvers.LELVM, ""),
+        Entry("LLL", solvers.LLL, "n_nearest ridge"),
+        Entry("LSC", solvers.LSC, ""),
+        Entry("Nystrom", solvers.Nystrom, "form"),
+        Entry("ONGR", solvers.ONGR, "coupling spare max_iter tol"),
+        Entry("SSSC", solvers.SSSC, "penalty ridge"),
+    ),
 }
-CHECKED_TYPES = tuple(_CHECKS)
+# fmt: on
+ENTRIES = {entry.build: entry for group in SCHEMA.values() for entry in group}
+_CHECKS = {build: entry.check for build, entry in ENTRIES.items() if entry.check}

@@ -1,7 +1,7 @@
 """Plain arrays that carry a fit over to new rows.
 
 Every class here is a frozen dataclass whose fields are arrays, numbers or other such classes, which is all
-that the model file can hold. Their names and fields are therefore part of that format.
+that the model file can hold. Each needs an entry in that file's `SCHEMA`.
 """
 
 from abc import ABC, abstractmethod

@@ -1,6 +1,5 @@
 """What the estimators share: scikit-learn's conventions on the way in."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -16,7 +15,7 @@ from eigencut.data.sources import header, open_table
 class SpectralEstimator(BaseEstimator):
     affinity: Any
     #: Turns a raw table into the numbers that were fitted. Set on models made at the command line.
-    _preparation: Callable[[Any], Any] | None = None
+    _preparation: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

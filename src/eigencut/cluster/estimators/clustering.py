@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.model_file import SavedModel, read_model, write_model
 from eigencut.cluster.plan import check_n_clusters, make_plan, note_ignored
 from eigencut.data.pairs import check_pairs
 from eigencut.geometry.prediction import Predictor
@@ -138,10 +140,10 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file, which `eigencut.load` reads."""
-        from eigencut.cluster.model_file import save_model
-
         check_is_fitted(self)
-        save_model(self, path)
+        names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
+        fitted = int(self.n_features_in_), names, self._preparation, self._clustering
+        write_model(Path(path), SavedModel(self.get_params(False), *fitted))
 
     @property
     def embedding_(self) -> np.ndarray:
@@ -179,3 +181,14 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         if self._clustering.predictor is None:
             raise no_new_rows()
         return self._clustering.predictor
+
+
+def load(path: str | PathLike[str]) -> SpectralClustering:
+    """Read a model that `save` wrote. It predicts as before, and loading runs no code from the file."""
+    saved = read_model(Path(path), SpectralClustering().get_params(False))
+    # These two suited the machine and the run that made the file.
+    model = SpectralClustering(**saved.parameters).set_params(n_jobs=None, verbose=False)
+    model.n_features_in_, model._preparation = saved.n_features, saved.preparation
+    if saved.feature_names is not None:
+        model.feature_names_in_ = np.array(saved.feature_names, object)
+    return model._adopt(saved.clustering)
