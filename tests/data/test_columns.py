@@ -8,7 +8,8 @@ from sklearn.decomposition import PCA
 
 from eigencut import EigencutWarning, InputError
 from eigencut._core import progress
-from eigencut.data.tables.columns import ColumnOptions, prepare
+from eigencut.data.tables.columns import ColumnOptions
+from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.table import Table
 from eigencut.io.dataset import read_dataset
 
@@ -18,8 +19,8 @@ RNG = np.random.default_rng(0)
 
 def prepared(frame, **options):
     with progress.recording() as journal:
-        X, preparation = prepare(Table(frame), ColumnOptions(**options))
-    return X, preparation, " ".join(journal.choices)
+        X, encoder = TableEncoder.fit_transform(Table(frame), ColumnOptions(**options))
+    return X, encoder, " ".join(journal.choices)
 
 
 def used(frame, **options):
@@ -31,8 +32,8 @@ def test_mixed_units_get_one_spread_and_every_decision_is_told():
         serial=range(90), land="DE", postcode=RNG.integers(1000, 9999, 90), label=RNG.integers(0, 4, 90)
     ).assign(member=RNG.integers(0, 2, 90), joined="01/02/2024", code=[f"{i * 37:05}" for i in range(90)])
     frame.loc[5, "income"] = np.nan
-    X, preparation, notes = prepared(frame)
-    assert [column.name for column in preparation.columns] == ["age", "income", "balance"]
+    X, encoder, notes = prepared(frame)
+    assert [column.name for column in encoder.columns] == ["age", "income", "balance"]
     np.testing.assert_allclose(X.std(axis=0), 1, rtol=0.01)
     assert X[5, 1] == 0
     assert all(name in notes for name in frame.columns)
@@ -51,9 +52,9 @@ def test_mixed_units_get_one_spread_and_every_decision_is_told():
     ids=["pixels", "one stated unit", "embedding", "principal components"],
 )
 def test_columns_in_one_unit_are_left_alone(frame):
-    X, preparation, _ = prepared(frame)
+    X, encoder, _ = prepared(frame)
     np.testing.assert_allclose(X, frame.loc[:, frame.std() > 0], rtol=1e-6)
-    assert len(preparation.columns) == (frame.std() > 0).sum()
+    assert len(encoder.columns) == (frame.std() > 0).sum()
 
 
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
@@ -106,16 +107,16 @@ def test_a_table_of_answers_is_clustered_by_its_categories():
 
 def test_new_rows_are_treated_as_the_fitted_ones():
     frame = TABLE.assign(joined=pd.date_range("2024-01-01", periods=90).strftime("%d/%m/%Y"))
-    X, preparation, _ = prepared(frame, keep=("city", "joined"))
+    X, encoder, _ = prepared(frame, keep=("city", "joined"))
     new = frame.iloc[:4, ::-1].rename(columns=str.upper).drop(columns="NAME").assign(other=1)
-    np.testing.assert_array_equal(preparation(new), X[:4])
-    np.testing.assert_array_equal(preparation(frame.to_numpy()[:4]), X[:4])
+    np.testing.assert_array_equal(encoder(new), X[:4])
+    np.testing.assert_array_equal(encoder(frame.to_numpy()[:4]), X[:4])
     with pytest.warns(EigencutWarning, match="has not seen.*'rome'"):
-        assert not preparation(new.assign(CITY="Rome"))[:, 3:6].any()
+        assert not encoder(new.assign(CITY="Rome"))[:, 3:6].any()
     with pytest.raises(InputError, match="needs the column 'income'"):
-        preparation(frame.drop(columns="income"))
+        encoder(frame.drop(columns="income"))
     with pytest.raises(InputError, match="'old' in row 0 of column 'age'"):
-        preparation(frame.assign(age="old"))
+        encoder(frame.assign(age="old"))
 
 
 def test_an_array_is_memory_mapped(tmp_path):

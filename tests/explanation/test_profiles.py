@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables.columns import ColumnOptions, prepare
+from eigencut.data.tables.columns import ColumnOptions
+from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.table import Table
 from eigencut.explanation.profiles import profile_clusters
 
@@ -17,8 +18,8 @@ def test_traits_are_in_the_file_s_units_and_noise_is_not_one():
             "coin": rng.choice(["heads", "tails"], 600),
         }
     )
-    X, preparation = prepare(Table(frame), ColumnOptions())
-    profiles = profile_clusters([Dataset(X, None, preparation, frame)], labels, 3)
+    X, encoder = TableEncoder.fit_transform(Table(frame), ColumnOptions())
+    profiles = profile_clusters([Dataset(X, None, encoder, frame)], labels, 3)
     assert [sorted(map(str, profile.traits)) for profile in profiles[1:]] == [
         ["plan is Basic (100% against 67%)", "time in the middle (1,700,001,000 against 1,700,001,000)"],
         ["plan is Pro (100% against 33%)", "time higher (1,700,002,000 against 1,700,001,000)"],

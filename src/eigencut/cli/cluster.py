@@ -90,8 +90,8 @@ def cluster(
             console.say(note)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
-        with results.placed(first.X, scheduler, jobs) as X:
-            outcome = results.Outcome(files, views, _fit(X, views, settings, pairs))
+        with results.placed(first, scheduler, jobs) as rows:
+            outcome = results.Outcome(files, views, _fit(rows, views, settings, pairs))
             outcome.write(output, save, report)
     outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
 
@@ -105,13 +105,11 @@ def _refuse_unless_one_table(is_other: bool, save: Path | None, scheduler: str |
         )
 
 
-def _fit(X: Any, views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
+def _fit(rows: "Dataset", views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
     import eigencut
 
     if views[0].is_graph:
         settings = settings | {"affinity": "precomputed"}
     if len(views) > 1:
         return eigencut.MultiViewSpectralClustering(**settings).fit([view.X for view in views], **pairs)
-    model = eigencut.SpectralClustering(**settings).fit(X, **pairs)
-    model._preparation = views[0].preparation
-    return model
+    return eigencut.SpectralClustering(**settings).fit(rows, **pairs)

@@ -37,9 +37,8 @@ def predict(
 
         from eigencut._core import progress
         from eigencut.cli import results
+        from eigencut.cluster.estimators.base import encoder_of
         from eigencut.cluster.estimators.clustering import load
-        from eigencut.data.tables import cells
-        from eigencut.data.tables.preparation import Preparation
         from eigencut.io.dataset import read_new_rows
         from eigencut.io.tables.layout import ReadOptions
         from eigencut.io.tables.reading import naming
@@ -47,16 +46,14 @@ def predict(
 
         check_table_path(output)
         model = load(model_file).set_params(n_jobs=jobs)
-        # The rows are prepared as they are read, where a fault can be given its place in the file.
-        preparation, model._preparation = vars(model).get("_preparation"), None
-        if (names := vars(model).pop("feature_names_in_", None)) is not None and preparation is None:
-            preparation = Preparation.plain([cells.tidy(name) for name in names])
+        # The rows are encoded as they are read, where a fault can be given its place in the file.
+        encoder = encoder_of(model)
         reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
-        rows = read_new_rows(file, reading, preparation and preparation.with_missing(missing or ()), id)
+        rows = read_new_rows(file, reading, encoder and encoder.with_missing(missing or ()), id)
         if not quiet:
             results.say_notes([file], [rows])
         check_table_path(output, rows.X.shape[0])
-        with results.placed(rows.X, scheduler, jobs) as X, progress.stage("predicting"), naming(file):
+        with results.placed(rows, scheduler, jobs) as X, progress.stage("predicting"), naming(file):
             shares = np.asarray(model.predict_proba(X)) if strength else None
             labels = np.asarray(model.predict(X)) if shares is None else shares.argmax(axis=1)
         table = label_table(labels, rows.ids)

@@ -6,7 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,8 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
     """Say how each file was read."""
     for path, view in zip(files, views, strict=True):
         n, width = view.X.shape if view.frame is None else view.frame.shape
-        if view.frame is None and view.preparation:
-            width = len(view.preparation.names)
+        if view.frame is None and view.encoder:
+            width = len(view.encoder.names)
         size = (
             cells.counted(n, "node")
             if view.is_graph
@@ -42,15 +42,15 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
 
 
 @contextmanager
-def placed(X: Any, scheduler: str | None, jobs: int | None) -> Iterator[Any]:
-    """X, or X on a Dask cluster. Results must be fetched before the block ends."""
+def placed(rows: Dataset, scheduler: str | None, jobs: int | None) -> Iterator[Dataset]:
+    """The rows, here or on a Dask cluster. Results must be fetched before the block ends."""
     if scheduler is None:
-        yield X
+        yield rows
         return
     with ExitStack() as stack:
         with deaf_children():
             stack.enter_context(connected(scheduler, jobs if jobs and jobs > 0 else None))
-        yield distributed(X)
+        yield replace(rows, X=distributed(rows.X))
 
 
 def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | None) -> bool:
@@ -119,9 +119,7 @@ class Outcome:
     def _summary(self, verbose: bool) -> str:
         report, sizes = self.model.report_, np.bincount(self.labels)
         remarks = None
-        if self.views[0].is_graph or any(
-            view.preparation and view.preparation.has_header for view in self.views
-        ):
+        if self.views[0].is_graph or any(view.encoder and view.encoder.has_header for view in self.views):
             remarks = [
                 _remark(profile) for profile in profile_clusters(self.views, self.labels, _LISTED_CLUSTERS)
             ]
@@ -153,11 +151,11 @@ class Outcome:
 
 def input_facts(path: Path, view: Dataset) -> dict[str, Any]:
     facts: dict[str, Any] = {"file": str(path), "notes": view.notes}
-    if recipe := view.preparation:
-        used = dict.fromkeys(column.name for column in recipe.columns)
-        facts["id"], facts["used"] = recipe.id, list(used)
-        facts["scaled"] = [c.name for c in recipe.columns if c.kind != "category" and c.scale != 1]
-        facts["left_out"] = [name for name in recipe.names if name not in used and name != recipe.id]
+    if encoder := view.encoder:
+        used = dict.fromkeys(column.name for column in encoder.columns)
+        facts["id"], facts["used"] = encoder.id, list(used)
+        facts["scaled"] = [c.name for c in encoder.columns if c.kind != "category" and c.scale != 1]
+        facts["left_out"] = [name for name in encoder.names if name not in used and name != encoder.id]
     return facts
 
 

@@ -110,10 +110,7 @@ def tune(
         elif not grid:
             grid = default_grid(model, check_table(rows.X), bandwidths=len(counts) == 1)
         grid = {"n_clusters": counts} | grid if len(counts) > 1 else grid
-        scores, best = tuning.tune(
-            model, rows.X, grid, _known_labels(rows, labels, label_file, missing or [])
-        )
-        best._preparation = rows.preparation
+        scores, best = tuning.tune(model, rows, grid, _known_labels(rows, labels, label_file, missing or []))
         Outcome([file], [rows], best).write(output, save, None)
         if table:
             # Parquet wants one type a column, and a list may mix numbers with words.

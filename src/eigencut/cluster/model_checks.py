@@ -13,7 +13,8 @@ import numpy as np
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
 from eigencut.cluster.pipeline import Clustering
-from eigencut.data.tables.preparation import Column, Preparation
+from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.units import Column
 from eigencut.geometry.prediction import (
     EmbeddedRule,
     LinearExtension,
@@ -38,7 +39,7 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"wrong {what}")
 
 
-def check_clustering(clustering: Clustering, n_features: int, preparation: Preparation | None) -> None:
+def check_clustering(clustering: Clustering, n_features: int, encoder: TableEncoder | None) -> None:
     k, labels, owners = clustering.n_clusters, clustering.labels, clustering.owners
     _indices(labels, None, k, "labels")
     require(k <= len(labels), "number of clusters")
@@ -50,11 +51,11 @@ def check_clustering(clustering: Clustering, n_features: int, preparation: Prepa
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
-    if preparation is not None:
-        require(preparation.n_features == n_features, "number of columns")
-        for column in preparation.columns:
+    if encoder is not None:
+        require(encoder.n_features == n_features, "number of columns")
+        for column in encoder.columns:
             finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
-            known = column.kind in ("number", "date", "category") and column.name in preparation.names
+            known = column.kind in ("number", "date", "category") and column.name in encoder.names
             require(finite and known and column.scale > 0, f"column {column.name!r}")
 
 
@@ -188,7 +189,7 @@ SCHEMA = {
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
-        Entry("Preparation", Preparation,
+        Entry("Preparation", TableEncoder,
               "columns:(Column) names:(str) id:str? has_header:bool missing:(str)"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
               "decimal:str? day_first:bool?"),

@@ -18,7 +18,7 @@ from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
 from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_clustering, require
 from eigencut.cluster.pipeline import Clustering
-from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.encoder import TableEncoder
 
 FORMAT = "eigencut model"
 VERSION = 1
@@ -29,7 +29,7 @@ class SavedModel(NamedTuple):
     parameters: dict[str, Any]
     n_features: int
     feature_names: list[str] | None
-    preparation: Preparation | None
+    encoder: TableEncoder | None
     clustering: Clustering
 
 
@@ -42,7 +42,7 @@ def write_model(path: Path, model: SavedModel) -> None:
         "parameters": {name: _encode_setting(value, arrays) for name, value in model.parameters.items()},
         "n_features": model.n_features,
         "feature_names": model.feature_names,
-        "preparation": _encode(model.preparation, arrays),
+        "preparation": _encode(model.encoder, arrays),
         "clustering": _encode(model.clustering, arrays),
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -66,7 +66,7 @@ def read_model(path: Path, parameters: Collection[str]) -> SavedModel:
                 _decode(header["preparation"], "Preparation?", archive),
                 _decode(header["clustering"], "Clustering", archive),
             )
-        check_clustering(model.clustering, model.n_features, model.preparation)
+        check_clustering(model.clustering, model.n_features, model.encoder)
         require(model.feature_names is None or len(model.feature_names) == model.n_features, "column names")
         return model
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):

@@ -8,14 +8,16 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut.data.sources import Source, as_source
-from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.encoder import TableEncoder
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Rows that are already encoded. An estimator that is fitted on them keeps the encoder for new rows."""
+
     X: Any  # An array, perhaps memory-mapped, a sparse matrix, or a Source.
     ids: pd.Series | None = None  # Text as typed, named after its column.
-    preparation: Preparation | None = None  # None if X is the file's own matrix.
+    encoder: TableEncoder | None = None  # None if X is the file's own matrix.
     frame: pd.DataFrame | None = None  # Every column as it was read, if the file is held whole.
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)

@@ -79,7 +79,7 @@ def _draw_map(ax: Any, view: Dataset, labels: np.ndarray) -> str | None:
     ax.set(xticks=[], yticks=[])
     if width == 2:
         scatter_clusters(ax, sample.toarray() if sp.issparse(sample) else sample, labels[rows])
-        names = [column.name for column in view.preparation.columns] if view.preparation else []
+        names = [column.name for column in view.encoder.columns] if view.encoder else []
         return "{} across, {} up.".format(*names) if len(names) == 2 else "The two columns."
     if not (sample.max(axis=0) != sample.min(axis=0)).sum():
         return None
@@ -91,8 +91,8 @@ def _typical_rows(view: Dataset, profile: Profile) -> dict[str, list[Any]]:
     """The heading and cells of a small table: the id, then the telling columns, in the file's order."""
     heading = ["row, from 0" if view.ids is None else str(view.ids.name)]
     columns = [profile.typical if view.ids is None else view.ids.iloc[profile.typical].tolist()]
-    if view.frame is not None and view.preparation is not None:
-        names = [name for name in view.frame.columns if name != view.preparation.id]
+    if view.frame is not None and view.encoder is not None:
+        names = [name for name in view.frame.columns if name != view.encoder.id]
         telling = [trait.column for trait in profile.traits if trait.column in names]
         kept = set(list(dict.fromkeys([*telling, *names]))[:_MOST_COLUMNS])
         for name in filter(kept.__contains__, names):

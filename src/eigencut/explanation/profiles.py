@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import cells
 from eigencut.data.tables.columns import MAX_CATEGORIES
-from eigencut.data.tables.preparation import Column, shown
+from eigencut.data.tables.units import Column, shown
 
 _TRAITS, _TYPICAL = 4, 5
 _SAMPLE_VALUES, _SAMPLE_ROWS = 4_000_000, 100_000
@@ -93,7 +93,7 @@ def _by_measurements(
         if len(clusters) < count:
             clusters.append((mean, mean_square - mean**2, squared.sum(axis=1) - 2 * (block @ mean)))
     variances = np.maximum(squares - overall**2, 1e-300)
-    columns = [c for c in view.preparation.columns for _ in range(c.width)] if view.preparation else None
+    columns = [c for c in view.encoder.columns for _ in range(c.width)] if view.encoder else None
     many = len(overall) > _MANY_COLUMNS
     for mean, variance, distances in clusters:
         gaps = (mean - overall) / np.sqrt(variances)
@@ -125,15 +125,15 @@ def _by_categories(
     view: Dataset, members: list[np.ndarray], shares: np.ndarray, count: int
 ) -> Iterator[tuple[int, Trait]]:
     """The category that a cluster most favours in each column of text, whether it was clustered or not."""
-    if view.frame is None or view.preparation is None:
+    if view.frame is None or view.encoder is None:
         return
-    kinds = {column.name: column.kind for column in view.preparation.columns}
+    kinds = {column.name: column.kind for column in view.encoder.columns}
     rows, owners = np.concatenate(members), np.repeat(np.arange(len(members)), list(map(len, members)))
     for name, dtype in view.frame.dtypes.items():
         if kinds.get(name, "category" if dtype.kind in "Ob" else None) != "category":
             continue
         typed = view.frame[name].iloc[rows]
-        if name == view.preparation.id or (
+        if name == view.encoder.id or (
             name not in kinds and typed.nunique() > min(MAX_CATEGORIES, len(rows) / 2)
         ):
             continue

@@ -12,8 +12,8 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import cells, units
-from eigencut.data.tables.columns import ColumnOptions, find_id, prepare
-from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.columns import ColumnOptions, find_id
+from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.table import KeepsText, Table, column_names, find_columns, is_id_name, matches
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import read_edges, read_matrix_market
@@ -49,18 +49,16 @@ def read_dataset(
             weights, nodes = read_edges(path, reading, columns.columns)
             dataset = Dataset(weights, nodes, is_graph=True)
         elif stream and (large := _large_parquet(path, reading)):
-            preparation = prepare(large.sample, columns)[1]
-            ids = _ids(large.column(preparation.id)) if preparation.id else None
-            dataset = Dataset(large.rows(preparation), ids, preparation)
+            encoder = TableEncoder.fit_transform(large.sample, columns)[1]
+            ids = _ids(large.column(encoder.id)) if encoder.id else None
+            dataset = Dataset(large.rows(encoder), ids, encoder)
         else:
             categories = [part for word in columns.categories for part in (word, *word.split(","))]
             dataset = _from_table(read_table(path, reading, _keeps_text([columns.id, *categories])), columns)
     return replace(dataset, notes=journal.choices)
 
 
-def read_new_rows(
-    path: Path, reading: ReadOptions, preparation: Preparation | None, id: str | None
-) -> Dataset:
+def read_new_rows(path: Path, reading: ReadOptions, encoder: TableEncoder | None, id: str | None) -> Dataset:
     """Read rows to predict, and prepare them as the fitted ones were."""
     kind = file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
@@ -68,23 +66,23 @@ def read_new_rows(
             if id is not None:
                 raise InputError("An array has no id column, so --id does not apply.")
             X = _read_matrix(path, kind)
-            if preparation:
-                X = streamed.prepared_array(X, preparation) if _is_large(X) else preparation(X)
+            if encoder:
+                X = streamed.prepared_array(X, encoder) if _is_large(X) else encoder(X)
             return Dataset(X, notes=journal.choices)
         large = _large_parquet(path, reading)
-        table = large.sample if large else _read_like(path, reading, preparation, id)
+        table = large.sample if large else _read_like(path, reading, encoder, id)
         names = list(table.frame.columns)
-        if preparation is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
+        if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
             id_name = find_id(table, id, set())
-            preparation = Preparation.plain([name for name in names if name != id_name])
+            encoder = TableEncoder.plain([name for name in names if name != id_name])
         else:
-            spelling = dict(zip(preparation.aligned(table).columns, names, strict=True))
-            id_name = None if id else spelling.get(preparation.id)
-            id_name = id_name or find_id(table, id, {spelling[column.name] for column in preparation.columns})
+            spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
+            id_name = None if id else spelling.get(encoder.id)
+            id_name = id_name or find_id(table, id, {spelling[column.name] for column in encoder.columns})
         ids = _ids(large.column(id_name) if large else table.frame[id_name]) if id_name else None
         if large:
-            return Dataset(large.rows(preparation), ids, preparation, notes=journal.choices)
-        return Dataset(preparation.apply(table), ids, preparation, table.frame, notes=journal.choices)
+            return Dataset(large.rows(encoder), ids, encoder, notes=journal.choices)
+        return Dataset(encoder.transform(table), ids, encoder, table.frame, notes=journal.choices)
 
 
 def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
@@ -105,7 +103,7 @@ def _is_large(matrix: Any) -> bool:
     return not sp.issparse(matrix) and matrix.size >= streamed.LARGE_VALUES
 
 
-def _read_like(path: Path, reading: ReadOptions, fitted: Preparation | None, id: str | None) -> Table:
+def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id: str | None) -> Table:
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
     keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
@@ -118,7 +116,7 @@ def _read_like(path: Path, reading: ReadOptions, fitted: Preparation | None, id:
     return table
 
 
-def _misjudged_header(table: Table, fitted: Preparation) -> bool:
+def _misjudged_header(table: Table, fitted: TableEncoder) -> bool:
     """A few new rows say little about their header, but the fitted table's names and categories do."""
     if table.has_header:
         known = {name for column in fitted.columns for name in column.categories}
@@ -142,13 +140,13 @@ def _from_table(table: Table, options: ColumnOptions) -> Dataset:
         progress.finding(
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
-    X, preparation = prepare(table, options)
-    ids = _ids(table.frame[preparation.id]) if preparation.id else None
+    X, encoder = TableEncoder.fit_transform(table, options)
+    ids = _ids(table.frame[encoder.id]) if encoder.id else None
     if ids is not None and (repeats := ids[ids.duplicated()]).size:
         progress.choice(
             f"Some ids come more than once, such as {cells.quoted(repeats.iloc[0])}. Every row is kept."
         )
-    return Dataset(X, ids, preparation, table.frame)
+    return Dataset(X, ids, encoder, table.frame)
 
 
 def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
@@ -172,13 +170,9 @@ def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
     if not (stream and _is_large(matrix)):
         return _from_table(as_table(np.asarray(matrix)), options)
     streamed.note_sample(len(sample))
-    preparation = prepare(as_table(sample), options)[1]
-    ids = (
-        _ids(pd.Series(matrix[:, preparation.names.index(preparation.id)], name="id"))
-        if preparation.id
-        else None
-    )
-    return Dataset(streamed.prepared_array(matrix, preparation), ids, preparation)
+    encoder = TableEncoder.fit_transform(as_table(sample), options)[1]
+    ids = _ids(pd.Series(matrix[:, encoder.names.index(encoder.id)], name="id")) if encoder.id else None
+    return Dataset(streamed.prepared_array(matrix, encoder), ids, encoder)
 
 
 def _sample(matrix: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut.data.tables import cells
-from eigencut.data.tables.preparation import refuse_unreadable
+from eigencut.data.tables.cells import refuse_unreadable
 from eigencut.data.tables.table import column_names, find_columns
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions, is_comment

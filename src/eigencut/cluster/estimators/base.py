@@ -9,13 +9,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigencut._core.errors import InputError
 from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.data.checks import Table
+from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
+from eigencut.data.tables.cells import tidy
+from eigencut.data.tables.encoder import TableEncoder
 
 
 class SpectralEstimator(BaseEstimator):
     affinity: Any
-    #: Turns a raw table into the numbers that were fitted. Set on models made at the command line.
-    _preparation: Any = None
+    #: Turns a raw table into the numbers that were fitted, where those came as a `Dataset`.
+    _encoder: TableEncoder | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -30,23 +33,35 @@ class SpectralEstimator(BaseEstimator):
         )
 
     def _fitted_table(self, data: Any) -> Table:
+        data, encoder = (data.X, data.encoder) if isinstance(data, Dataset) else (data, None)
         table = open_table(data)
         validate_data(self, header(data, table), skip_check_array=True)
-        self.__dict__.pop("_preparation", None)
+        self._encoder = encoder
         return table
 
     def _new_table(self, data: Any) -> Table:
         check_is_fitted(self)
         try:
-            if self._preparation is None and hasattr(data, "columns"):
+            if isinstance(data, Dataset):
+                if encoder_of(self):  # It made these rows, and has matched their columns.
+                    return open_table(data.X)
+                data = data.X
+            if self._encoder is None and hasattr(data, "columns"):
                 # A wrong name explains more than the wrong value under it.
                 validate_data(self, header(data), skip_check_array=True, reset=False)
                 return open_table(data)
-            table = open_table(data, self._preparation)
+            table = open_table(data, self._encoder)
             validate_data(self, header(table), skip_check_array=True, reset=False)
             return table
         except ValueError as error:
             raise InputError(str(error)) from None
+
+
+def encoder_of(model: SpectralEstimator) -> TableEncoder | None:
+    """What makes a `Dataset` of new rows for this model. None if it was fitted on a bare matrix."""
+    if model._encoder is None and hasattr(model, "feature_names_in_"):
+        return TableEncoder.plain(list(map(tidy, model.feature_names_in_)))
+    return model._encoder
 
 
 def no_new_rows() -> InputError:

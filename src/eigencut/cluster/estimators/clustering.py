@@ -142,7 +142,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         """Write the model to one .npz file, which `eigencut.load` reads."""
         check_is_fitted(self)
         names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
-        fitted = int(self.n_features_in_), names, self._preparation, self._clustering
+        fitted = int(self.n_features_in_), names, self._encoder, self._clustering
         write_model(Path(path), SavedModel(self.get_params(False), *fitted))
 
     @property
@@ -188,7 +188,7 @@ def load(path: str | PathLike[str]) -> SpectralClustering:
     saved = read_model(Path(path), SpectralClustering().get_params(False))
     # These two suited the machine and the run that made the file.
     model = SpectralClustering(**saved.parameters).set_params(n_jobs=None, verbose=False)
-    model.n_features_in_, model._preparation = saved.n_features, saved.preparation
+    model.n_features_in_, model._encoder = saved.n_features, saved.encoder
     if saved.feature_names is not None:
         model.feature_names_in_ = np.array(saved.feature_names, object)
     return model._adopt(saved.clustering)

@@ -22,6 +22,7 @@ from eigencut.cluster.plan import Settings, make_plan
 from eigencut.cluster.tuning.grid import Cell, default_grid, make_cells
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.data.checks import Table, check_table
+from eigencut.data.dataset import Dataset
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.stored import StoredGraph
 
@@ -62,7 +63,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
         kind = type(model)
         raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
     with running(model.n_jobs, model.verbose):
-        table = check_table(X)
+        table = check_table(X.X if isinstance(X, Dataset) else X)
         known = None if y is None else KnownLabels(y, table.shape[0])
         cells = make_cells(model, default_grid(model, table) if grid is None else grid, table.shape)
         # Poor cells are expected, and their warnings go to the table.

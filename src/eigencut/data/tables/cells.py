@@ -184,6 +184,13 @@ def as_text(cell: object) -> str:
     return str(int(cell)) if isinstance(cell, float | np.floating) and cell.is_integer() else str(cell)
 
 
+def refuse_unreadable(typed: pd.Series, unreadable: np.ndarray, kind: str, remedy: str) -> None:
+    if count := int(unreadable.sum()):
+        others = f", nor are {count - 1:,} more" if count > 1 else ""
+        what = "date" if kind == "date" else "finite number like the rest"
+        raise InputError(f"{place(typed, unreadable.argmax())} is not a {what}{others}. {remedy}")
+
+
 def place(column: pd.Series, position: Any) -> str:
     """A cell's value and whereabouts, to open a message with. The index holds the file's row numbers."""
     return f"{quoted(column.iloc[position])} in row {column.index[position]} of column {quoted(column.name)}"

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import progress
-from eigencut._core.errors import InputError, check_choice
+from eigencut._core.errors import InputError
 from eigencut.data.tables import cells, units
-from eigencut.data.tables.preparation import Column, Preparation, refuse_unreadable
 from eigencut.data.tables.table import Table, find_columns, is_id_name
+from eigencut.data.tables.units import Column
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
@@ -42,9 +42,8 @@ class _LeftOut(Exception):
     """Carries the reason."""
 
 
-def prepare(table: Table, options: ColumnOptions) -> tuple[np.ndarray, Preparation]:
-    """The table's features, and the recipe that makes the same of new rows."""
-    check_choice("--fill", options.fill or "median", units.FILLS)
+def choose_columns(table: Table, options: ColumnOptions) -> tuple[dict[Column, Any], str | None]:
+    """Each column to use with its parsed values, and the column of ids."""
     choice = _Choice(table, options)
     used = choice.columns()
     reasons = "; ".join(f"{cells.listed(names, 6)} ({why})" for why, names in choice.left_out.items())
@@ -59,11 +58,7 @@ def prepare(table: Table, options: ColumnOptions) -> tuple[np.ndarray, Preparati
     if reasons:
         advice = "" if set(choice.left_out) == {"as asked"} else " Add any of them with --keep."
         progress.choice(f"Left out {reasons}.{advice}")
-    columns = units.fill_and_scale(used, options.fill or "median", options.scale, table.has_header)
-    preparation = Preparation(
-        columns, tuple(table.frame.columns), choice.id, table.has_header, choice.missing
-    )
-    return preparation.assemble(list(used.values()), table.frame.index), preparation
+    return used, choice.id
 
 
 def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None:
@@ -173,7 +168,7 @@ class _Choice:
             )
             return _as_category(typed, self.missing, insisted, name in self.categories)
         remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
-        refuse_unreadable(typed, parsed.unreadable, kind, remedy)
+        cells.refuse_unreadable(typed, parsed.unreadable, kind, remedy)
         if not n_good:
             raise _LeftOut("empty")
         if not insisted:

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from eigencut._core import progress
 from eigencut.data.tables.cells import listed
-from eigencut.data.tables.preparation import Column
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
     "median": np.median,
@@ -19,6 +18,31 @@ FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
 }
 # With this many columns that look alike, the table is a picture, a spectrum or an embedding.
 MANY_COLUMNS = 16
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column in use. It gives the feature (value - center) / scale, or 1 / scale for a row's category."""
+
+    name: str
+    kind: str  # "number", "date" or "category"
+    center: float = 0.0
+    scale: float = 1.0
+    fill: float | None = None  # None refuses gaps.
+    categories: tuple[str, ...] = ()
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.kind == "category" else 1
+
+
+def shown(column: Column, value: float) -> str:
+    """A value of this column, for a person to read."""
+    if column.kind == "date":
+        return str(np.datetime64(round(value), "D"))
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named: bool) -> tuple[Column, ...]:

@@ -13,7 +13,7 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.sources import Source, portable_source, source_of
 from eigencut.data.tables import cells
-from eigencut.data.tables.preparation import Preparation
+from eigencut.data.tables.encoder import TableEncoder
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table, field_columns, open_parquet, parquet_shape
 from eigencut.io.tables.parquet_rows import parquet_source, sample_table
@@ -37,24 +37,24 @@ class LargeParquet:
         self._fields = dict(zip(self.sample.frame.columns, owners, strict=True))
         note_sample(len(arrow))
 
-    def rows(self, preparation: Preparation) -> Source:
-        aligned = preparation.aligned(self.sample)
+    def rows(self, encoder: TableEncoder) -> Source:
+        aligned = encoder.aligned(self.sample)
         names = dict(zip(aligned.columns, self.sample.frame.columns, strict=True))
-        used = [names[column.name] for column in preparation.columns]
+        used = [names[column.name] for column in encoder.columns]
         fields = list(dict.fromkeys(self._fields[name] for name in used))
         sample = self.sample.frame[used]
         as_they_stand = (
             used == [name for name, field in self._fields.items() if field in fields]
-            and not preparation.missing
-            and all((c.kind, c.center, c.scale) == ("number", 0, 1) for c in preparation.columns)
+            and not encoder.missing
+            and all((c.kind, c.center, c.scale) == ("number", 0, 1) for c in encoder.columns)
             and all(dtype.kind in "iuf" for dtype in sample.dtypes)
             and not sample.isna().any(axis=None)
         )
         if as_they_stand:
             return parquet_source(self._path, fields)
         # Columns that are matched by position must all be there.
-        only = fields if preparation.has_header else None
-        return parquet_source(self._path, only, partial(_prepare_batch, preparation, self._options))
+        only = fields if encoder.has_header else None
+        return parquet_source(self._path, only, partial(_prepare_batch, encoder, self._options))
 
     def column(self, name: str) -> pd.Series:
         """One column of the whole file."""
@@ -62,22 +62,22 @@ class LargeParquet:
         return as_table(arrow, self._options).frame.iloc[:, 0].rename(name)
 
 
-def prepared_array(matrix: np.ndarray, preparation: Preparation) -> Source:
+def prepared_array(matrix: np.ndarray, encoder: TableEncoder) -> Source:
     plain = portable_source(matrix)
-    readers = [partial(_prepare_chunks, block.read, preparation) for block in plain.blocks.items]
-    return source_of(readers, plain.sizes, preparation.n_features)
+    readers = [partial(_prepare_chunks, block.read, encoder) for block in plain.blocks.items]
+    return source_of(readers, plain.sizes, encoder.n_features)
 
 
 def note_sample(n_rows: int) -> None:
     progress.choice(f"The file is read in blocks. Its columns were judged by {cells.counted(n_rows, 'row')}.")
 
 
-def _prepare_chunks(read: Callable[[], Any], preparation: Preparation) -> Iterator[np.ndarray]:
-    return (_quietly(partial(preparation, chunk)) for chunk in read())
+def _prepare_chunks(read: Callable[[], Any], encoder: TableEncoder) -> Iterator[np.ndarray]:
+    return (_quietly(partial(encoder, chunk)) for chunk in read())
 
 
-def _prepare_batch(preparation: Preparation, options: ReadOptions, batch: Any) -> np.ndarray:
-    return _quietly(lambda: preparation.apply(as_table(batch, options)))
+def _prepare_batch(encoder: TableEncoder, options: ReadOptions, batch: Any) -> np.ndarray:
+    return _quietly(lambda: encoder.transform(as_table(batch, options)))
 
 
 def _quietly(prepare: Callable[[], np.ndarray]) -> np.ndarray:

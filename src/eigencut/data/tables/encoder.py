@@ -2,37 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from eigencut._core import memory, progress
-from eigencut._core.errors import InputError
+from eigencut._core.errors import InputError, check_choice
 from eigencut.data.tables import cells
+from eigencut.data.tables.cells import refuse_unreadable
+from eigencut.data.tables.columns import ColumnOptions, choose_columns
 from eigencut.data.tables.table import Table, column_names
+from eigencut.data.tables.units import FILLS, Column, fill_and_scale, shown
 
 
 @dataclass(frozen=True)
-class Column:
-    """A column in use. It gives the feature (value - center) / scale, or 1 / scale for a row's category."""
-
-    name: str
-    kind: str  # "number", "date" or "category"
-    center: float = 0.0
-    scale: float = 1.0
-    fill: float | None = None  # None refuses gaps.
-    categories: tuple[str, ...] = ()
-    decimal: str | None = None
-    day_first: bool | None = None
-
-    @property
-    def width(self) -> int:
-        return len(self.categories) if self.kind == "category" else 1
-
-
-@dataclass(frozen=True)
-class Preparation:
+class TableEncoder:
     columns: tuple[Column, ...]
     names: tuple[str, ...]  # Of every column of the table that was fitted, used or not.
     id: str | None = None
@@ -40,7 +25,16 @@ class Preparation:
     missing: tuple[str, ...] = ()
 
     @classmethod
-    def plain(cls, names: list[str]) -> "Preparation":
+    def fit_transform(cls, table: Table, options: ColumnOptions) -> tuple[np.ndarray, Self]:
+        """The table's features, and the encoder that makes the same of new rows."""
+        check_choice("--fill", fill := options.fill or "median", FILLS)
+        used, id = choose_columns(table, options)
+        columns = fill_and_scale(used, fill, options.scale, table.has_header)
+        encoder = cls(columns, tuple(table.frame.columns), id, table.has_header).with_missing(options.missing)
+        return encoder._assemble(list(used.values()), table.frame.index), encoder
+
+    @classmethod
+    def plain(cls, names: list[str]) -> Self:
         """Numbers as they stand, with no gaps."""
         return cls(tuple(Column(name, "number") for name in names), tuple(names))
 
@@ -55,16 +49,16 @@ class Preparation:
                 map(str, rows.columns)
             )
             names = column_names([cells.tidy(name) for name in rows.columns], rows.shape[1])
-            return self.apply(Table(rows.set_axis(names, axis=1), has_header=named))
+            return self.transform(Table(rows.set_axis(names, axis=1), has_header=named))
         array = rows.toarray() if hasattr(rows, "toarray") else np.asarray(rows)
         if array.ndim != 2:
             raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
-        return self.apply(Table(pd.DataFrame(array, copy=False), has_header=False))
+        return self.transform(Table(pd.DataFrame(array, copy=False), has_header=False))
 
-    def apply(self, table: Table) -> np.ndarray:
+    def transform(self, table: Table) -> np.ndarray:
         frame = self.aligned(table)
         values = [self._read(column, frame[column.name], table) for column in self.columns]
-        return self.assemble(values, frame.index)
+        return self._assemble(values, frame.index)
 
     def aligned(self, table: Table) -> pd.DataFrame:
         """The table's frame under the fitted table's names."""
@@ -106,7 +100,7 @@ class Preparation:
         refuse_unreadable(typed, parsed.unreadable, column.kind, "Correct it, or name it with --missing.")
         return parsed.values
 
-    def assemble(self, values: list[Any], row_numbers: pd.Index) -> np.ndarray:
+    def _assemble(self, values: list[Any], row_numbers: pd.Index) -> np.ndarray:
         """Fill, scale and stack the parsed columns."""
         n, width = len(row_numbers), self.n_features
         # A few columns may be times or map coordinates, whose differences float32 would lose.
@@ -139,19 +133,5 @@ class Preparation:
             progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)
         return np.ascontiguousarray(features.T)
 
-    def with_missing(self, markers: Iterable[str]) -> "Preparation":
+    def with_missing(self, markers: Iterable[str]) -> Self:
         return replace(self, missing=(*self.missing, *map(cells.fold, markers)))
-
-
-def refuse_unreadable(typed: pd.Series, unreadable: np.ndarray, kind: str, remedy: str) -> None:
-    if count := int(unreadable.sum()):
-        others = f", nor are {count - 1:,} more" if count > 1 else ""
-        what = "date" if kind == "date" else "finite number like the rest"
-        raise InputError(f"{cells.place(typed, unreadable.argmax())} is not a {what}{others}. {remedy}")
-
-
-def shown(column: Column, value: float) -> str:
-    """A value of this column, for a person to read."""
-    if column.kind == "date":
-        return str(np.datetime64(round(value), "D"))
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
