@@ -31,3 +31,11 @@ def test_kernels_run_where_no_cache_is_writable():
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # With no file, numba finds no place for a cache.
     assert kernel(namespace["double"])(21) == 42
+
+
+def test_the_public_names_are_these():
+    names = """
+        KASP LELVM LLL LSC ONGR SSSC Nystrom EigencutWarning InputError MultiViewSpectralClustering Segmenter
+        SpectralClustering SpectralEmbedding graphs load metrics plot segment_image segment_video tune
+    """
+    assert sorted(eigencut.__all__) == sorted(names.split())
