@@ -12,7 +12,7 @@ from eigencut.cli import console
 STUCK = """
 import hashlib, sys, threading, time
 from eigencut.cli.interrupts import stop_promptly
-from eigencut.io.atomic import atomic
+from eigencut._core.atomic import atomic
 
 with stop_promptly(), atomic("labels.csv") as draft:
     draft.write_text("half")

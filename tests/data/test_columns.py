@@ -10,7 +10,7 @@ from eigencut import EigencutWarning, InputError
 from eigencut._core import progress
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.encoder import TableEncoder
-from eigencut.data.tables.table import Table
+from eigencut.data.tables.table import RawTable
 from eigencut.io.dataset import read_dataset
 
 TABLE = people()[0]
@@ -19,7 +19,7 @@ RNG = np.random.default_rng(0)
 
 def prepared(frame, **options):
     with progress.recording() as journal:
-        X, encoder = TableEncoder.fit_transform(Table(frame), ColumnOptions(**options))
+        X, encoder = TableEncoder.fit_transform(RawTable(frame), ColumnOptions(**options))
     return X, encoder, " ".join(journal.choices)
 
 

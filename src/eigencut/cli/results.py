@@ -18,7 +18,7 @@ from eigencut.cli import console
 from eigencut.cli.interrupts import deaf_children
 from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables import cells
+from eigencut.data.tables.values import counted
 from eigencut.explanation.profiles import Profile, profile_clusters
 from eigencut.io.tables.spreadsheet import label_table, write_csv, write_labels
 
@@ -31,11 +31,7 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
         n, width = view.X.shape if view.frame is None else view.frame.shape
         if view.frame is None and view.encoder:
             width = len(view.encoder.names)
-        size = (
-            cells.counted(n, "node")
-            if view.is_graph
-            else f"{cells.counted(n, 'row')} of {cells.counted(width, 'column')}"
-        )
+        size = counted(n, "node") if view.is_graph else f"{counted(n, 'row')} of {counted(width, 'column')}"
         console.say(f"Read {path}: {size}.")
         for note in view.notes:
             console.say(f"  {note}")
@@ -125,12 +121,12 @@ class Outcome:
             ]
         lines = [str(report)]
         if not verbose:
-            lines = [f"Found {cells.counted(len(sizes), 'cluster')} in {sum(report.seconds.values()):.2f} s."]
+            lines = [f"Found {counted(len(sizes), 'cluster')} in {sum(report.seconds.values()):.2f} s."]
             if report.runners_up:
                 lines.append(f"Also worth a try: -k {', -k '.join(map(str, report.runners_up))}.")
             if report.n_constraints:
                 obeyed = report.n_constraints - report.broken_constraints
-                lines.append(f"Obeyed {obeyed:,} of {cells.counted(report.n_constraints, 'pair')}.")
+                lines.append(f"Obeyed {obeyed:,} of {counted(report.n_constraints, 'pair')}.")
             lines += [finding for finding in report.findings if not console.was_warned(finding)]
         if len(self.views) > 1:
             weights = zip(self.files, self.model.weights_, strict=True)

@@ -166,7 +166,7 @@ def _check_outputs(table: Path | None, heat_map: Path | None) -> None:
 def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, missing: list[str]) -> Any:
     import numpy as np
 
-    from eigencut.data.tables import cells
+    from eigencut.data.tables.values import as_text, fold, is_missing
     from eigencut.io.dataset import column_values
     from eigencut.io.tables.reading import decoding
 
@@ -177,15 +177,12 @@ def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, 
             raise InputError(
                 f"{label_file} has {known.size:,} labels, and the data has {rows.X.shape[0]:,} rows."
             )
-        texts = [cells.as_text(label) for label in known.ravel().tolist()]
+        texts = [as_text(label) for label in known.ravel().tolist()]
     elif labels is not None:
-        texts = [
-            "" if cells.is_missing(text) else cells.fold(text)
-            for text in column_values(rows, labels, "--labels")
-        ]
+        texts = ["" if is_missing(text) else fold(text) for text in column_values(rows, labels, "--labels")]
     else:
         return None
-    markers = set(map(cells.fold, missing))
+    markers = set(map(fold, missing))
     return [None if text in markers else text for text in texts]
 
 

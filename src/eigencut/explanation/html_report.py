@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 from eigencut import __version__, plot
 from eigencut._core.atomic import atomic
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables import cells
+from eigencut.data.tables.values import as_text
 from eigencut.explanation.profiles import Profile, profile_clusters
 from eigencut.plot.figures import cluster_colours, data_uri, new_axes, scatter_clusters
 
@@ -102,6 +102,6 @@ def _typical_rows(view: Dataset, profile: Profile) -> dict[str, list[Any]]:
 
 
 def _cell(value: Any) -> str:
-    text = f"{value:.7g}" if isinstance(value, float) and abs(value) < 1e7 else cells.as_text(value)
+    text = f"{value:.7g}" if isinstance(value, float) and abs(value) < 1e7 else as_text(value)
     text = text if isinstance(value, str) else text.removesuffix(" 00:00:00")
     return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"

@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables import cells
 from eigencut.data.tables.columns import MAX_CATEGORIES
 from eigencut.data.tables.units import Column, shown
+from eigencut.data.tables.values import as_text, parse_categories, tidy
 
 _TRAITS, _TYPICAL = 4, 5
 _SAMPLE_VALUES, _SAMPLE_ROWS = 4_000_000, 100_000
@@ -137,7 +137,7 @@ def _by_categories(
             name not in kinds and typed.nunique() > min(MAX_CATEGORIES, len(rows) / 2)
         ):
             continue
-        codes = cells.parse_categories(typed).codes
+        codes = parse_categories(typed).codes
         inside = pd.crosstab(owners, codes, normalize="index").reindex(range(len(members)), fill_value=0)
         inside = inside.drop(columns=-1, errors="ignore")
         overall = shares @ inside
@@ -146,7 +146,7 @@ def _by_categories(
             code = gaps.loc[label].idxmax()
             # In a small cluster, a gap may be chance.
             if (gap := gaps.at[label, code]) >= max(_NOTABLE, 2 / np.sqrt(max(len(members[label]), 1))):
-                spelling = cells.tidy(cells.as_text(typed[codes == code].value_counts().index[0]))
+                spelling = tidy(as_text(typed[codes == code].value_counts().index[0]))
                 yield (
                     label,
                     Trait(

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
-from eigencut.data.tables.cells import listed
+from eigencut.data.tables.values import listed
 from eigencut.io import limits
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")

@@ -11,10 +11,11 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables import cells, units
+from eigencut.data.tables import units
 from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.encoder import TableEncoder
-from eigencut.data.tables.table import KeepsText, Table, column_names, find_columns, is_id_name, matches
+from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
+from eigencut.data.tables.values import as_text, fold, quoted
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import read_edges, read_matrix_market
 from eigencut.io.tables import streamed
@@ -103,7 +104,7 @@ def _is_large(matrix: Any) -> bool:
     return not sp.issparse(matrix) and matrix.size >= streamed.LARGE_VALUES
 
 
-def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id: str | None) -> Table:
+def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id: str | None) -> RawTable:
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
     keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
@@ -116,14 +117,14 @@ def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id
     return table
 
 
-def _misjudged_header(table: Table, fitted: TableEncoder) -> bool:
+def _misjudged_header(table: RawTable, fitted: TableEncoder) -> bool:
     """A few new rows say little about their header, but the fitted table's names and categories do."""
     if table.has_header:
         known = {name for column in fitted.columns for name in column.categories}
-        names = set(map(cells.fold, table.frame.columns))
-        return bool(names & known) and not names & set(map(cells.fold, fitted.names))
-    first = {cells.fold(cells.as_text(cell)) for cell in table.frame.iloc[0]}
-    return all(cells.fold(column.name) in first for column in fitted.columns)
+        names = set(map(fold, table.frame.columns))
+        return bool(names & known) and not names & set(map(fold, fitted.names))
+    first = {fold(as_text(cell)) for cell in table.frame.iloc[0]}
+    return all(fold(column.name) in first for column in fitted.columns)
 
 
 def _keeps_text(wanted: list[str | None]) -> KeepsText:
@@ -135,8 +136,8 @@ def _read_matrix(path: Path, kind: str) -> Any:
         return read_array(path) if kind == "array" else read_matrix_market(path)
 
 
-def _from_table(table: Table, options: ColumnOptions) -> Dataset:
-    if {"source", "target"} <= set(map(cells.fold, table.frame.columns[:3])):
+def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
+    if {"source", "target"} <= set(map(fold, table.frame.columns[:3])):
         progress.finding(
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
@@ -144,7 +145,7 @@ def _from_table(table: Table, options: ColumnOptions) -> Dataset:
     ids = _ids(table.frame[encoder.id]) if encoder.id else None
     if ids is not None and (repeats := ids[ids.duplicated()]).size:
         progress.choice(
-            f"Some ids come more than once, such as {cells.quoted(repeats.iloc[0])}. Every row is kept."
+            f"Some ids come more than once, such as {quoted(repeats.iloc[0])}. Every row is kept."
         )
     return Dataset(X, ids, encoder, table.frame)
 
@@ -163,9 +164,9 @@ def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
     if not asked and (not np.isfinite(sample).all() or units.share_a_unit(sample, None)):
         return Dataset(matrix)
 
-    def as_table(rows: np.ndarray) -> Table:
+    def as_table(rows: np.ndarray) -> RawTable:
         frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), column_names(None, width), copy=False)
-        return Table(frame, has_header=False)
+        return RawTable(frame, has_header=False)
 
     if not (stream and _is_large(matrix)):
         return _from_table(as_table(np.asarray(matrix)), options)
@@ -189,5 +190,5 @@ def _ids(column: pd.Series) -> pd.Series:
 
 
 def _as_text(column: pd.Series) -> pd.Series:
-    texts = [cell if type(cell) is str else cells.as_text(cell) for cell in column.tolist()]
+    texts = [cell if type(cell) is str else as_text(cell) for cell in column.tolist()]
     return pd.Series(texts, dtype=object, name=column.name)

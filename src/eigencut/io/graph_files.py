@@ -12,9 +12,9 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.data.tables import cells
-from eigencut.data.tables.cells import refuse_unreadable
+from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns
+from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions, is_comment
 from eigencut.io.tables.reading import file_kind, read_table
@@ -48,7 +48,7 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
 
     def may_name_nodes(name: str, position: int) -> bool:
         return position < 2 or bool(
-            chosen or _SOURCE.fullmatch(cells.fold(name)) or _TARGET.fullmatch(cells.fold(name))
+            chosen or _SOURCE.fullmatch(values.fold(name)) or _TARGET.fullmatch(values.fold(name))
         )
 
     reading = replace(options, header=False) if file_kind(path) == "workbook" else options
@@ -61,7 +61,9 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
         frame = _without_comments(frame)
         has_header = _starts_with_header(frame) if options.header is None else options.header
         if has_header:
-            names = column_names([cells.tidy(cells.as_text(cell)) for cell in frame.iloc[0]], frame.shape[1])
+            names = column_names(
+                [values.tidy(values.as_text(cell)) for cell in frame.iloc[0]], frame.shape[1]
+            )
             frame = frame.iloc[1:].set_axis(names, axis=1)
     if frame.empty:
         raise InputError("There is a header but no edges.")
@@ -69,7 +71,7 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
     ends, nodes = _number_nodes(frame[source], frame[target])
     weights = np.ones(len(frame)) if weight is None else _weights(frame[weight], table.decimal)
     progress.choice(
-        f"Read {cells.counted(len(frame), 'edge')} between {cells.counted(len(nodes), 'node')}, "
+        f"Read {counted(len(frame), 'edge')} between {counted(len(nodes), 'node')}, "
         f"from {source!r} to {target!r}, "
         f"{'without weights' if weight is None else f'weighted by {weight!r}'} (--columns)."
     )
@@ -79,31 +81,31 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
 def _without_comments(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop comments that happen to have as many words as an edge."""
     top = frame.iloc[:20, 0]
-    return frame.drop(index=top.index[[is_comment(cells.as_text(cell)) for cell in top]])
+    return frame.drop(index=top.index[[is_comment(values.as_text(cell)) for cell in top]])
 
 
 def _starts_with_header(frame: pd.DataFrame) -> bool:
-    first = [cells.as_text(cell) for cell in frame.iloc[0]]
-    one, other = map(cells.fold, first[:2])
-    if any(_SOURCE.fullmatch(cells.fold(cell)) for cell in first) and any(
-        _TARGET.fullmatch(cells.fold(cell)) for cell in first
+    first = [values.as_text(cell) for cell in frame.iloc[0]]
+    one, other = map(values.fold, first[:2])
+    if any(_SOURCE.fullmatch(values.fold(cell)) for cell in first) and any(
+        _TARGET.fullmatch(values.fold(cell)) for cell in first
     ):
         return True
     if len(frame) > 1:
         for cell, below in zip(first[2:], frame.iloc[1, 2:], strict=True):
-            if not cells.is_missing(cell) and not cells.is_missing(below) and cells.is_number(below):
-                return not cells.is_number(cell)
+            if not values.is_missing(cell) and not values.is_missing(below) and values.is_number(below):
+                return not values.is_number(cell)
     rest = frame.iloc[1:, :2]
     if rest.isin([*frame.iloc[0, :2]]).to_numpy().any():
         return False
     if _EITHER_END.fullmatch(one) and _EITHER_END.fullmatch(other):
         return True
-    if len(frame) == 1 or all(map(cells.is_number, first[:2])):
+    if len(frame) == 1 or all(map(values.is_number, first[:2])):
         return False
-    if all(re.search(r"\d", cells.as_text(cell)) for cell in rest.iloc[:100].to_numpy().ravel()):
-        return all(map(cells.is_number, rest.iloc[0])) or not re.search(r"\d", one + other)
+    if all(re.search(r"\d", values.as_text(cell)) for cell in rest.iloc[:100].to_numpy().ravel()):
+        return all(map(values.is_number, rest.iloc[0])) or not re.search(r"\d", one + other)
     raise InputError(
-        f"Row {frame.index[0]} ({cells.quoted(first[0])}, {cells.quoted(first[1])}) could be a header or an "
+        f"Row {frame.index[0]} ({quoted(first[0])}, {quoted(first[1])}) could be a header or an "
         "edge, since neither name comes again. Give --header or --no-header."
     )
 
@@ -117,12 +119,12 @@ def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tu
         return found[0], found[1], found[2] if len(found) == 3 else None
 
     def named(pattern: re.Pattern[str], among: list[str]) -> str | None:
-        return next((name for name in among if pattern.fullmatch(cells.fold(name))), None)
+        return next((name for name in among if pattern.fullmatch(values.fold(name))), None)
 
     source, target = named(_SOURCE, names), named(_TARGET, names)
     if source is None or target is None:
         source, target = (
-            [name for name in names if not _WEIGHT.fullmatch(cells.fold(name))][:2]
+            [name for name in names if not _WEIGHT.fullmatch(values.fold(name))][:2]
             if len(names) > 2
             else names
         )
@@ -130,9 +132,9 @@ def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tu
     if weight := named(_WEIGHT, rest):
         return source, target, weight
     for name in rest if has_header else rest[:1]:
-        top = [cell for cell in frame[name].iloc[:100] if not cells.is_missing(cells.as_text(cell))]
-        if 2 * sum(map(cells.is_number, top)) > len(top) and not _TIME.fullmatch(cells.fold(name)):
-            if _DISTANCE.fullmatch(cells.fold(name)):
+        top = [cell for cell in frame[name].iloc[:100] if not values.is_missing(values.as_text(cell))]
+        if 2 * sum(map(values.is_number, top)) > len(top) and not _TIME.fullmatch(values.fold(name)):
+            if _DISTANCE.fullmatch(values.fold(name)):
                 progress.finding(f"Column {name!r} is taken as a weight: larger means closer.", warn=True)
             return source, target, name
         if top and str(top[0]).startswith("{") and str(top[0]) != "{}":
@@ -148,7 +150,7 @@ def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tu
 def _number_nodes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's two node numbers, and the names. Spaces round a name do not make another node."""
     codes, typed = pd.factorize(np.column_stack([source, target]).ravel(), use_na_sentinel=False)
-    merged, nodes = pd.factorize(np.array([cells.as_text(name).strip() for name in typed], object))
+    merged, nodes = pd.factorize(np.array([values.as_text(name).strip() for name in typed], object))
     ends = merged[codes].reshape(-1, 2)
     if (blank := np.flatnonzero(nodes == "")).size:
         row = source.index[(ends == blank[0]).any(axis=1).argmax()]
@@ -157,14 +159,14 @@ def _number_nodes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.
 
 
 def _weights(typed: pd.Series, decimal: str | None) -> np.ndarray:
-    parsed = cells.parse_numbers(typed, decimal)
+    parsed = values.parse_numbers(typed, decimal)
     refuse_unreadable(typed, parsed.unreadable, "number", "Correct it, or choose the columns with --columns.")
     if (negative := parsed.values < 0).any():
         raise InputError(
-            f"{cells.place(typed, negative.argmax())} is negative. A weight says how alike two nodes are."
+            f"{place(typed, negative.argmax())} is negative. A weight says how alike two nodes are."
         )
     if count := int(np.isnan(parsed.values).sum()):
-        progress.choice(f"Gave the weight 1 to {cells.counted(count, 'edge')} without one.")
+        progress.choice(f"Gave the weight 1 to {counted(count, 'edge')} without one.")
     return np.nan_to_num(parsed.values, nan=1.0)
 
 
@@ -172,5 +174,5 @@ def _symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
     """Repeats in one direction add up. An edge listed both ways counts once, at the larger weight."""
     directed = sp.csr_array((weights, (ends[:, 0], ends[:, 1])), shape=(n, n))
     if repeats := len(weights) - directed.nnz:
-        progress.choice(f"Added up the weights of {cells.counted(repeats, 'repeated edge')}.")
+        progress.choice(f"Added up the weights of {counted(repeats, 'repeated edge')}.")
     return directed.maximum(directed.T).tocsr()

@@ -10,7 +10,7 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
 from eigencut.data.pairs import check_pairs
-from eigencut.data.tables import cells
+from eigencut.data.tables.values import as_text, counted, fold, is_number, quoted
 from eigencut.io.arrays import read_npy
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.reading import decoding, file_kind, naming, read_table
@@ -30,18 +30,18 @@ def read_constraints(
         if path:
             with progress.recording() as journal:
                 pairs[name] = read_pairs(path, ids, n_rows, encoding)
-            notes.append(f"Read {path}: {cells.counted(len(pairs[name]), 'pair')}.")
+            notes.append(f"Read {path}: {counted(len(pairs[name]), 'pair')}.")
             notes += [f"  {_TABLE_ADVICE.sub('', note)}" for note in journal.choices]
     if ids is not None:
         must, cannot = map(pairs.get, paths)
-        check_pairs(must, cannot, n_rows, name=lambda row: cells.quoted(ids.iloc[row]))
+        check_pairs(must, cannot, n_rows, name=lambda row: quoted(ids.iloc[row]))
     return pairs, notes
 
 
 def read_pairs(path: Path, ids: pd.Series | None, n_rows: int, encoding: str | None = None) -> np.ndarray:
     """Row numbers, shape (r, 2), of two ids a line. Without ids, the file holds row numbers from 0."""
     with naming(path):
-        typed = _read_cells(path, encoding).map(lambda cell: cells.as_text(cell).strip())
+        typed = _read_cells(path, encoding).map(lambda cell: as_text(cell).strip())
         typed = typed.loc[:, (typed != "").any()]
         if typed.shape[1] != 2:
             raise InputError(f"Each line must hold two ids, and these hold {typed.shape[1]}.")
@@ -60,9 +60,7 @@ def read_pairs(path: Path, ids: pd.Series | None, n_rows: int, encoding: str | N
                 if ids is not None
                 else (f"a row number from 0 to {n_rows - 1:,}. To use ids, name their column with --id")
             )
-            raise InputError(
-                f"{cells.quoted(typed.iat[line, side])} in row {typed.index[line]} is not {expected}."
-            )
+            raise InputError(f"{quoted(typed.iat[line, side])} in row {typed.index[line]} is not {expected}.")
         return rows
 
 
@@ -81,9 +79,9 @@ def _look_like_ids(names: np.ndarray, ids: pd.Series | None) -> bool:
     """Whether these are more likely mistyped ids than a header: numbers, or ids but for case and digits."""
 
     def form(name: str) -> str:
-        return re.sub(r"\d", "0", cells.fold(name))
+        return re.sub(r"\d", "0", fold(name))
 
-    return any(map(cells.is_number, names)) or (
+    return any(map(is_number, names)) or (
         ids is not None and not set(map(form, names)).isdisjoint(map(form, ids.iloc[:_SEEN_IDS]))
     )
 
@@ -100,7 +98,5 @@ def _rows_of_ids(names: np.ndarray, ids: pd.Series) -> np.ndarray:
     known = known[known.index.isin(names)]
     if known.index.has_duplicates:
         repeated = known.index[known.index.duplicated()][0]
-        raise InputError(
-            f"The id {cells.quoted(repeated)} belongs to several rows, so a pair cannot name it."
-        )
+        raise InputError(f"The id {quoted(repeated)} belongs to several rows, so a pair cannot name it.")
     return known.reindex(names, fill_value=-1).to_numpy()

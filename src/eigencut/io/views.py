@@ -9,9 +9,9 @@ import scipy.sparse as sp
 
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables import cells
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.table import find_columns
+from eigencut.data.tables.values import quoted
 from eigencut.io.dataset import read_dataset
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.reading import file_kind
@@ -62,7 +62,7 @@ def _in_order(view: Dataset, path: Path, first_path: Path, ids: pd.Series) -> Da
         raise InputError(f"The rows of {path} and {first_path} cannot be matched, since some ids repeat.")
     rows = pd.Index(view.ids).get_indexer(ids)
     if (rows < 0).any():
-        absent = cells.quoted(ids.iloc[np.argmax(rows < 0)])
+        absent = quoted(ids.iloc[np.argmax(rows < 0)])
         raise InputError(f"The id {absent} of {first_path} is not in the column {view.ids.name!r} of {path}.")
     notes = [*view.notes, f"Matched the rows to those of {first_path.name} by their ids."]
     return replace(view, X=view.X[rows], ids=ids, frame=view.frame.iloc[rows], notes=notes)

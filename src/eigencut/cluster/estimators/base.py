@@ -11,8 +11,8 @@ from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.data.checks import Table
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
-from eigencut.data.tables.cells import tidy
 from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.values import tidy
 
 
 class SpectralEstimator(BaseEstimator):

@@ -11,9 +11,10 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.tables import cells, units
-from eigencut.data.tables.table import Table, find_columns, is_id_name
+from eigencut.data.tables import units, values
+from eigencut.data.tables.table import RawTable, find_columns, is_id_name
 from eigencut.data.tables.units import Column
+from eigencut.data.tables.values import counted, listed, place, refuse_unreadable
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
@@ -42,11 +43,11 @@ class _LeftOut(Exception):
     """Carries the reason."""
 
 
-def choose_columns(table: Table, options: ColumnOptions) -> tuple[dict[Column, Any], str | None]:
+def choose_columns(table: RawTable, options: ColumnOptions) -> tuple[dict[Column, Any], str | None]:
     """Each column to use with its parsed values, and the column of ids."""
     choice = _Choice(table, options)
     used = choice.columns()
-    reasons = "; ".join(f"{cells.listed(names, 6)} ({why})" for why, names in choice.left_out.items())
+    reasons = "; ".join(f"{listed(names, 6)} ({why})" for why, names in choice.left_out.items())
     if not used:
         raise InputError(
             f"No column can be clustered. Left out: {reasons or f'{choice.id} (the ids)'}. "
@@ -54,31 +55,31 @@ def choose_columns(table: Table, options: ColumnOptions) -> tuple[dict[Column, A
         )
     kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
     names = [column.name + kinds[column.kind].format(column.width) for column in used]
-    progress.choice(f"Used {cells.counted(len(used), 'column')}: {cells.listed(names, 12)} (--drop).")
+    progress.choice(f"Used {counted(len(used), 'column')}: {listed(names, 12)} (--drop).")
     if reasons:
         advice = "" if set(choice.left_out) == {"as asked"} else " Add any of them with --keep."
         progress.choice(f"Left out {reasons}.{advice}")
     return used, choice.id
 
 
-def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None:
+def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | None:
     """The column asked for, or else one that is named like an id, or a first one of distinct names."""
     frame, names = table.frame, list(table.frame.columns)
     if wanted is not None:
         found = find_columns(wanted, names, "--id")
         if len(found) != 1:
-            raise InputError(f"--id takes one column, not {cells.listed(found)}.")
+            raise InputError(f"--id takes one column, not {listed(found)}.")
         return found[0]
     candidates = sorted(
         (name for name in filter(is_id_name, names) if not _has_fractions(frame[name])),
-        key=lambda name: cells.fold(name) != "id",
+        key=lambda name: values.fold(name) != "id",
     )
     first, unnamed = frame[names[0]], table.has_header and _UNNAMED.fullmatch(names[0])
     if unnamed or _kind(first, (), False) == "category" or (len(names) > 2 and _is_serial(first)):
         candidates.append(names[0])
     candidates += [name for name in names if _LABEL_NAME.fullmatch(name) and frame[name].dtype.kind == "O"]
     for name in candidates:
-        is_the_id = cells.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
+        is_the_id = values.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
         if is_the_id and name not in not_these and len(names) > 1:
             progress.choice(f"Took the ids from the column {name!r} (--id).")
             return name
@@ -88,7 +89,7 @@ def find_id(table: Table, wanted: str | None, not_these: set[str]) -> str | None
 class _Choice:
     """The choice of one table's columns. A column that the user names is used unless it is free text."""
 
-    def __init__(self, table: Table, options: ColumnOptions) -> None:
+    def __init__(self, table: RawTable, options: ColumnOptions) -> None:
         names = list(table.frame.columns)
 
         def named(option: str) -> set[str]:
@@ -97,7 +98,7 @@ class _Choice:
                 name for word in words for name in find_columns(word, names, f"--{option}", options.shared)
             }
 
-        self.table, self.missing = table, tuple(map(cells.fold, options.missing))
+        self.table, self.missing = table, tuple(map(values.fold, options.missing))
         self.typed = dict(table.frame.items())
         self.categories = named("categories")
         insisted = named("columns") | named("keep") | self.categories
@@ -114,7 +115,7 @@ class _Choice:
         kinds = self._each(names, self._kind)
         read = self._each([name for name, kind in kinds.items() if kind != "date"], self._read, kinds)
         dates = [name for name, kind in kinds.items() if kind == "date"]
-        numbers = {column: values for column, values in read.values() if column.kind == "number"}
+        numbers = {column: entries for column, entries in read.values() if column.kind == "number"}
         flags = units.flags(numbers, self.table.has_header)
         words = [name for name, (column, _) in read.items() if column.kind == "category"]
         # Rows of two categories are never neighbours, so even an irrelevant one would cut every cluster up.
@@ -155,30 +156,30 @@ class _Choice:
         if kind == "category":
             return _as_category(typed, self.missing, insisted, name in self.categories)
         if kind == "date":
-            parsed = cells.parse_dates(typed, self.table.day_first, self.missing)
+            parsed = values.parse_dates(typed, self.table.day_first, self.missing)
         else:
-            parsed = cells.parse_numbers(typed, self.table.decimal, self.missing)
-        values = parsed.values
-        n_bad, n_good = int(parsed.unreadable.sum()), int((values == values).sum())
+            parsed = values.parse_numbers(typed, self.table.decimal, self.missing)
+        entries = parsed.values
+        n_bad, n_good = int(parsed.unreadable.sum()), int((entries == entries).sum())
         if n_bad > max(2, n_good // 9) and not insisted and not pd.api.types.is_numeric_dtype(typed):
             progress.finding(
-                f"{cells.place(typed, parsed.unreadable.argmax())} is not a {kind}, nor are {n_bad - 1:,} "
+                f"{place(typed, parsed.unreadable.argmax())} is not a {kind}, nor are {n_bad - 1:,} "
                 "more, so the column counts as text. If they mean 'missing', name them with --missing.",
                 warn=True,
             )
             return _as_category(typed, self.missing, insisted, name in self.categories)
         remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
-        cells.refuse_unreadable(typed, parsed.unreadable, kind, remedy)
+        refuse_unreadable(typed, parsed.unreadable, kind, remedy)
         if not n_good:
             raise _LeftOut("empty")
         if not insisted:
-            if np.nanmin(values) == np.nanmax(values):
+            if np.nanmin(entries) == np.nanmax(entries):
                 raise _LeftOut("always the same")
-            if 10 * n_good < len(values):
+            if 10 * n_good < len(entries):
                 raise _LeftOut("nearly empty")
-            if kind == "number" and _counts_rows(values) and len(self.typed) > 1:
+            if kind == "number" and _counts_rows(entries) and len(self.typed) > 1:
                 raise _LeftOut("counts the rows")
-        return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), values
+        return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), entries
 
 
 def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
@@ -191,19 +192,19 @@ def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
         return "number"
     present = typed[typed.notna() & (typed != "")]
     sample = present.iloc[:: max(1, len(present) // 300)].tolist()
-    sample = [cell for cell in sample if not cells.is_missing(cell) and cells.fold(cell) not in missing]
+    sample = [cell for cell in sample if not values.is_missing(cell) and values.fold(cell) not in missing]
     codes = sum(bool(_CODE.fullmatch(cell.strip())) for cell in sample if isinstance(cell, str))
     if not insisted and 20 * codes > len(sample):
         return "category"
-    if 2 * sum(map(cells.is_date, sample)) > len(sample):
+    if 2 * sum(map(values.is_date, sample)) > len(sample):
         return "date"
-    return "number" if 2 * sum(map(cells.is_number, sample)) >= len(sample) else "category"
+    return "number" if 2 * sum(map(values.is_number, sample)) >= len(sample) else "category"
 
 
 def _has_fractions(typed: pd.Series) -> bool:
     """Whether a column holds measurements, whatever its name: "NO" may be nitric oxide."""
-    values = [next(iter(cells.readings(cell)[0].values()), 0.0) for cell in typed.iloc[:100]]
-    return cells.fold(typed.name) != "id" and 2 * sum(value % 1 > 0 for value in values) > len(values)
+    entries = [next(iter(values.readings(cell)[0].values()), 0.0) for cell in typed.iloc[:100]]
+    return values.fold(typed.name) != "id" and 2 * sum(value % 1 > 0 for value in entries) > len(entries)
 
 
 def _is_serial(typed: pd.Series) -> bool:
@@ -212,8 +213,8 @@ def _is_serial(typed: pd.Series) -> bool:
     return numeric and typed.is_monotonic_increasing and typed.is_unique and bool((typed % 1 == 0).all())
 
 
-def _counts_rows(values: np.ndarray) -> bool:
-    return len(values) >= 10 and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
+def _counts_rows(entries: np.ndarray) -> bool:
+    return len(entries) >= 10 and entries[1] - entries[0] == 1 and bool((np.diff(entries) == 1).all())
 
 
 def _as_category(
@@ -222,10 +223,10 @@ def _as_category(
     most = MAX_CHOSEN_CATEGORIES if insisted else MAX_CATEGORIES
     most = most if declared else min(most, max(2, len(typed) // 2))
     # Free text shows itself in the top rows, which spares tidying every cell.
-    values = cells.parse_categories(typed.iloc[:5000], missing)
-    if len(values.categories) <= most and len(typed) > 5000:
-        values = cells.parse_categories(typed, missing)
-    count = len(values.categories)
+    entries = values.parse_categories(typed.iloc[:5000], missing)
+    if len(entries.categories) <= most and len(typed) > 5000:
+        entries = values.parse_categories(typed, missing)
+    count = len(entries.categories)
     if count > most and declared:
         raise InputError(
             f"Column {typed.name!r} has more than {most:,} different values: too many categories."
@@ -234,4 +235,4 @@ def _as_category(
         raise _LeftOut("text with many different values")
     if count < 1 or (count == 1 and not insisted):
         raise _LeftOut("always the same" if count else "empty")
-    return Column(str(typed.name), "category", categories=tuple(values.categories)), values
+    return Column(str(typed.name), "category", categories=tuple(entries.categories)), entries

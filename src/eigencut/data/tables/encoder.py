@@ -9,11 +9,11 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice
-from eigencut.data.tables import cells
-from eigencut.data.tables.cells import refuse_unreadable
+from eigencut.data.tables import values
 from eigencut.data.tables.columns import ColumnOptions, choose_columns
-from eigencut.data.tables.table import Table, column_names
+from eigencut.data.tables.table import RawTable, column_names
 from eigencut.data.tables.units import FILLS, Column, fill_and_scale, shown
+from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadable
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TableEncoder:
     missing: tuple[str, ...] = ()
 
     @classmethod
-    def fit_transform(cls, table: Table, options: ColumnOptions) -> tuple[np.ndarray, Self]:
+    def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
         """The table's features, and the encoder that makes the same of new rows."""
         check_choice("--fill", fill := options.fill or "median", FILLS)
         used, id = choose_columns(table, options)
@@ -48,59 +48,59 @@ class TableEncoder:
             named = any(isinstance(name, str) for name in rows.columns) or set(self.names) >= set(
                 map(str, rows.columns)
             )
-            names = column_names([cells.tidy(name) for name in rows.columns], rows.shape[1])
-            return self.transform(Table(rows.set_axis(names, axis=1), has_header=named))
+            names = column_names([values.tidy(name) for name in rows.columns], rows.shape[1])
+            return self.transform(RawTable(rows.set_axis(names, axis=1), has_header=named))
         array = rows.toarray() if hasattr(rows, "toarray") else np.asarray(rows)
         if array.ndim != 2:
             raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
-        return self.transform(Table(pd.DataFrame(array, copy=False), has_header=False))
+        return self.transform(RawTable(pd.DataFrame(array, copy=False), has_header=False))
 
-    def transform(self, table: Table) -> np.ndarray:
+    def transform(self, table: RawTable) -> np.ndarray:
         frame = self.aligned(table)
-        values = [self._read(column, frame[column.name], table) for column in self.columns]
-        return self._assemble(values, frame.index)
+        entries = [self._read(column, frame[column.name], table) for column in self.columns]
+        return self._assemble(entries, frame.index)
 
-    def aligned(self, table: Table) -> pd.DataFrame:
+    def aligned(self, table: RawTable) -> pd.DataFrame:
         """The table's frame under the fitted table's names."""
         frame, used = table.frame, [column.name for column in self.columns]
         if table.has_header:
-            spelling = {cells.fold(name): name for name in self.names}
-            renamed = frame.rename(columns=lambda name: spelling.get(cells.fold(name), name))
+            spelling = {values.fold(name): name for name in self.names}
+            renamed = frame.rename(columns=lambda name: spelling.get(values.fold(name), name))
             absent = [name for name in used if name not in renamed.columns]
             if not absent:
                 return renamed
             if self.has_header:
                 raise InputError(
-                    f"The model needs the column {cells.listed(map(repr, absent))}. "
-                    f"These rows have {cells.listed(frame.columns, 20)}."
+                    f"The model needs the column {listed(map(repr, absent))}. "
+                    f"These rows have {listed(frame.columns, 20)}."
                 )
         for names in (self.names, [name for name in self.names if name != self.id], used):
             if len(names) == frame.shape[1]:
                 return frame.set_axis(list(names), axis=1)
         raise InputError(
-            f"These rows have {cells.counted(frame.shape[1], 'column')}, and the model needs {len(used):,}: "
-            f"{cells.listed(used, 20)}."
+            f"These rows have {counted(frame.shape[1], 'column')}, and the model needs {len(used):,}: "
+            f"{listed(used, 20)}."
         )
 
-    def _read(self, column: Column, typed: pd.Series, table: Table) -> np.ndarray | pd.Categorical:
+    def _read(self, column: Column, typed: pd.Series, table: RawTable) -> np.ndarray | pd.Categorical:
         if column.kind == "category":
-            names = cells.parse_categories(typed, self.missing)
+            names = values.parse_categories(typed, self.missing)
             if unseen := [name for name in names.categories if name not in column.categories]:
                 progress.finding(
                     f"Column {column.name!r} has values that the model has not seen, and that count for no "
-                    f"cluster: {cells.listed(map(cells.quoted, unseen))}.",
+                    f"cluster: {listed(map(quoted, unseen))}.",
                     warn=True,
                 )
             return names
         if column.kind == "date":
             day_first = column.day_first if table.day_first is None else table.day_first
-            parsed = cells.parse_dates(typed, day_first, self.missing)
+            parsed = values.parse_dates(typed, day_first, self.missing)
         else:
-            parsed = cells.parse_numbers(typed, table.decimal or column.decimal, self.missing)
+            parsed = values.parse_numbers(typed, table.decimal or column.decimal, self.missing)
         refuse_unreadable(typed, parsed.unreadable, column.kind, "Correct it, or name it with --missing.")
         return parsed.values
 
-    def _assemble(self, values: list[Any], row_numbers: pd.Index) -> np.ndarray:
+    def _assemble(self, entries: list[Any], row_numbers: pd.Index) -> np.ndarray:
         """Fill, scale and stack the parsed columns."""
         n, width = len(row_numbers), self.n_features
         # A few columns may be times or map coordinates, whose differences float32 would lose.
@@ -108,7 +108,7 @@ class TableEncoder:
         memory.require(2 * n * width * dtype.itemsize, f"A table of {n:,} × {width:,}", "Use fewer columns.")
         features = np.zeros((width, n), dtype)
         gaps, empty, start = {}, np.ones(n, bool), 0
-        for column, parsed in zip(self.columns, values, strict=True):
+        for column, parsed in zip(self.columns, entries, strict=True):
             if column.kind == "category":
                 codes = parsed.set_categories(column.categories).codes
                 absent = codes < 0
@@ -127,11 +127,11 @@ class TableEncoder:
             empty &= absent
             start += column.width
         if gaps:
-            progress.choice(f"Filled in missing values: {cells.listed(gaps.values())} (--fill).")
+            progress.choice(f"Filled in missing values: {listed(gaps.values())} (--fill).")
         if empty.any():
-            rows = cells.listed(row_numbers[empty][:1000]) if empty.sum() <= 1000 else f"{empty.sum():,} rows"
+            rows = listed(row_numbers[empty][:1000]) if empty.sum() <= 1000 else f"{empty.sum():,} rows"
             progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)
         return np.ascontiguousarray(features.T)
 
     def with_missing(self, markers: Iterable[str]) -> Self:
-        return replace(self, missing=(*self.missing, *map(cells.fold, markers)))
+        return replace(self, missing=(*self.missing, *map(values.fold, markers)))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.tables import cells
+from eigencut.data.tables.values import as_text, fold, is_missing, is_number, listed, parse_numbers, readings
 
 # Given a column's name and position, whether its cells must stay exactly as typed.
 KeepsText = Callable[[str, int], bool]
@@ -22,7 +22,7 @@ _TOTAL = re.compile(r"(grand |sub)?totals?\b.*|sum|summe|gesamt.*|totale?|averag
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     frame: pd.DataFrame  # Indexed by the row numbers that a spreadsheet would show.
     has_header: bool = True
     decimal: str | None = "."
@@ -39,22 +39,22 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     names, taken = [], set()
     for number, name in enumerate(given, 1):
         name = name or f"column {number}"
-        while cells.fold(name) in taken:
+        while fold(name) in taken:
             name = f"{name} ({number})"
-        taken.add(cells.fold(name))
+        taken.add(fold(name))
         names.append(name)
     return names
 
 
 def matches(wanted: str, name: str, position: int) -> bool:
     """Whether the user's word means this column: its name in any case, or its number from 1."""
-    return cells.fold(wanted) in (cells.fold(name), str(position + 1))
+    return fold(wanted) in (fold(name), str(position + 1))
 
 
 def find_columns(wanted: str, names: list[str], option: str, optional: bool = False) -> list[str]:
     """The columns meant by a name, a number from 1, a pattern with *, or several of these with commas."""
-    key = cells.fold(wanted)
-    if found := [name for name in names if cells.fold(name) == key]:
+    key = fold(wanted)
+    if found := [name for name in names if fold(name) == key]:
         return found
     if "," in wanted:
         return [
@@ -62,11 +62,11 @@ def find_columns(wanted: str, names: list[str], option: str, optional: bool = Fa
         ]
     if key.isdecimal() and 1 <= int(key) <= len(names):
         return [names[int(key) - 1]]
-    if "*" in key and (found := [name for name in names if fnmatchcase(cells.fold(name), key)]):
+    if "*" in key and (found := [name for name in names if fnmatchcase(fold(name), key)]):
         return found
     if optional:
         return []
-    raise InputError(f"{option}: there is no column {wanted!r}. The columns are {cells.listed(names, 20)}.")
+    raise InputError(f"{option}: there is no column {wanted!r}. The columns are {listed(names, 20)}.")
 
 
 def without_extra_rows(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
@@ -75,7 +75,7 @@ def without_extra_rows(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame
         suspects = frame[frame.iloc[:, -1] == frame.columns[-1]]
         again = suspects.index[(suspects.iloc[:, 1:] == frame.columns[1:]).all(axis=1)]
         if len(again) and frame.shape[1] > 1:
-            progress.choice(f"Skipped the header where it comes again, in row {cells.listed(again)}.")
+            progress.choice(f"Skipped the header where it comes again, in row {listed(again)}.")
             frame = frame.drop(index=again)
     notes = _count_footnotes(frame)
     if notes:
@@ -85,7 +85,7 @@ def without_extra_rows(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame
         if len(frame) > count + 3 and all(
             _is_total(frame.iloc[-back], frame.iloc[:-count], decimal) for back in range(1, count + 1)
         ):
-            progress.choice(f"Skipped row {cells.listed(frame.index[-count:])}: totals of the rows above.")
+            progress.choice(f"Skipped row {listed(frame.index[-count:])}: totals of the rows above.")
             return frame.iloc[:-count]
     return frame
 
@@ -94,7 +94,7 @@ def _count_footnotes(frame: pd.DataFrame) -> int:
     """How many of the last rows hold only a phrase in the first column, with a blank row above them."""
     count = 0
     for back in range(1, min(len(frame) - 1, 20) if frame.shape[1] > 1 else 0):
-        first, *rest = map(cells.as_text, frame.iloc[-back])
+        first, *rest = map(as_text, frame.iloc[-back])
         if any(rest) or " " not in first.strip():
             break
         if frame.index[-back] - frame.index[-back - 1] > 1:
@@ -104,14 +104,14 @@ def _count_footnotes(frame: pd.DataFrame) -> int:
 
 def _is_total(row: pd.Series, above: pd.DataFrame, decimal: str | None) -> bool:
     """A label is not enough, since a company may be called Total: the numbers must add up."""
-    words = [cell for cell in row if isinstance(cell, str) and cell.strip() and not cells.is_number(cell)]
-    label = cells.fold(words[0]).rstrip(":") if words else ""
-    if not _TOTAL.fullmatch(label) or not (label or cells.is_missing(row.iloc[0])):
+    words = [cell for cell in row if isinstance(cell, str) and cell.strip() and not is_number(cell)]
+    label = fold(words[0]).rstrip(":") if words else ""
+    if not _TOTAL.fullmatch(label) or not (label or is_missing(row.iloc[0])):
         return False
     agree: list[bool] = []
     for name, cell in row.iloc[:50].items():
-        if not cells.is_missing(cell) and (choices := cells.readings(cell)[0]):
-            values = cells.parse_numbers(above[name], decimal or ".").values
+        if not is_missing(cell) and (choices := readings(cell)[0]):
+            values = parse_numbers(above[name], decimal or ".").values
             if np.isfinite(values).any():
                 totals = [np.nansum(values), np.nanmean(values)] if label else [np.nansum(values)]
                 claimed = np.array(list(choices.values()))[:, None]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencut._core import progress
-from eigencut.data.tables.cells import listed
+from eigencut.data.tables.values import listed
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
     "median": np.median,

@@ -15,8 +15,8 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, TooLargeError
-from eigencut.data.tables import cells
-from eigencut.data.tables.table import KeepsText, Table, column_names, without_extra_rows
+from eigencut.data.tables.table import KeepsText, RawTable, column_names, without_extra_rows
+from eigencut.data.tables.values import counted, decimal_mark, is_number, listed
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions, find_layout, is_comment
 from eigencut.io.tables.text import find_encoding, open_text
@@ -45,7 +45,9 @@ class _Source:
         return csv.reader(lines, delimiter=self.sep, skipinitialspace=self.spaced, strict=strict)
 
 
-def read_delimited(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> Table:
+def read_delimited(
+    path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False
+) -> RawTable:
     """Read a text table. `ragged` is for edge lists: rows may be short, and a doubtful header stays a row."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
     encoding = options.encoding or find_encoding(path)
@@ -63,7 +65,7 @@ def read_delimited(path: Path, options: ReadOptions, keeps_text: KeepsText, *, r
         raise InputError(f"This cannot be read as a table ({str(error).strip()}).") from None
 
 
-def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText, ragged: bool) -> Table:
+def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText, ragged: bool) -> RawTable:
     lines = _top_lines(_Source(path, encoding), options.skip_rows or 0)
     source = _find_dialect(path, encoding, lines[options.skip_rows or 0 :], options.sep)
     rows = list(source.split(lines))
@@ -95,7 +97,7 @@ def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText
     frame.columns = pd.Index(names)
     if decimal == ",":
         progress.choice("Read the comma as the decimal mark (--decimal).")
-    return Table(
+    return RawTable(
         frame if ragged else without_extra_rows(frame, decimal),
         header is not None,
         decimal,
@@ -149,7 +151,7 @@ def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None) 
 
 
 def _is_remark(row: list[str]) -> bool:
-    return is_comment(row[0]) and not any(map(cells.is_number, row[1:]))
+    return is_comment(row[0]) and not any(map(is_number, row[1:]))
 
 
 def _fit_header(
@@ -172,9 +174,9 @@ def _fit_header(
 def _find_decimal(body: list[list[str]], sep: str) -> str | None:
     """The file's decimal mark, or None where a wrong guess would put a column's values out of order."""
     sample = list(islice((cell for row in body for cell in row if "." in cell or "," in cell), _SAMPLE_CELLS))
-    if mark := cells.decimal_mark(sample):
+    if mark := decimal_mark(sample):
         return mark
-    doubtful = set(filter(cells.is_number, sample))  # Such as 1.234, where 987 may stand beside it.
+    doubtful = set(filter(is_number, sample))  # Such as 1.234, where 987 may stand beside it.
     if sep == "," or not doubtful:
         return "."
     for column in zip_longest(*body, fillvalue=""):
@@ -258,10 +260,10 @@ def _whole_rows(frame: pd.DataFrame, source: _Source, width: int, ragged: bool) 
         if uneven and number not in blank and number not in remarks:
             raise _uneven(number, len(row), width)
     if remarks:
-        progress.choice(f"Skipped the remark in row {cells.listed(sorted(remarks))}.")
+        progress.choice(f"Skipped the remark in row {listed(sorted(remarks))}.")
     frame = frame.drop(index=list(blank | remarks)) if blank or remarks else frame
     if inner := [number for number in blank if len(frame) and number < frame.index[-1]]:
-        progress.choice(f"Skipped {cells.counted(len(inner), 'blank row')}.")
+        progress.choice(f"Skipped {counted(len(inner), 'blank row')}.")
     return frame.iloc[:, :width]
 
 
@@ -294,7 +296,7 @@ def _uneven(number: int, count: int, width: int) -> InputError:
         else "Add the missing separators, or delete the row if it was cut short."
     )
     return InputError(
-        f"Row {number} has {cells.counted(count, 'value')} where the table has {width:,}. "
+        f"Row {number} has {counted(count, 'value')} where the table has {width:,}. "
         f"{cause} If the table was misjudged, give --sep or --skip-rows."
     )
 

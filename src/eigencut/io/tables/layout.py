@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.tables.cells import counted, is_date, is_missing, is_number, quoted, readings, tidy
 from eigencut.data.tables.table import is_id_name
+from eigencut.data.tables.values import counted, is_date, is_missing, is_number, quoted, readings, tidy
 
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")
 _UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from eigencut._core import memory
 from eigencut._core.errors import InputError, import_extra
-from eigencut.data.tables import cells
-from eigencut.data.tables.table import Table, column_names
+from eigencut.data.tables.table import RawTable, column_names
+from eigencut.data.tables.values import tidy
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet_rows import sample_table
@@ -29,19 +29,19 @@ def parquet_shape(path: Path) -> tuple[int, int]:
     return n_rows, width
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Table:
+def read_parquet(path: Path, options: ReadOptions) -> RawTable:
     n_rows, width = parquet_shape(path)
     memory.require(16 * n_rows * width, f"Reading {n_rows:,} rows of {width:,} columns", "Use fewer rows.")
     return as_table(open_parquet(path).to_table(), options)
 
 
-def as_table(arrow: Any, options: ReadOptions) -> Table:
+def as_table(arrow: Any, options: ReadOptions) -> RawTable:
     """From a pyarrow table or batch."""
     named = [pair for columns in field_columns(arrow).values() for pair in columns]
     names = column_names([name for name, _ in named], len(named))
     frame = pd.DataFrame(dict(zip(names, (values for _, values in named), strict=True)), copy=False)
     frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return Table(frame, True, options.decimal, options.day_first)
+    return RawTable(frame, True, options.decimal, options.day_first)
 
 
 def field_columns(arrow: Any) -> dict[str, list[tuple[str, Any]]]:
@@ -53,7 +53,7 @@ def _columns(column: Any, field: str) -> list[tuple[str, Any]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    name = "index" if field == "__index_level_0__" else cells.tidy(field)
+    name = "index" if field == "__index_level_0__" else tidy(field)
     if not pa.types.is_nested(column.type):
         # Whole numbers with gaps must not pass through floats, which would round long ids.
         return [(name, column.to_pandas(integer_object_nulls=True))]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from eigencut._core.errors import InputError, MissingExtraError
-from eigencut.data.tables.table import KeepsText, Table
+from eigencut.data.tables.table import KeepsText, RawTable
 from eigencut.io.tables.delimited import read_delimited
 from eigencut.io.tables.layout import ReadOptions
 
@@ -66,7 +66,7 @@ def decoding(path: Path, expected: str) -> Iterator[None]:
             raise InputError(f"The file is damaged, or is not {expected} ({error}).") from error
 
 
-def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> Table:
+def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> RawTable:
     """Read text, a workbook or Parquet."""
     kind = file_kind(path)
     if options.decimal not in (None, ".", ","):

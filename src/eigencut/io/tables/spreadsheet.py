@@ -11,7 +11,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError, import_extra
-from eigencut.data.tables import cells
+from eigencut.data.tables.values import listed, quoted
 
 _SHEET_ROWS = 1_048_575
 # A signed number such as -5 or +4930123 is no formula, and stays as typed.
@@ -91,7 +91,7 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str], sep: str = ",") -> No
     safe.to_csv(target, sep=sep, index=False, header=header, quoting=quoting, lineterminator="\n")
     if guarded:
         progress.finding(
-            f"A spreadsheet would run {cells.listed(map(cells.quoted, guarded), 3)} as a formula, so an "
+            f"A spreadsheet would run {listed(map(quoted, guarded), 3)} as a formula, so an "
             "apostrophe was put in front. Output named .xlsx, .parquet or .json keeps it unchanged.",
             warn=True,
         )

@@ -12,8 +12,8 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.sources import Source, portable_source, source_of
-from eigencut.data.tables import cells
 from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.values import counted
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table, field_columns, open_parquet, parquet_shape
 from eigencut.io.tables.parquet_rows import parquet_source, sample_table
@@ -69,7 +69,7 @@ def prepared_array(matrix: np.ndarray, encoder: TableEncoder) -> Source:
 
 
 def note_sample(n_rows: int) -> None:
-    progress.choice(f"The file is read in blocks. Its columns were judged by {cells.counted(n_rows, 'row')}.")
+    progress.choice(f"The file is read in blocks. Its columns were judged by {counted(n_rows, 'row')}.")
 
 
 def _prepare_chunks(read: Callable[[], Any], encoder: TableEncoder) -> Iterator[np.ndarray]:

@@ -14,8 +14,8 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.data.tables import cells
-from eigencut.data.tables.table import Table, column_names, without_extra_rows
+from eigencut.data.tables.table import RawTable, column_names, without_extra_rows
+from eigencut.data.tables.values import as_text, decimal_mark, fold, listed
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions, find_layout
 
@@ -23,7 +23,7 @@ _TOP_ROWS = 200
 _ZERO_PADDED = re.compile("00+")
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Table:
+def read_workbook(path: Path, options: ReadOptions) -> RawTable:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     limits.check_limit(path, unpacked, limits.MAX_WORKBOOK_BYTES, "bytes when unpacked", "Save it as CSV.")
@@ -36,7 +36,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     )
     width = max(map(len, rows), default=0) - margin
     top = [
-        [cells.as_text(cell) for cell in row[margin:]] + [""] * (width - len(row[margin:]))
+        [as_text(cell) for cell in row[margin:]] + [""] * (width - len(row[margin:]))
         for row in rows[: (options.skip_rows or 0) + _TOP_ROWS]
     ]
     layout = find_layout(top, options)
@@ -49,9 +49,9 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     padded = [row + [None] * (width - len(row)) for row in body.values()]
     frame = pd.DataFrame(padded, list(body), column_names(layout.header, width), dtype=object)
     typed = (cell for row in islice(body.values(), _TOP_ROWS) for cell in row if isinstance(cell, str))
-    decimal = options.decimal or cells.decimal_mark(typed)
+    decimal = options.decimal or decimal_mark(typed)
     frame = without_extra_rows(frame, decimal).infer_objects()
-    return Table(frame, layout.header is not None, decimal, options.day_first)
+    return RawTable(frame, layout.header is not None, decimal, options.day_first)
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
@@ -75,14 +75,14 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
     """The sheet asked for, or else the first visible one that holds a fair share of the data."""
     titles = [sheet.title for sheet in book.worksheets]
     if wanted is not None:
-        by_name = [sheet for sheet in book.worksheets if cells.fold(sheet.title) == cells.fold(wanted)]
+        by_name = [sheet for sheet in book.worksheets if fold(sheet.title) == fold(wanted)]
         by_number = [sheet for number, sheet in enumerate(book.worksheets, 1) if str(number) == wanted]
         if not by_name + by_number:
-            raise InputError(f"There is no sheet {wanted!r}. The sheets are {cells.listed(titles, 20)}.")
+            raise InputError(f"There is no sheet {wanted!r}. The sheets are {listed(titles, 20)}.")
         return (by_name + by_number)[0]
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
     sizes = [sum(len(row) for row in islice(_rows(sheet), _TOP_ROWS) if len(row) > 1) for sheet in visible]
     sheet = next(sheet for sheet, size in zip(visible, sizes, strict=True) if 4 * size >= max(sizes))
     if len(titles) > 1:
-        progress.choice(f"Read the sheet {sheet.title!r}, of {cells.listed(titles)} (--sheet).")
+        progress.choice(f"Read the sheet {sheet.title!r}, of {listed(titles)} (--sheet).")
     return sheet

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigencut import InputError
-from eigencut.data.tables.cells import parse_categories, parse_dates, parse_numbers
+from eigencut.data.tables.values import parse_categories, parse_dates, parse_numbers
 
 
 def column(*cells):
