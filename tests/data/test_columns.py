@@ -86,7 +86,7 @@ def test_options_choose_the_columns():
     assert used(TABLE, keep=("city",)) == ["age", "income", "balance", "city"]
     assert prepared(TABLE, categories=("age",))[0].shape[1] == 2 + TABLE.age.nunique()
     np.testing.assert_array_equal(prepared(TABLE, scale=False)[0][:, 0], TABLE.age)
-    with pytest.raises(InputError, match=r"--drop: there is no column 'agee'. The columns are id, name, age"):
+    with pytest.raises(InputError, match=r"`drop`: there is no column 'agee'. The columns are id, name, age"):
         used(TABLE, drop=("agee",))
 
 

@@ -51,7 +51,7 @@ def test_what_is_no_number_is_flagged(cells):
 
 
 def test_an_ambiguous_number_needs_the_decimal_mark():
-    with pytest.raises(InputError, match=r"'1,234' in row 3 of column 'x'.*--decimal"):
+    with pytest.raises(InputError, match=r"'1,234' in row 3 of column 'x'.*`decimal=','`"):
         parse_numbers(column("7", "1,234"), None)
     assert parse_numbers(column("1,234"), ".").values == [1234]
     assert parse_numbers(column("1,234"), ",").values == [1.234]
@@ -80,7 +80,7 @@ def test_times_and_zones_count():
 
 
 def test_an_ambiguous_date_needs_its_order():
-    with pytest.raises(InputError, match=r"'01/02/1970' in row 2.*--day-first"):
+    with pytest.raises(InputError, match=r"'01/02/1970' in row 2.*`day_first=True`"):
         parse_dates(column("01/02/1970"), None)
     assert parse_dates(column("01/02/1970"), True).values == [31]
     assert parse_dates(column("01/02/1970"), False).values == [1]

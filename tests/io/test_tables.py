@@ -107,7 +107,7 @@ REFUSED = {
     "a word among numbers": (lines(HEADER, *ROWS, "9,Al,old,1,1,Oslo"), "'old' in row 32 of column 'age'"),
     "a late word": (lines(HEADER, *ROWS * 20, "9,Al,old,1,1,Oslo"), "'old' in row 602 of column 'age'"),
     "infinity": (lines(HEADER, *ROWS, "9,Al,1,inf,1,Oslo"), "row 32 of column 'income'"),
-    "ambiguous points": ("a;b\n1.234;5\n987;6\n2.500;9\n", "--decimal"),
+    "ambiguous points": ("a;b\n1.234;5\n987;6\n2.500;9\n", "decimal mark"),
     "only text": ("a,b\n" + "".join(f"x{i},y{i}\n" for i in range(9)), "No column can be clustered"),
     "another script": ("id,x\nЖуков,1\nб,2\n".encode("cp1251"), "--encoding"),
     "binary": (bytes(range(256)) * 20, "--encoding"),

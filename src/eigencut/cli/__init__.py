@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from eigencut import __version__
-from eigencut.cli import cluster, console, demo, interrupts, predict, segment, tune
+from eigencut._core.wording import spelling
+from eigencut.cli import cluster, console, demo, interrupts, options, predict, segment, tune
 
 
 def _show_version(wanted: bool) -> None:
@@ -41,7 +42,7 @@ def build_app() -> typer.Typer:
 def run(arguments: Sequence[str]) -> int:
     """Run one command in this process and return its exit status."""
     try:
-        with console.plain_warnings():
+        with console.plain_warnings(), spelling(options.flag):
             build_app()(list(arguments), prog_name="eigencut")
     except SystemExit as stop:
         return int(stop.code or 0)

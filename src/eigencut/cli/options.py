@@ -67,6 +67,13 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and err
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
+def flag(name: str, value: object) -> str:
+    """An option of the library, as it is typed here."""
+    if value is False:
+        return "--month-first" if name == "day_first" else flag(f"no_{name}", None)
+    return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")
+
+
 def count_or_auto(text: str, option: str) -> int | str:
     if text.strip().lower() == "auto":
         return "auto"

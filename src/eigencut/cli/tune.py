@@ -179,7 +179,7 @@ def _known_labels(rows: "Dataset", labels: str | None, label_file: Path | None, 
             )
         texts = [as_text(label) for label in known.ravel().tolist()]
     elif labels is not None:
-        texts = ["" if is_missing(text) else fold(text) for text in column_values(rows, labels, "--labels")]
+        texts = ["" if is_missing(text) else fold(text) for text in column_values(rows, labels, "labels")]
     else:
         return None
     markers = set(map(fold, missing))

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import hint
 from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns
 from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
@@ -73,7 +74,7 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
     progress.choice(
         f"Read {counted(len(frame), 'edge')} between {counted(len(nodes), 'node')}, "
         f"from {source!r} to {target!r}, "
-        f"{'without weights' if weight is None else f'weighted by {weight!r}'} (--columns)."
+        f"{'without weights' if weight is None else f'weighted by {weight!r}'}{hint('columns')}."
     )
     return _symmetric(ends, weights, len(nodes)), pd.Series(nodes, dtype=object, name="node")
 
@@ -113,7 +114,7 @@ def _starts_with_header(frame: pd.DataFrame) -> bool:
 def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tuple[str, str, str | None]:
     names = list(frame.columns)
     if chosen:
-        found = [name for word in chosen for name in find_columns(word, names, "--columns")]
+        found = [name for word in chosen for name in find_columns(word, names, "columns")]
         if len(found) not in (2, 3):
             raise InputError("For an edge list, --columns takes the two ends and, optionally, the weight.")
         return found[0], found[1], found[2] if len(found) == 3 else None

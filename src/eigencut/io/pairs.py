@@ -8,6 +8,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import spelling
 from eigencut.data.dataset import Dataset
 from eigencut.data.pairs import check_pairs
 from eigencut.data.tables.values import as_text, counted, fold, is_number, quoted
@@ -16,7 +17,6 @@ from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.reading import decoding, file_kind, naming, read_table
 
 _SEEN_IDS = 20_000
-_TABLE_ADVICE = re.compile(r" If the table was misjudged.*| \(--[a-z-]+\)")  # Those options are for the data.
 
 
 def read_constraints(
@@ -31,7 +31,7 @@ def read_constraints(
             with progress.recording() as journal:
                 pairs[name] = read_pairs(path, ids, n_rows, encoding)
             notes.append(f"Read {path}: {counted(len(pairs[name]), 'pair')}.")
-            notes += [f"  {_TABLE_ADVICE.sub('', note)}" for note in journal.choices]
+            notes += [f"  {note}" for note in journal.choices]
     if ids is not None:
         must, cannot = map(pairs.get, paths)
         check_pairs(must, cannot, n_rows, name=lambda row: quoted(ids.iloc[row]))
@@ -69,10 +69,8 @@ def _read_cells(path: Path, encoding: str | None) -> pd.DataFrame:
         with decoding(path, "an array that NumPy saved"):
             frame = pd.DataFrame(np.atleast_2d(read_npy(path)))
         return frame.set_axis(frame.index + 1)
-    try:
+    with spelling(None):  # The options for reading are for the data.
         return read_table(path, ReadOptions(header=False, encoding=encoding), lambda name, place: True).frame
-    except InputError as error:
-        raise type(error)(_TABLE_ADVICE.sub("", str(error))) from None
 
 
 def _look_like_ids(names: np.ndarray, ids: pd.Series | None) -> bool:

@@ -29,7 +29,7 @@ def read_views(paths: list[Path], reading: ReadOptions, columns: ColumnOptions, 
     names = [name for view in views if view.frame is not None for name in view.frame.columns]
     for option in () if graph else ("columns", "keep", "drop", "categories"):
         for word in getattr(columns, option):
-            find_columns(word, names, f"--{option}")
+            find_columns(word, names, option)
     if len({view.is_graph for view in views}) > 1:
         raise InputError("Some of these files are graphs and some are tables. Give files of one kind.")
     named = [(path, view.ids) for path, view in zip(paths, views, strict=True) if view.ids is not None]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import hint, option
 from eigencut.data.tables import units, values
 from eigencut.data.tables.table import RawTable, find_columns, is_id_name
 from eigencut.data.tables.units import Column
@@ -51,13 +52,13 @@ def choose_columns(table: RawTable, options: ColumnOptions) -> tuple[dict[Column
     if not used:
         raise InputError(
             f"No column can be clustered. Left out: {reasons or f'{choice.id} (the ids)'}. "
-            "If the table was misjudged, give --sep, --header or --keep."
+            f"If the table was misjudged, give {option('sep', 'header', 'keep')}."
         )
     kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
     names = [column.name + kinds[column.kind].format(column.width) for column in used]
-    progress.choice(f"Used {counted(len(used), 'column')}: {listed(names, 12)} (--drop).")
+    progress.choice(f"Used {counted(len(used), 'column')}: {listed(names, 12)}{hint('drop')}.")
     if reasons:
-        advice = "" if set(choice.left_out) == {"as asked"} else " Add any of them with --keep."
+        advice = "" if set(choice.left_out) == {"as asked"} else f" Add any of them with {option('keep')}."
         progress.choice(f"Left out {reasons}.{advice}")
     return used, choice.id
 
@@ -66,9 +67,9 @@ def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | N
     """The column asked for, or else one that is named like an id, or a first one of distinct names."""
     frame, names = table.frame, list(table.frame.columns)
     if wanted is not None:
-        found = find_columns(wanted, names, "--id")
+        found = find_columns(wanted, names, "id")
         if len(found) != 1:
-            raise InputError(f"--id takes one column, not {listed(found)}.")
+            raise InputError(f"{option('id')} takes one column, not {listed(found)}.")
         return found[0]
     candidates = sorted(
         (name for name in filter(is_id_name, names) if not _has_fractions(frame[name])),
@@ -81,7 +82,7 @@ def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | N
     for name in candidates:
         is_the_id = values.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
         if is_the_id and name not in not_these and len(names) > 1:
-            progress.choice(f"Took the ids from the column {name!r} (--id).")
+            progress.choice(f"Took the ids from the column {name!r}{hint('id')}.")
             return name
     return None
 
@@ -92,17 +93,15 @@ class _Choice:
     def __init__(self, table: RawTable, options: ColumnOptions) -> None:
         names = list(table.frame.columns)
 
-        def named(option: str) -> set[str]:
-            words = getattr(options, option)
-            return {
-                name for word in words for name in find_columns(word, names, f"--{option}", options.shared)
-            }
+        def named(field: str) -> set[str]:
+            words = getattr(options, field)
+            return {name for word in words for name in find_columns(word, names, field, options.shared)}
 
         self.table, self.missing = table, tuple(map(values.fold, options.missing))
         self.typed = dict(table.frame.items())
         self.categories = named("categories")
         insisted = named("columns") | named("keep") | self.categories
-        # Naming a column of text, as in --columns name,x,y, does not keep it from being the id.
+        # Naming a column of text among those to use does not keep it from being the id.
         measured = {name for name in insisted if self.typed[name].dtype.kind != "O"}
         self.id = find_id(table, options.id, measured | self.categories)
         self.insisted = insisted - {self.id}
@@ -164,11 +163,13 @@ class _Choice:
         if n_bad > max(2, n_good // 9) and not insisted and not pd.api.types.is_numeric_dtype(typed):
             progress.finding(
                 f"{place(typed, parsed.unreadable.argmax())} is not a {kind}, nor are {n_bad - 1:,} "
-                "more, so the column counts as text. If they mean 'missing', name them with --missing.",
+                "more, so the column counts as text. "
+                f"If they mean 'missing', name them with {option('missing')}.",
                 warn=True,
             )
             return _as_category(typed, self.missing, insisted, name in self.categories)
-        remedy = "Correct it, name it with --missing, or give the column to --drop or --categories."
+        others = option("drop", "categories")
+        remedy = f"Correct it, name it with {option('missing')}, or give the column to {others}."
         refuse_unreadable(typed, parsed.unreadable, kind, remedy)
         if not n_good:
             raise _LeftOut("empty")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice
+from eigencut._core.wording import hint, option
 from eigencut.data.tables import values
 from eigencut.data.tables.columns import ColumnOptions, choose_columns
 from eigencut.data.tables.table import RawTable, column_names
@@ -27,7 +28,7 @@ class TableEncoder:
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
         """The table's features, and the encoder that makes the same of new rows."""
-        check_choice("--fill", fill := options.fill or "median", FILLS)
+        check_choice(option("fill"), fill := options.fill or "median", FILLS)
         used, id = choose_columns(table, options)
         columns = fill_and_scale(used, fill, options.scale, table.has_header)
         encoder = cls(columns, tuple(table.frame.columns), id, table.has_header).with_missing(options.missing)
@@ -97,7 +98,8 @@ class TableEncoder:
             parsed = values.parse_dates(typed, day_first, self.missing)
         else:
             parsed = values.parse_numbers(typed, table.decimal or column.decimal, self.missing)
-        refuse_unreadable(typed, parsed.unreadable, column.kind, "Correct it, or name it with --missing.")
+        remedy = f"Correct it, or name it with {option('missing')}."
+        refuse_unreadable(typed, parsed.unreadable, column.kind, remedy)
         return parsed.values
 
     def _assemble(self, entries: list[Any], row_numbers: pd.Index) -> np.ndarray:
@@ -119,7 +121,7 @@ class TableEncoder:
                     if column.fill is None:
                         raise InputError(
                             f"Row {row_numbers[absent.argmax()]} has no value in column {column.name!r}. "
-                            "Fill it in, or cluster with --fill median."
+                            f"Fill it in, or cluster with {option(fill='median')}."
                         )
                     gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
                     parsed = np.where(absent, column.fill, parsed)
@@ -127,7 +129,7 @@ class TableEncoder:
             empty &= absent
             start += column.width
         if gaps:
-            progress.choice(f"Filled in missing values: {listed(gaps.values())} (--fill).")
+            progress.choice(f"Filled in missing values: {listed(gaps.values())}{hint('fill')}.")
         if empty.any():
             rows = listed(row_numbers[empty][:1000]) if empty.sum() <= 1000 else f"{empty.sum():,} rows"
             progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)

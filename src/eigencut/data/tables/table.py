@@ -10,6 +10,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import option
 from eigencut.data.tables.values import as_text, fold, is_missing, is_number, listed, parse_numbers, readings
 
 # Given a column's name and position, whether its cells must stay exactly as typed.
@@ -51,14 +52,17 @@ def matches(wanted: str, name: str, position: int) -> bool:
     return fold(wanted) in (fold(name), str(position + 1))
 
 
-def find_columns(wanted: str, names: list[str], option: str, optional: bool = False) -> list[str]:
-    """The columns meant by a name, a number from 1, a pattern with *, or several of these with commas."""
+def find_columns(wanted: str, names: list[str], asker: str, optional: bool = False) -> list[str]:
+    """The columns meant by a name, a number from 1, a pattern with *, or several of these with commas.
+
+    `asker` is the name of the option that wants them.
+    """
     key = fold(wanted)
     if found := [name for name in names if fold(name) == key]:
         return found
     if "," in wanted:
         return [
-            name for part in wanted.split(",") if part for name in find_columns(part, names, option, optional)
+            name for part in wanted.split(",") if part for name in find_columns(part, names, asker, optional)
         ]
     if key.isdecimal() and 1 <= int(key) <= len(names):
         return [names[int(key) - 1]]
@@ -66,7 +70,7 @@ def find_columns(wanted: str, names: list[str], option: str, optional: bool = Fa
         return found
     if optional:
         return []
-    raise InputError(f"{option}: there is no column {wanted!r}. The columns are {listed(names, 20)}.")
+    raise InputError(f"{option(asker)}: there is no column {wanted!r}. The columns are {listed(names, 20)}.")
 
 
 def without_extra_rows(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencut._core import progress
+from eigencut._core.wording import hint
 from eigencut.data.tables.values import listed
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
@@ -74,10 +75,10 @@ def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named
                 changes |= {"center": float(np.median(known(column))), "scale": size(column) / unit}
         columns.append(replace(column, **changes))
     if scaled and measured:
-        why = "" if scale else ", since their units differ (--no-scale)"
+        why = "" if scale else f", since their units differ{hint(scale=False)}"
         progress.choice(f"Scaled {listed(column.name for column in measured)} to the same spread{why}.")
     elif len(measured) > 1 and scale is None:
-        progress.choice("Left the numbers as they are, since they look comparable (--scale).")
+        progress.choice(f"Left the numbers as they are, since they look comparable{hint(scale=True)}.")
     return tuple(columns)
 
 

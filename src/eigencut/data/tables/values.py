@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core.errors import InputError
+from eigencut._core.wording import option
 
 _MISSING_WORDS = "na n/a n.a. n.a n/d nan nat null none nil missing unknown <na> \\n - -- --- – — ? ."
 _SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null!"
@@ -122,7 +123,8 @@ def parse_numbers(column: pd.Series, decimal: str | None, missing: Collection[st
             if decimal is None and len(set(choices.values())) > 1:
                 raise InputError(
                     f"{place(column, np.argmax(codes == index))} could be {choices['.']:g} or "
-                    f"{choices[',']:g}. Give the decimal mark with --decimal . or --decimal ,"
+                    f"{choices[',']:g}. Give the decimal mark with "
+                    f"{option(decimal='.')} or {option(decimal=',')}"
                 )
             value = choices.get(decimal or ".", next(iter(choices.values()), np.inf))
             # Beside "12%", a bare 12 could be either 12% or 1200%.
@@ -147,7 +149,8 @@ def parse_dates(column: pd.Series, day_first: bool | None, missing: Collection[s
         if day_first is None and match[2] != "." and int(match[1]) != int(match[3]):
             raise InputError(
                 f"{place(column, np.argmax(codes == index))} could have the day or the month first. Give "
-                "--day-first or --month-first, or leave the column out with --drop."
+                f"{option(day_first=True)} or {option(day_first=False)}, or leave the column out with "
+                f"{option('drop')}."
             )
         day, month = (match[3], match[1]) if day_first is False else (match[1], match[3])
         century = "" if len(match[4]) == 4 else "19" if int(match[4]) > 68 else "20"

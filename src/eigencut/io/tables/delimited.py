@@ -15,6 +15,7 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, TooLargeError
+from eigencut._core.wording import advice, hint, option
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, without_extra_rows
 from eigencut.data.tables.values import counted, decimal_mark, is_number, listed
 from eigencut.io import limits
@@ -96,7 +97,7 @@ def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText
     frame = _whole_rows(frame, source, width, ragged)
     frame.columns = pd.Index(names)
     if decimal == ",":
-        progress.choice("Read the comma as the decimal mark (--decimal).")
+        progress.choice(f"Read the comma as the decimal mark{hint('decimal')}.")
     return RawTable(
         frame if ragged else without_extra_rows(frame, decimal),
         header is not None,
@@ -184,7 +185,7 @@ def _find_decimal(body: list[list[str]], sep: str) -> str | None:
             return None
     marks = {"," if "," in cell else "." for cell in doubtful}
     if marks == {"."} and sep == ";":
-        progress.choice(f"Read the point in {min(doubtful)} as the decimal mark (--decimal).")
+        progress.choice(f"Read the point in {min(doubtful)} as the decimal mark{hint('decimal')}.")
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -295,10 +296,8 @@ def _uneven(number: int, count: int, width: int) -> InputError:
         if count > width
         else "Add the missing separators, or delete the row if it was cut short."
     )
-    return InputError(
-        f"Row {number} has {counted(count, 'value')} where the table has {width:,}. "
-        f"{cause} If the table was misjudged, give --sep or --skip-rows."
-    )
+    cause += advice(f" If the table was misjudged, give {option('sep', 'skip_rows')}.")
+    return InputError(f"Row {number} has {counted(count, 'value')} where the table has {width:,}. {cause}")
 
 
 def _open_quote(number: int) -> InputError:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import hint
 from eigencut.data.tables.table import is_id_name
 from eigencut.data.tables.values import counted, is_date, is_missing, is_number, quoted, readings, tidy
 
@@ -53,20 +54,19 @@ def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions, guess_heade
     start = filled[0] if options.skip_rows is not None else _table_start(top, filled, body, numeric)
     if above := [index for index in filled if index < start]:
         first = next(filter(None, top[above[0]]))
-        progress.choice(
-            f"Skipped {counted(len(above), 'line')} above the table, from {quoted(first)} (--skip-rows)."
-        )
+        lines = counted(len(above), "line")
+        progress.choice(f"Skipped {lines} above the table, from {quoted(first)}{hint('skip_rows')}.")
     below = [index for index in filled if index > start]
-    has_header = options.header
+    has_header, row = options.header, skipped + start + 1
     if has_header is None and not guess_header:
         values, words = _tally(top[start], numeric)
         has_header = words > 0 and not values
     elif has_header is None:
         has_header = _is_header(top[start], [top[index] for index in below], numeric)
         if not has_header:
-            progress.choice(f"Found no header, so row {skipped + start + 1} is data (--header).")
+            progress.choice(f"Found no header, so row {row} is data{hint(header=True)}.")
         elif _tally(top[start], numeric)[0]:
-            progress.choice(f"Took row {skipped + start + 1} as the header, numbers and all (--no-header).")
+            progress.choice(f"Took row {row} as the header, numbers and all{hint(header=False)}.")
     if not has_header:
         return Layout(None, skipped + start)
     end = start

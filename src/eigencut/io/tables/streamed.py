@@ -11,6 +11,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import Speller, speller, spelling
 from eigencut.data.sources import Source, portable_source, source_of
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.values import counted
@@ -54,7 +55,7 @@ class LargeParquet:
             return parquet_source(self._path, fields)
         # Columns that are matched by position must all be there.
         only = fields if encoder.has_header else None
-        return parquet_source(self._path, only, partial(_prepare_batch, encoder, self._options))
+        return parquet_source(self._path, only, partial(_encode_batch, encoder, self._options, speller.get()))
 
     def column(self, name: str) -> pd.Series:
         """One column of the whole file."""
@@ -64,7 +65,7 @@ class LargeParquet:
 
 def prepared_array(matrix: np.ndarray, encoder: TableEncoder) -> Source:
     plain = portable_source(matrix)
-    readers = [partial(_prepare_chunks, block.read, encoder) for block in plain.blocks.items]
+    readers = [partial(_encode_chunks, block.read, encoder, speller.get()) for block in plain.blocks.items]
     return source_of(readers, plain.sizes, encoder.n_features)
 
 
@@ -72,18 +73,22 @@ def note_sample(n_rows: int) -> None:
     progress.choice(f"The file is read in blocks. Its columns were judged by {counted(n_rows, 'row')}.")
 
 
-def _prepare_chunks(read: Callable[[], Any], encoder: TableEncoder) -> Iterator[np.ndarray]:
-    return (_quietly(partial(encoder, chunk)) for chunk in read())
+def _encode_chunks(
+    read: Callable[[], Any], encoder: TableEncoder, spell: Speller | None
+) -> Iterator[np.ndarray]:
+    return (_quietly(partial(encoder, chunk), spell) for chunk in read())
 
 
-def _prepare_batch(encoder: TableEncoder, options: ReadOptions, batch: Any) -> np.ndarray:
-    return _quietly(lambda: encoder.transform(as_table(batch, options)))
+def _encode_batch(
+    encoder: TableEncoder, options: ReadOptions, spell: Speller | None, batch: Any
+) -> np.ndarray:
+    return _quietly(lambda: encoder.transform(as_table(batch, options)), spell)
 
 
-def _quietly(prepare: Callable[[], np.ndarray]) -> np.ndarray:
+def _quietly(prepare: Callable[[], np.ndarray], spell: Speller | None) -> np.ndarray:
     """Prepare a block without repeating the sample's notes, or naming a row by its place in the block."""
     try:
-        with progress.recording():
+        with progress.recording(), spelling(spell):  # A worker has no context of ours.
             return prepare()
     except InputError as error:
         raise InputError(re.sub(r"\b[Rr]ow \d+", "a row", str(error))) from None

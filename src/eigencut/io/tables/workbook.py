@@ -14,6 +14,7 @@ import pandas as pd
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import hint
 from eigencut.data.tables.table import RawTable, column_names, without_extra_rows
 from eigencut.data.tables.values import as_text, decimal_mark, fold, listed
 from eigencut.io import limits
@@ -84,5 +85,5 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
     sizes = [sum(len(row) for row in islice(_rows(sheet), _TOP_ROWS) if len(row) > 1) for sheet in visible]
     sheet = next(sheet for sheet, size in zip(visible, sizes, strict=True) if 4 * size >= max(sizes))
     if len(titles) > 1:
-        progress.choice(f"Read the sheet {sheet.title!r}, of {listed(titles)} (--sheet).")
+        progress.choice(f"Read the sheet {sheet.title!r}, of {listed(titles)}{hint('sheet')}.")
     return sheet
