@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from eigencut import InputError
-from eigencut.data.footage import of_image, of_video
+from eigencut.data.image_stack import of_image, of_video
 from eigencut.io.images.pictures import sample_photograph
 from eigencut.segmentation.strokes import find_strokes
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from eigencut.data.footage import Frames
+from eigencut.data.image_stack import Frames
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.segmentation.colour import Look
+from eigencut.segmentation.colour import ColourNormalisation
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 
 seeds, lengths = st.integers(0, 999), st.integers(1, 14)
@@ -43,10 +43,11 @@ def test_a_speck_takes_the_label_that_it_touches_most_and_never_the_outside():
 @given(seed=seeds, rows=lengths, columns=lengths, factor=st.integers(2, 4))
 def test_shrinking_and_enlarging_follow_their_formulas(seed, rows, columns, factor):
     rng = np.random.default_rng(seed)
-    frames, look = Frames(rng.random((1, rows, columns, 2)), None), Look(factor, 0, 1, False, 1, 3, 0.2)
-    cells = look.shrunk(frames)
+    frames = Frames(rng.random((1, rows, columns, 2)), None)
+    norm = ColourNormalisation(factor, 0, 1, False, 1, 3, 0.2)
+    cells = norm.shrunk(frames)
     labels = rng.integers(3, size=cells.pixels.shape[:3], dtype="i")
-    found, places = enlarged(labels, cells, frames, look)[0], np.indices(labels.shape[1:]).reshape(2, -1).T
+    found, places = enlarged(labels, cells, frames, norm)[0], np.indices(labels.shape[1:]).reshape(2, -1).T
     for pixel in np.argwhere(found >= 0):
         row, column = cell = pixel // factor
         block = frames.pixels[0, row * factor :, column * factor :][:factor, :factor]
@@ -61,7 +62,7 @@ def test_shrinking_and_enlarging_follow_their_formulas(seed, rows, columns, fact
 
 def test_colours_are_cielab():
     rgb = np.array([[[[1, 1, 1], [0, 0, 0], [1, 0, 0], [0, 0, 1]]]], "f")
-    lab = Look(1, 0, 1, True, 1, 3)._perceptual(rgb)[0, 0] * [100, 50, 50] - [16, 0, 0]
+    lab = ColourNormalisation(1, 0, 1, True, 1, 3)._perceptual(rgb)[0, 0] * [100, 50, 50] - [16, 0, 0]
     np.testing.assert_allclose(
         lab, [[100, 0, 0], [0, 0, 0], [53.2, 80.1, 67.2], [32.3, 79.2, -107.9]], atol=0.3
     )

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from eigencut import InputError, Segmenter, metrics, segment_image, segment_video
 from eigencut.io.images.pictures import read_image, sample_photograph
-from eigencut.segmentation import clip, span
+from eigencut.segmentation import clip, frame_chunk
 
 TRUTH = landscape()
 IMAGE = painted(TRUTH)
@@ -122,8 +122,8 @@ def test_a_segmenter_solves_once(monkeypatch):
     expected = segment_image(IMAGE, scribbles=strokes), segment_image(IMAGE, 3)
     segmenter = Segmenter(IMAGE)
     segmenter.segment(scribbles=strokes_on(TRUTH, (1, 1, 2, 2)))
-    monkeypatch.setattr(span, "WindowGraph", None)
-    monkeypatch.setattr(span, "grid_landmarks", None)
+    monkeypatch.setattr(frame_chunk, "WindowGraph", None)
+    monkeypatch.setattr(frame_chunk, "grid_landmarks", None)
     np.testing.assert_array_equal(segmenter.segment(scribbles=strokes), expected[0])
     np.testing.assert_array_equal(segmenter.segment(3), expected[1])
 

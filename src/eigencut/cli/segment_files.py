@@ -11,7 +11,7 @@ from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import label_colours, overlay_pixels
-from eigencut.data import footage
+from eigencut.data import image_stack
 from eigencut.io.arrays import read_npy
 from eigencut.io.images import clips, pictures
 from eigencut.io.images.clips import LabelFile, Movie
@@ -43,7 +43,7 @@ def read_strokes(path: Path | None, frame: int | None, original: Movie, movie: M
     )
     whole = layer.shape in (original.shape[:3], movie.shape[:3])
     drawn_on = movie if layer.shape[whole:][:2] == movie.shape[1:3] else original
-    clip = footage.Footage(drawn_on, None, True)
+    clip = image_stack.ImageStack(drawn_on, None, True)
     try:
         if not whole:
             layer = {painted_frame(layer, clip) if frame is None else movie.numbers.index(frame): layer}

@@ -1,10 +1,10 @@
-"""Segment footage span by span: summarise each, merge their regions, then label each one's pixels.
+"""Segment an image stack in chunks of frames: summarise each, merge their regions, then label the pixels.
 
-Only summaries meet, so a long clip is streamed, and the spans of a Dask array stay on the workers.
+Only summaries meet, so a long clip is streamed, and the chunks of a Dask array stay on the workers.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,17 +14,17 @@ from eigencut._core import memory, progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import DaskParts, computed, is_dask
-from eigencut.data.footage import Footage, checked_frames
-from eigencut.segmentation.colour import Look
+from eigencut.data.image_stack import ImageStack, checked_frames
+from eigencut.segmentation.colour import ColourNormalisation
+from eigencut.segmentation.frame_chunk import FrameChunk, Summary
 from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders
-from eigencut.segmentation.span import Span, Summary
 from eigencut.segmentation.spreading import spread
 from eigencut.segmentation.strokes import Strokes
 
 # Larger frames are shrunk to this many cells for the graph. Their borders are then drawn pixel by pixel.
 PICTURE_CELLS, FRAME_CELLS = 320_000, 60_000
-_SPAN_CELLS, _SPAN_PIXELS, _SPAN_FRAMES = 1_000_000, 50_000_000, 64
-_KEPT_SPANS = 3
+_CHUNK_CELLS, _CHUNK_PIXELS, _CHUNK_FRAMES = 1_000_000, 50_000_000, 64
+_KEPT_CHUNKS = 3
 _SAMPLED_FRAMES = 5
 _ALL_REGIONS, _LEAST_REGIONS = 6000, 100
 _SLIVER_STRENGTH = 0.5
@@ -32,56 +32,56 @@ _SLIVER_STRENGTH = 0.5
 
 @dataclass(frozen=True)
 class _Recipe:
-    """What turns frames into a span."""
+    """What turns frames into a chunk."""
 
-    look: Look
+    norm: ColourNormalisation
     times: list[slice]
     least_landmarks: int
     seed: int
 
-    def span(self, index: int, part: tuple[Any, Any, range | None]) -> Span:
+    def chunk(self, index: int, part: tuple[Any, Any, range | None]) -> FrameChunk:
         times = range(self.times[index].start, self.times[index].stop)
-        return Span(checked_frames(*part), index, times, self.look, self.least_landmarks, self.seed)
+        return FrameChunk(checked_frames(*part), index, times, self.norm, self.least_landmarks, self.seed)
 
 
 class Clip:
-    """Footage, with as much of the work on it as is worth keeping."""
+    """An image stack, with as much of the work on it as is worth keeping."""
 
-    def __init__(self, footage: Footage, least_landmarks: int, seed: int) -> None:
-        self.footage, self.least_landmarks = footage, least_landmarks
-        count, rows, columns = footage.shape
-        longest = int(np.clip(_SPAN_PIXELS // (rows * columns), 2, _SPAN_FRAMES))
-        channels = math.prod(footage.frames.shape[3:])
+    def __init__(self, stack: ImageStack, least_landmarks: int, seed: int) -> None:
+        self.stack, self.least_landmarks = stack, least_landmarks
+        count, rows, columns = stack.shape
+        longest = int(np.clip(_CHUNK_PIXELS // (rows * columns), 2, _CHUNK_FRAMES))
+        channels = math.prod(stack.frames.shape[3:])
         memory.require(
-            min(count, longest + 1) * rows * columns * (16 + channels * footage.frames.dtype.itemsize),
+            min(count, longest + 1) * rows * columns * (16 + channels * stack.frames.dtype.itemsize),
             f"Segmenting {rows:,} × {columns:,} pixels",
             "Resize the picture.",
         )
         with progress.stage("colours"):
             step = -(-count // min(_SAMPLED_FRAMES, longest))
-            sample = checked_frames(*computed(*footage.part(slice(step // 2, None, step))))
-            look = Look.of(sample, PICTURE_CELLS if count == 1 else FRAME_CELLS)
-        times = row_blocks(count, min(longest, _SPAN_CELLS * look.factor**2 // (rows * columns) + 1))
-        self._recipe = _Recipe(look, times, least_landmarks, seed)
-        self._kept: list[Span] = []
-        self._remote = self._distributed() if is_dask(footage.frames) else None
+            sample = checked_frames(*computed(*stack.part(slice(step // 2, None, step))))
+            norm = ColourNormalisation.of(sample, PICTURE_CELLS if count == 1 else FRAME_CELLS)
+        times = row_blocks(count, min(longest, _CHUNK_CELLS * norm.factor**2 // (rows * columns) + 1))
+        self._recipe = _Recipe(norm, times, least_landmarks, seed)
+        self._kept: list[FrameChunk] = []
+        self._remote = self._distributed() if is_dask(stack.frames) else None
 
     def segment(self, n_segments: int, strokes: Strokes | None, out: Any = None) -> Any:
         """The labels, in `out` if it is given. Without strokes they count from the largest segment."""
         landmark_labels = self._landmark_labels(n_segments, strokes)
-        shape, times = self.footage.shape, self._recipe.times
+        shape, times = self.stack.shape, self._recipe.times
         if self._remote is not None:
             labels = self._remote.map(_labels, landmark_labels, strokes)
             names = _names(strokes, None if strokes else labels.sum(_sizes, n_segments))
-            sizes, like = [span.stop - span.start for span in times], np.empty((0, *shape[1:]), np.int32)
+            sizes, like = [run.stop - run.start for run in times], np.empty((0, *shape[1:]), np.int32)
             result = labels.stack(_renamed, names, sizes=sizes, like=like)
             return result if out is None else _stored(result, out, times)
         if out is None:
             memory.require(4 * math.prod(shape), "The clip's labels", "Pass a memory-mapped array as out.")
             out = np.empty(shape, np.int32)
         counts = np.zeros(n_segments, np.int64)
-        for span, frames in zip(self._spans(), times, strict=True):
-            part = _labels(span, landmark_labels, strokes)
+        for chunk, frames in zip(self._chunks(), times, strict=True):
+            part = _labels(chunk, landmark_labels, strokes)
             out[frames] = part if strokes is None else _renamed(part, _names(strokes, None))
             counts += 0 if strokes else _sizes(part, n_segments)
         if strokes is None:
@@ -92,11 +92,11 @@ class Clip:
     def _landmark_labels(self, n_segments: int, strokes: Strokes | None) -> list[np.ndarray]:
         most = max(_ALL_REGIONS // len(self._recipe.times), _LEAST_REGIONS, 2 * n_segments)
         if self._remote is None:
-            summaries = (span.summary(strokes, most) for span in self._spans())
-            groups, regions, seeds = _linked(summaries)
+            summaries: Iterable[Summary] = (chunk.summary(strokes, most) for chunk in self._chunks())
         else:
-            with progress.stage("spans"):
-                groups, regions, seeds = _linked(iter(self._remote.collect(Span.summary, strokes, most)))
+            with progress.stage("frame chunks"):
+                summaries = self._remote.collect(FrameChunk.summary, strokes, most)
+        groups, regions, seeds = _linked(summaries)
         if len(regions) == 0:
             raise InputError("Every pixel is transparent or masked, so there is nothing to segment.")
         with progress.stage("segments"):
@@ -114,18 +114,18 @@ class Clip:
 
     def _part(self, index: int) -> tuple[Any, Any, range | None]:
         times = self._recipe.times[index]
-        return self.footage.part(slice(times.start, times.stop + 1))
+        return self.stack.part(slice(times.start, times.stop + 1))
 
-    def _spans(self) -> Iterator[Span]:
+    def _chunks(self) -> Iterator[FrameChunk]:
         """The first few are kept. The rest are made again for each pass, with the same landmarks."""
         for index in range(len(self._recipe.times)):
             progress.listener().advance(index, len(self._recipe.times))
-            span = (
-                self._kept[index] if index < len(self._kept) else self._recipe.span(index, self._part(index))
+            chunk = (
+                self._kept[index] if index < len(self._kept) else self._recipe.chunk(index, self._part(index))
             )
-            if index == len(self._kept) < _KEPT_SPANS:
-                self._kept.append(span)
-            yield span
+            if index == len(self._kept) < _KEPT_CHUNKS:
+                self._kept.append(chunk)
+            yield chunk
 
     def _distributed(self) -> Any:
         import dask
@@ -134,8 +134,8 @@ class Clip:
         return DaskParts(parts).map(_solved, self._recipe)
 
 
-def _linked(summaries: Iterator[Summary]) -> tuple[list[np.ndarray], Regions, np.ndarray]:
-    """All spans' regions. A span's halo is the next one's first frame: regions that overlap there touch."""
+def _linked(summaries: Iterable[Summary]) -> tuple[list[np.ndarray], Regions, np.ndarray]:
+    """All chunks' regions. A chunk's halo is the next one's first frame: regions that overlap there touch."""
     groups, parts, seeds, ends, borders = [], [], [], [np.empty((0, 2), np.int64)], [np.empty((0, 2))]
     start, halo = 0, None
     for summary in summaries:
@@ -159,14 +159,14 @@ def _linked(summaries: Iterator[Summary]) -> tuple[list[np.ndarray], Regions, np
     )
 
 
-def _solved(item: tuple[int, tuple[Any, Any, range | None]], recipe: _Recipe) -> Span:
-    span = recipe.span(*item)
-    _ = span.regions
-    return span
+def _solved(item: tuple[int, tuple[Any, Any, range | None]], recipe: _Recipe) -> FrameChunk:
+    chunk = recipe.chunk(*item)
+    _ = chunk.regions
+    return chunk
 
 
-def _labels(span: Span, landmark_labels: list[np.ndarray], strokes: Strokes | None) -> np.ndarray:
-    return span.labels(landmark_labels[span.index], strokes)
+def _labels(chunk: FrameChunk, landmark_labels: list[np.ndarray], strokes: Strokes | None) -> np.ndarray:
+    return chunk.labels(landmark_labels[chunk.index], strokes)
 
 
 def _sizes(labels: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
-from eigencut.data.footage import Frames
+from eigencut.data.image_stack import Frames
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Stencil
 
@@ -20,7 +20,7 @@ _XYZ_TO_LAB = np.array([[0, 1.16, 0], [5, -5, 0], [0, 2, -2]], np.float32)
 
 
 @dataclass(frozen=True)
-class Look:
+class ColourNormalisation:
     """The scales of one picture or clip. Every part of a clip shares them."""
 
     factor: int  # A cell of the graph is this many pixels wide.
@@ -32,7 +32,7 @@ class Look:
     contrast: float = 1.0  # The mean difference in colour across a window's radius.
 
     @classmethod
-    def of(cls, sample: Frames, most_cells: int) -> "Look":
+    def of(cls, sample: Frames, most_cells: int) -> "ColourNormalisation":
         pixels, inside = sample
         area = pixels.shape[1] * pixels.shape[2]
         factor = int(np.ceil(np.sqrt(area / most_cells)))
@@ -41,8 +41,8 @@ class Look:
         size = np.sqrt(area) / factor / 400
         is_colour = pixels.shape[3] == 3
         low, high = _range(pixels, inside, is_colour)
-        look = cls(factor, low, high, is_colour, max(0.7, 1.1 * size), int(np.clip(5 * size + 0.5, 3, 7)))
-        return replace(look, contrast=look._contrast(look.shrunk(sample)))
+        norm = cls(factor, low, high, is_colour, max(0.7, 1.1 * size), int(np.clip(5 * size + 0.5, 3, 7)))
+        return replace(norm, contrast=norm._contrast(norm.shrunk(sample)))
 
     def unit(self, pixels: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
         """float32 values that run from about 0 to 1, and are 0 outside."""
@@ -136,11 +136,11 @@ def _range(pixels: np.ndarray, inside: np.ndarray | None, is_colour: bool) -> tu
     return low, (high if high > low else low + max(1, abs(low)))
 
 
-def _cell_sums(values: np.ndarray, look: Look) -> np.ndarray:
+def _cell_sums(values: np.ndarray, norm: ColourNormalisation) -> np.ndarray:
     for _ in range(2):
-        sums = values[:: look.factor].astype(np.float32)
-        for offset in range(1, min(look.factor, len(values))):
-            part = values[offset :: look.factor]
+        sums = values[:: norm.factor].astype(np.float32)
+        for offset in range(1, min(norm.factor, len(values))):
+            part = values[offset :: norm.factor]
             sums[: len(part)] += part
         values = sums.swapaxes(0, 1)
     return values

@@ -6,9 +6,9 @@ from scipy.sparse.csgraph import connected_components
 
 from eigencut._core.blocks import each, map_blocks
 from eigencut._core.jit import kernel, plain
-from eigencut.data.footage import Frames
+from eigencut.data.image_stack import Frames
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.segmentation.colour import Look
+from eigencut.segmentation.colour import ColourNormalisation
 
 
 def voted(coding: Coding, landmark_labels: np.ndarray) -> np.ndarray:
@@ -18,20 +18,20 @@ def voted(coding: Coding, landmark_labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def enlarged(labels: np.ndarray, cells: Frames, frames: Frames, look: Look) -> np.ndarray:
+def enlarged(labels: np.ndarray, cells: Frames, frames: Frames, norm: ColourNormalisation) -> np.ndarray:
     """Labels at full resolution. Near a border, each pixel follows the nearby cells of its own colour."""
     out = np.empty(frames.pixels.shape[:3], np.int32)
-    tolerance = np.float32(0.5 * look.contrast) ** 2
+    tolerance = np.float32(0.5 * norm.contrast) ** 2
 
     def enlarge(band: tuple[int, slice, slice]) -> None:
         frame, rows, first = band[0], band[1], band[2].start
         within = None if frames.inside is None else frames.inside[frame, rows]
-        values = look.unit(frames.pixels[frame, rows], within)
-        _enlarge(labels[frame], cells.pixels[frame], values, look.factor, first, tolerance, out[frame, rows])
+        values = norm.unit(frames.pixels[frame, rows], within)
+        _enlarge(labels[frame], cells.pixels[frame], values, norm.factor, first, tolerance, out[frame, rows])
         if within is not None:
             out[frame, rows][~within] = -1
 
-    list(each(enlarge, look.bands(out.shape)))
+    list(each(enlarge, norm.bands(out.shape)))
     return out
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencut._core.errors import InputError, TooLargeError, check_count
 from eigencut._core.run import draw_seed, running
-from eigencut.data import footage
+from eigencut.data import image_stack
 from eigencut.segmentation.clip import Clip
 from eigencut.segmentation.strokes import find_strokes
 
@@ -38,7 +38,7 @@ class Segmenter:
         n_jobs: int | None = None,
     ) -> None:
         is_clip = video or len(getattr(image, "shape", ())) == 4
-        self._footage = (footage.of_video if is_clip else footage.of_image)(image, mask)
+        self._stack = (image_stack.of_video if is_clip else image_stack.of_image)(image, mask)
         self._seed, self._n_jobs = draw_seed(random_state), n_jobs
         self._clip: Clip | None = None
 
@@ -48,7 +48,7 @@ class Segmenter:
 
     def _segment(self, n_segments: int, scribbles: Any, out: Any) -> Any:
         with running(self._n_jobs):
-            strokes = None if scribbles is None else find_strokes(scribbles, self._footage)
+            strokes = None if scribbles is None else find_strokes(scribbles, self._stack)
             count = n_segments if strokes is None else len(strokes.values)
             if np.ndim(count):
                 raise InputError("n_segments must be a number. Pass strokes as scribbles=.")
@@ -58,9 +58,9 @@ class Segmenter:
             # Every picture has landmarks enough for fifty segments.
             least = _LANDMARKS_A_SEGMENT * count if count > 50 else 0
             if self._clip is None or self._clip.least_landmarks != least:
-                self._clip = Clip(self._footage, least, self._seed)
+                self._clip = Clip(self._stack, least, self._seed)
             labels = self._clip.segment(int(count), strokes, out)
-        return labels if self._footage.is_clip else labels[0]
+        return labels if self._stack.is_clip else labels[0]
 
 
 def segment_image(
@@ -95,7 +95,7 @@ def segment_image(
     int32 array of shape (rows, columns)
         Labels from 0, the largest segment first. Pixels that are left out have −1.
     """
-    checked = footage.of_image(image, mask)
+    checked = image_stack.of_image(image, mask)
     segmenter = Segmenter(checked.frames[0], mask=checked.mask, random_state=random_state, n_jobs=n_jobs)
     return segmenter.segment(n_segments, scribbles)
 
@@ -130,7 +130,7 @@ def segment_video(
         `out` if it is given, and otherwise a Dask array if `frames` is one.
     """
     segmenter = Segmenter(frames, mask=mask, video=True, random_state=random_state, n_jobs=n_jobs)
-    shape = segmenter._footage.shape
+    shape = segmenter._stack.shape
     if out is not None and (getattr(out, "shape", None) != shape or out.dtype not in (np.int32, np.int64)):
         raise InputError(f"out must be an array of int32 or int64 with the shape {shape}.")
     return segmenter._segment(n_segments, scribbles, out)

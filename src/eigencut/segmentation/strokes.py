@@ -12,7 +12,7 @@ from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import displayable
 from eigencut._core.parts import computed
-from eigencut.data.footage import Footage, checked_frames, pillow_pixels
+from eigencut.data.image_stack import ImageStack, checked_frames, pillow_pixels
 from eigencut.segmentation.paint import Paints, unlike_share
 
 _FEW_GREYS = 32
@@ -37,14 +37,14 @@ class Strokes:
         return replace(self, places=((self.places + 0.5) * ratios).astype(np.int64))
 
 
-def find_strokes(scribbles: Any, footage: Footage) -> Strokes:
+def find_strokes(scribbles: Any, stack: ImageStack) -> Strokes:
     """From labels with 0 for unmarked, or from painted pictures; for a clip, also a dict of them by frame."""
     if isinstance(scribbles, Strokes):
         return scribbles
     places, marks, paints = [], [], Paints()
-    for frame, layer in _layers(scribbles, footage):
+    for frame, layer in _layers(scribbles, stack):
         if layer.ndim == 3:
-            layer = paints.read(layer, _photographs(footage, slice(frame, frame + 1))[0])
+            layer = paints.read(layer, _photographs(stack, slice(frame, frame + 1))[0])
         elif layer.dtype.kind == "f" and not np.array_equal(layer, np.round(layer)):
             raise InputError("Scribbles must be whole numbers, with 0 for an unmarked pixel.")
         rows, columns = np.nonzero(layer)
@@ -75,16 +75,16 @@ def labels_or_paint(pixels: np.ndarray) -> np.ndarray:
     return np.repeat(pixels[..., None], 3, axis=2)
 
 
-def painted_frame(layer: np.ndarray, footage: Footage) -> int:
+def painted_frame(layer: np.ndarray, stack: ImageStack) -> int:
     """The frame that `layer` is a painted copy of, or else 0. On another, what moved would pass for paint."""
-    count, *size = footage.shape
+    count, *size = stack.shape
     if count == 1 or layer.shape != (*size, 3) or layer.dtype.kind not in "biuf":
         return 0
     few = (slice(None, None, max(1, int(np.sqrt(np.prod(size) / 50_000)))),) * 2
     colours = displayable(layer)[few]
 
     def unlike(times: slice) -> list[float]:
-        return [unlike_share(colours, displayable(frame)[few]) for frame in _photographs(footage, times)]
+        return [unlike_share(colours, displayable(frame)[few]) for frame in _photographs(stack, times)]
 
     [first], blank = (
         unlike(slice(0, 1)),
@@ -92,37 +92,37 @@ def painted_frame(layer: np.ndarray, footage: Footage) -> int:
     )
     if blank < first / 4:
         return 0
-    spans = row_blocks(min(count, _SEARCHED_FRAMES), _PIXELS_AT_ONCE // int(np.prod(size)))
-    shares = np.concatenate([unlike(span) for span in spans])
+    chunks = row_blocks(min(count, _SEARCHED_FRAMES), _PIXELS_AT_ONCE // int(np.prod(size)))
+    shares = np.concatenate([unlike(chunk) for chunk in chunks])
     if shares.min() >= 0.9 * min(first, blank):
         return 0
     return int(shares.argmin())
 
 
-def _photographs(footage: Footage, times: slice) -> np.ndarray:
-    return checked_frames(*computed(*footage.part(times))).pixels
+def _photographs(stack: ImageStack, times: slice) -> np.ndarray:
+    return checked_frames(*computed(*stack.part(times))).pixels
 
 
-def _layers(scribbles: Any, footage: Footage) -> Any:
+def _layers(scribbles: Any, stack: ImageStack) -> Any:
     """Yield each marked frame's number and its layer, in order."""
-    count, *size = footage.shape
+    count, *size = stack.shape
     if isinstance(scribbles, Mapping):
         for frame in scribbles:
             if not isinstance(frame, Integral) or not 0 <= int(frame) < count:
                 raise InputError(f"Scribbles are given for frame {frame!r}; the frames are 0 to {count - 1}.")
         frames = sorted(scribbles)
-    elif not footage.is_clip or isinstance(scribbles, Image.Image):
-        frames = [painted_frame(_pixels(scribbles), footage)]
+    elif not stack.is_clip or isinstance(scribbles, Image.Image):
+        frames = [painted_frame(_pixels(scribbles), stack)]
         scribbles = {frames[0]: scribbles}
     else:
         shape = np.shape(scribbles)
         if list(shape[:3]) == [count, *size]:
             frames = list(range(count))
         elif list(shape[:2]) == size:
-            frames = [painted_frame(np.asarray(scribbles), footage)]
+            frames = [painted_frame(np.asarray(scribbles), stack)]
             scribbles = {frames[0]: scribbles}
         else:
-            raise InputError(f"The scribbles have the shape {shape}, and the clip has {footage.shape}.")
+            raise InputError(f"The scribbles have the shape {shape}, and the clip has {stack.shape}.")
     for frame in frames:
         layer = _pixels(scribbles[frame])
         layer = layer[..., 0] if layer.shape[2:] == (1,) else layer

@@ -15,7 +15,7 @@ from PIL import Image
 from eigencut._core import memory
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
-from eigencut.data import footage
+from eigencut.data import image_stack
 from eigencut.io.arrays import read_npy
 from eigencut.io.images import pictures, video
 from eigencut.io.limits import check_limit
@@ -66,12 +66,12 @@ class Movie:
         import dask.array as da
 
         movie, read = dask.delayed(self, traverse=False), dask.delayed(_read_copy)
-        spans = [slice(first, first + step) for first in range(0, len(self.numbers), step)]
-        shapes = [(len(self.numbers[span]), *self.frame_shape) for span in spans]
+        chunks = [slice(first, first + step) for first in range(0, len(self.numbers), step)]
+        shapes = [(len(self.numbers[chunk]), *self.frame_shape) for chunk in chunks]
         return da.concatenate(
             [
                 da.from_delayed(read(movie, s), shape, self.dtype)
-                for s, shape in zip(spans, shapes, strict=True)
+                for s, shape in zip(chunks, shapes, strict=True)
             ]
         )
 
@@ -85,14 +85,15 @@ def open_movie(path: Path, picked: slice = slice(None)) -> Movie:
         source = _Array(path.resolve())
     elif path.suffix.lower() in video.VIDEO_SUFFIXES:
         ends = picked.stop is not None and picked.stop > 0 and (picked.start or 0) >= 0
-        source = video.VideoFile(path, picked.stop if ends else 10 * footage.MAX_FRAMES + 1)
-        check_limit(path, len(source), 10 * footage.MAX_FRAMES, "frames or more", "Pick some with --frames.")
+        most = 10 * image_stack.MAX_FRAMES
+        source = video.VideoFile(path, picked.stop if ends else most + 1)
+        check_limit(path, len(source), most, "frames or more", "Pick some with --frames.")
     else:
         source = _Pages(path)
     numbers = range(len(source))[picked]
     if not numbers:
         raise InputError(f"{path} has {len(source):,} frames, counted from 0, and none of them is picked.")
-    check_limit(path, len(numbers), footage.MAX_FRAMES, "frames", "Pick some with --frames.")
+    check_limit(path, len(numbers), image_stack.MAX_FRAMES, "frames", "Pick some with --frames.")
     first = source.frame(numbers[0])
     return Movie(path, source, numbers, first.shape, first.dtype)
 
@@ -138,7 +139,7 @@ class _Pages:
                 self._image.seek(number)
                 if self._count > 1 and sorted(self._image.size) != sorted(self._size):
                     raise InputError(f"Frame {number} of {self._path} differs in size from the first.")
-                pixels = footage.pillow_pixels(self._image)
+                pixels = image_stack.pillow_pixels(self._image)
             self._last = number, pixels if self._count == 1 else _widened(pixels, self._channels)
         return self._last[1]
 
@@ -154,7 +155,7 @@ class _Folder:
             raise InputError(f"The folder {folder} holds no pictures.")
         self._files, self._channels = sorted(files, key=_natural), 1
         first: tuple[str, str] | None = None
-        for path in self._files[picked][: footage.MAX_FRAMES]:
+        for path in self._files[picked][: image_stack.MAX_FRAMES]:
             with pictures.open_image(path) as image, pictures.decoding(path):
                 turned = image.format != "PNG" and image.getexif().get(0x0112, 1) > 4
                 width, height = image.size[::-1] if turned and image.format != "TIFF" else image.size
@@ -182,7 +183,7 @@ class _Array:
     def _frames(self) -> np.ndarray:
         array = read_npy(self._path)  # Mapped anew each time, so that pages read are let go.
         is_clip = array.ndim > 3 or (array.ndim == 3 and array.shape[2] > 4)
-        return (footage.of_video if is_clip else footage.of_image)(array, None).frames
+        return (image_stack.of_video if is_clip else image_stack.of_image)(array, None).frames
 
     def __len__(self) -> int:
         return len(self._frames())

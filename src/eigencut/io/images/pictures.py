@@ -13,7 +13,7 @@ from eigencut._core import memory
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError, TooLargeError
 from eigencut._core.overlay import label_colours
-from eigencut.data.footage import MAX_PIXELS, pillow_pixels
+from eigencut.data.image_stack import MAX_PIXELS, pillow_pixels
 from eigencut.io.limits import check_limit
 
 _FORMATS = {

@@ -8,14 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
-from eigencut.data.footage import Frames
+from eigencut.data.image_stack import Frames
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
 from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_order
 from eigencut.graphs.window.geometry import grid_landmarks
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Stencil
-from eigencut.segmentation.colour import Look, lengths
+from eigencut.segmentation.colour import ColourNormalisation, lengths
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
 from eigencut.segmentation.regions import Regions, merge, sum_borders
 from eigencut.segmentation.strokes import Strokes
@@ -35,7 +35,7 @@ _SPECK, _SPECK_IN_A_CLIP = 2e-3, 8e-4  # As a share of the frame.
 
 
 class Summary(NamedTuple):
-    """All that leaves a span before its pixels are labelled."""
+    """All that leaves a chunk before its pixels are labelled."""
 
     groups: np.ndarray  # Each landmark's region.
     regions: Regions
@@ -45,24 +45,24 @@ class Summary(NamedTuple):
 
 
 @dataclass(eq=False)
-class Span:
-    """Each step is taken once, when first needed, and depends on nothing outside the span."""
+class FrameChunk:
+    """Each step is taken once, when first needed, and depends on nothing outside the chunk."""
 
     frames: Frames
     index: int
-    times: range  # The span's own frames, within the clip.
-    look: Look
+    times: range  # The chunk's own frames, within the clip.
+    norm: ColourNormalisation
     least_landmarks: int
     seed: int
 
     @cached_property
     def _cells(self) -> Frames:
-        return self.look.shrunk(self.frames)
+        return self.norm.shrunk(self.frames)
 
     @cached_property
     def _colours(self) -> tuple[np.ndarray, np.ndarray]:
         with progress.stage("colours"):
-            return self.look.colours(self._cells)
+            return self.norm.colours(self._cells)
 
     @cached_property
     def _shape(self) -> tuple[int, int, int]:
@@ -102,10 +102,10 @@ class Span:
         def means(values: np.ndarray) -> np.ndarray:
             return members.restrict(values.reshape(len(members), -1))[:m] / sizes[:, None]
 
-        looks = means(self._with_positions(colours, (0.0, _POSITION)))
-        looks[:, 0] *= _LIGHTNESS if self.look.is_colour else 1
+        appearance = means(self._with_positions(colours, (0.0, _POSITION)))
+        appearance[:, 0] *= _LIGHTNESS if self.norm.is_colour else 1
         moving = means(_moving(colours)) if len(colours) > 1 else np.zeros((m, 1))
-        traits = np.hstack([looks, _TEXTURE * means(np.log(detail + _FAINT)), _MOTION * moving])
+        traits = np.hstack([appearance, _TEXTURE * means(np.log(detail + _FAINT)), _MOTION * moving])
         # What moves draws the eye, so it counts as larger, up to as much as all the rest.
         weights = sizes * (1 + moving[:, 0] * min(_SALIENCE, sizes.sum() / max(sizes @ moving[:, 0], 1)))
         regions = Regions(weights, traits * weights[:, None], *self._borders())
@@ -125,7 +125,7 @@ class Span:
         return Summary(groups, regions, seeds, first, last)
 
     def labels(self, landmark_labels: np.ndarray, strokes: Strokes | None) -> np.ndarray:
-        """The labels of the span's own pixels."""
+        """The labels of the chunk's own pixels."""
         (coding, owners), count = self._coding, len(self.times)
         if len(landmark_labels) != coding.n_landmarks:
             raise RuntimeError("The clip changed while it was being read.")
@@ -136,11 +136,11 @@ class Span:
             # A segment of one landmark can be outvoted everywhere. It then keeps that landmark's cells.
             while (lost := ~_present(labels, landmark_labels)).any():
                 labels = np.where(lost[owners] & (owners >= 0), landmark_labels[owners], labels)
-            labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.look.factor)
-            if self.look.factor == 1:
+            labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.norm.factor)
+            if self.norm.factor == 1:
                 return labels
             own = Frames(self.frames.pixels[:count], self.frames.inside)
-            return self._cleaned(enlarged(labels, self._cells, own, self.look), strokes, 1)
+            return self._cleaned(enlarged(labels, self._cells, own, self.norm), strokes, 1)
 
     def _with_positions(self, colours: np.ndarray, scales: tuple[float, float]) -> np.ndarray:
         points = np.empty((*self._shape, colours.shape[3] + (3 if self._shape[0] > 1 else 2)), np.float32)
@@ -165,7 +165,7 @@ class Span:
         return sum_borders(flat[first], flat[second], values, coding.n_landmarks)
 
     def _eigenvectors(self, regions: Regions) -> tuple[np.ndarray, np.ndarray]:
-        coding, radius = self._coding[0], self.look.radius
+        coding, radius = self._coding[0], self.norm.radius
         with progress.stage("reduced problem"):
             stencil = Stencil.of_clip(self._shape, radius, radius)
             laplacian, mass = WindowGraph(self._colours[0], stencil, _SIGMA, self._cells.inside).reduce(
@@ -183,7 +183,7 @@ class Span:
         seeds = np.zeros(coding.n_landmarks, np.int64)
         if strokes is not None:
             places, names = strokes.within(range(self.times.start, self.times.start + len(owners)))
-            marked = owners[places[0], places[1] // self.look.factor, places[2] // self.look.factor]
+            marked = owners[places[0], places[1] // self.norm.factor, places[2] // self.norm.factor]
             names, marked = names[marked >= 0], marked[marked >= 0]
             if len(marked):
                 rows = np.unique(marked)

@@ -19,7 +19,7 @@ class Frames(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Footage:
+class ImageStack:
     """A clip, or a picture as a clip of one frame. `frames` need only have a shape and take slices."""
 
     frames: Any
@@ -37,7 +37,7 @@ class Footage:
         return self.frames[times], mask, range(self.shape[0])[times] if self.is_clip else None
 
 
-def of_image(image: Any, mask: Any) -> Footage:
+def of_image(image: Any, mask: Any) -> ImageStack:
     pixels = _array(image, "image")
     if len(pixels.shape) not in (2, 3):
         more = " For a clip, use segment_video." if len(pixels.shape) == 4 else ""
@@ -45,7 +45,7 @@ def of_image(image: Any, mask: Any) -> Footage:
     return _checked(np.asanyarray(pixels)[None], mask, is_clip=False)
 
 
-def of_video(frames: Any, mask: Any) -> Footage:
+def of_video(frames: Any, mask: Any) -> ImageStack:
     frames = _array(frames, "clip")
     shape = frames.shape
     if len(shape) not in (3, 4) or (len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 4):
@@ -98,7 +98,7 @@ def _array(data: Any, name: str) -> Any:
     return array
 
 
-def _checked(frames: Any, mask: Any, is_clip: bool) -> Footage:
+def _checked(frames: Any, mask: Any, is_clip: bool) -> ImageStack:
     shape = frames.shape
     given = shape if is_clip else shape[1:]
     if not all(length > 0 for length in shape):
@@ -116,4 +116,4 @@ def _checked(frames: Any, mask: Any, is_clip: bool) -> Footage:
         mask = _array(mask, "mask")
         if mask.shape not in (shape[1:3], shape[:3]):
             raise InputError(f"The mask has the shape {mask.shape}, and the picture has {shape[1:3]}.")
-    return Footage(frames, mask, is_clip)
+    return ImageStack(frames, mask, is_clip)
