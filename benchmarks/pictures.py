@@ -15,7 +15,7 @@ def chosen(description, experiments):
     parser.add_argument("--only", nargs="+", choices=list(experiments), default=list(experiments))
     options = parser.parse_args()
     if options.data is None:
-        parser.error("these pictures cannot be downloaded: pass --data DIR (docs/benchmarks.md lists its files)")
+        parser.error("these pictures cannot be downloaded: pass --data DIR (see docs/benchmarks.md)")
     for name in options.only:
         experiments[name](options.data, options.seeds)
 

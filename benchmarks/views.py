@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from benchmarks import datasets, harness
 from benchmarks.face_features import features
 from eigencut import MultiViewSpectralClustering, SpectralClustering, graphs
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.solvers.aggregation import agreement_rounds, fit_in, published_rounds
 
@@ -49,7 +49,7 @@ def mfeat(folder, seeds):
 
 def eigsh_rounds(matrices, k):
     """The rounds that eigencut runs on graphs, with SciPy's solver. The vectors, and each solve's seconds."""
-    stored, seconds = [StoredGraph.of_matrix(matrix) for matrix in matrices], []
+    stored, seconds = [SparseGraph.of_matrix(matrix) for matrix in matrices], []
 
     def solve(weights):
         total = sum(v**2 * matrix for v, matrix in zip(weights, matrices, strict=True))

@@ -12,7 +12,7 @@ from eigencut import EigencutWarning, InputError, SpectralClustering, graphs, tu
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.geometry import base as geometry
 from eigencut.geometry.neighbors.index import Index
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 
 RINGS, RING = make_circles(300, noise=0.04, factor=0.5, random_state=0)
@@ -98,7 +98,7 @@ def test_a_cell_that_fails_is_noted_and_poor_cells_do_not_warn():
     assert "isolated" in table.note[1]
     with pytest.warns(EigencutWarning):
         tune(model, BLOBS, {"sigma": [0.01]})
-    with pytest.raises(InputError, match=r"No cell.*no edges"):
+    with pytest.raises(InputError, match=r"No candidate.*no edges"):
         tune(model, BLOBS, {"sigma": [1e-9]})
 
 
@@ -126,7 +126,7 @@ def test_modularity_equals_its_dense_formula():
     expected = (
         np.sum((links - np.outer(degrees, degrees) / links.sum()) * (BLOB[:, None] == BLOB)) / links.sum()
     )
-    assert Structure(StoredGraph.of_matrix(links), None, False)(BLOB)["modularity"] == pytest.approx(expected)
+    assert Structure(SparseGraph.of_matrix(links), None, False)(BLOB)["modularity"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from eigencut.data.pairs import Pairs
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs import constrained
 from eigencut.graphs.constrained import SOFTNESS, ConstrainedGraph, constrain, correction
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers, WeightedSum
 
 N = 40
@@ -40,7 +40,7 @@ def published(weights, pairs):
 
 
 def unstored(weights):
-    return WeightedSum(Layers([StoredGraph.of_matrix(weights)]), np.ones(1))
+    return WeightedSum(Layers([SparseGraph.of_matrix(weights)]), np.ones(1))
 
 
 def dense(graph):
@@ -78,11 +78,11 @@ def test_a_stored_graph_gives_the_formula_clipped_at_zero(seed):
     expected = published(weights, pairs)
     np.fill_diagonal(expected, 0)
     assert expected.min() < 0
-    graph = constrain(StoredGraph.of_matrix(weights), pairs, two_classes=True)
+    graph = constrain(SparseGraph.of_matrix(weights), pairs, two_classes=True)
     np.testing.assert_allclose(graph.tocsr().toarray(), np.maximum(expected, 0), atol=2e-3)
 
 
-@given(seeds, st.sampled_from([StoredGraph.of_matrix, unstored]), st.booleans(), st.booleans())
+@given(seeds, st.sampled_from([SparseGraph.of_matrix, unstored]), st.booleans(), st.booleans())
 def test_no_entry_is_negative_and_no_node_loses_all_its_edges(seed, make, two_classes, cramped):
     weights, pairs = random_case(seed)
     with pytest.MonkeyPatch.context() as patch:
@@ -95,7 +95,7 @@ def test_no_entry_is_negative_and_no_node_loses_all_its_edges(seed, make, two_cl
     assert graph.degrees().min() > 0
 
 
-@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+@pytest.mark.parametrize("make", [SparseGraph.of_matrix, unstored])
 def test_a_must_link_joins_the_neighbourhoods_whatever_the_unit(make):
     cliques = np.kron(np.eye(2), 1 - np.eye(5))
     pairs = Pairs(np.array([[0, 5], [5, 0], [2, 2]]), np.empty((0, 2), int))
@@ -106,32 +106,32 @@ def test_a_must_link_joins_the_neighbourhoods_whatever_the_unit(make):
 
 def test_cannot_links_leave_the_graph_of_many_classes_alone():
     weights, pairs = random_case(0)
-    graph = StoredGraph.of_matrix(weights)
+    graph = SparseGraph.of_matrix(weights)
     assert constrain(graph, Pairs(pairs.must[:0], pairs.cannot), two_classes=False) is graph
 
 
-@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+@pytest.mark.parametrize("make", [SparseGraph.of_matrix, unstored])
 def test_pairs_on_isolated_nodes_leave_the_graph_alone(make):
     graph = make(np.pad(1 - np.eye(3), (0, 2)))
     assert constrain(graph, Pairs(np.array([[3, 4]]), np.array([[0, 3]])), two_classes=True) is graph
 
 
-@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+@pytest.mark.parametrize("make", [SparseGraph.of_matrix, unstored])
 def test_a_weighted_sum_equals_the_dense_sum(make):
     first, second, third = (random_case(seed)[0] for seed in range(3))
-    graph = Layers([StoredGraph.of_matrix(first), make(second), make(third)]).weighted(np.array([0.3, 2, 0]))
-    assert isinstance(graph, StoredGraph) == (make is not unstored)
+    graph = Layers([SparseGraph.of_matrix(first), make(second), make(third)]).weighted(np.array([0.3, 2, 0]))
+    assert isinstance(graph, SparseGraph) == (make is not unstored)
     assert_acts_as(graph, 0.3 * first + 2 * second, 1e-5)
 
 
-@pytest.mark.parametrize("make", [StoredGraph.of_matrix, unstored])
+@pytest.mark.parametrize("make", [SparseGraph.of_matrix, unstored])
 def test_a_sum_reuses_the_reduced_layers_only_for_their_own_coding(make):
     first, second = (random_case(seed)[0] for seed in range(2))
     layers, coding = Layers([make(first), make(second)]), Coding.of_groups(np.arange(N) % 7, 7)
     layers.reduce(coding)
     graph, total = layers.weighted(np.array([0.3, 2])), 0.3 * first + 2 * second
     for found, expected in zip(
-        graph.reduce(coding), StoredGraph.of_matrix(total).reduce(coding), strict=True
+        graph.reduce(coding), SparseGraph.of_matrix(total).reduce(coding), strict=True
     ):
         np.testing.assert_allclose(found, expected, atol=1e-9)
     assert_acts_as(graph, total, 1e-5)
@@ -141,5 +141,5 @@ def test_a_sum_reuses_the_reduced_layers_only_for_their_own_coding(make):
 def test_the_components_of_a_sum(factors, count):
     layers = [np.kron(np.eye(3), 1 - np.eye(2)), np.zeros((6, 6)), 1 - np.eye(6)]
     layers[1][[1, 2], [2, 1]] = 1
-    graph = Layers([StoredGraph.of_matrix(layer) for layer in layers]).weighted(np.array(factors, float))
+    graph = Layers([SparseGraph.of_matrix(layer) for layer in layers]).weighted(np.array(factors, float))
     assert len(set(graph.components)) == count

@@ -15,10 +15,10 @@ from eigencut.graphs import kernels
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
 from eigencut.graphs.entropic import entropic_weights
+from eigencut.graphs.long_range import LongRange
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.precomputed import distance_graph
-from eigencut.graphs.reaching import Reaching
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 POINTS = np.random.default_rng(0).standard_normal((120, 4))
 INDICES, SQUARES = reference.neighbors(POINTS, 12)
@@ -108,7 +108,7 @@ def test_precomputed_distances_give_the_neighbour_graph(form):
 @given(st.integers(0, 2**31), st.integers(3, 20))
 def test_coarsening_keeps_components_apart_and_weights_whole(seed, count):
     matrix = sp.block_diag([reference.random_graph(size, 0.1, seed) for size in (50, 30)]).toarray()
-    graph = StoredGraph.of_matrix(matrix)
+    graph = SparseGraph.of_matrix(matrix)
     groups = aggregate(graph, count, np.random.default_rng(seed))
     members = np.eye(groups.max() + 1)[groups]
     assert groups.max() + 1 == count
@@ -125,7 +125,7 @@ def test_graphs_of_many_edges_a_node(seed, n_groups, bridged, with_isolated):
     half = np.triu(rng.random((len(groups),) * 2) * (groups[:, None] == groups), 1)
     half[5, -1] = bridged
     matrix = np.pad(half + half.T, (0, int(with_isolated)))
-    graph = StoredGraph.of_matrix(matrix)
+    graph = SparseGraph.of_matrix(matrix)
     count, components = connected_components(matrix)
     assert len(set(graph.components)) == count == len(set(zip(graph.components, components, strict=True)))
     shape = len(matrix), 3
@@ -136,7 +136,7 @@ def test_graphs_of_many_edges_a_node(seed, n_groups, bridged, with_isolated):
 
 def test_the_reaching_graph_adds_weak_links_to_farther_neighbors():
     near = Adaptive(12).build(geometry_of(POINTS))
-    added = dense(Reaching(12, reach=24).build(geometry_of(POINTS))) - dense(near)
+    added = dense(LongRange(12, reach=24).build(geometry_of(POINTS))) - dense(near)
     expected = reference.symmetric(reference.neighbors(POINTS, 24)[0][:, 12:], np.ones((120, 12)))
     np.testing.assert_array_equal(added > 1e-9, expected > 0)
     np.testing.assert_allclose(added.sum(axis=1), 0.1 * near.degrees(), rtol=0.3)

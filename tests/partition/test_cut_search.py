@@ -9,7 +9,7 @@ from shapes import blobs, communities, topics
 from sklearn.datasets import make_circles, make_moons
 
 from eigencut import SpectralClustering
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition.grouping import group_pieces, merge_order
 from eigencut.partition.pieces import subdivided
@@ -46,7 +46,7 @@ def test_the_first_merge_is_the_best_one(seed):
 @given(seeds, st.integers(2, 5))
 def test_polishing_never_lowers_the_objective_and_keeps_its_sums_right(seed, k):
     matrix, rng = reference.random_graph(80, 0.08, seed), np.random.default_rng(seed)
-    graph, start = StoredGraph.of_matrix(matrix), rng.permutation(80) % k
+    graph, start = SparseGraph.of_matrix(matrix), rng.permutation(80) % k
     for labels, (inside, volume) in (polish(graph, start, 1), polish_in_groups(graph, start, [1], rng)):
         objective = reference.cut_objective(matrix, labels, 1)
         assert objective == pytest.approx(np.sum(inside / (volume + 1)))
@@ -57,7 +57,7 @@ def test_polishing_never_lowers_the_objective_and_keeps_its_sums_right(seed, k):
 @given(seeds)
 def test_the_sweep_gives_each_prefix_its_conductance(seed):
     matrix, nodes = reference.random_graph(30, 0.2, seed), np.random.default_rng(seed).permutation(30)[:12]
-    graph = StoredGraph.of_matrix(matrix)
+    graph = SparseGraph.of_matrix(matrix)
     expected = [
         1 - matrix[np.ix_(nodes[:s], nodes[:s])].sum() / matrix[nodes[:s]].sum() for s in range(1, 13)
     ]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
 from eigencut.solvers.aggregation import Fit, published_rounds, published_weights, reduced_measure, trust_in
 
@@ -31,7 +31,7 @@ def test_a_round_with_every_node_a_landmark_equals_the_dense_round():
     views = [(half := np.triu(rng.random((30, 30)) ** 8, 1)) + half.T for _ in range(3)]
     scales, weights = np.array([1, 0.5, 3]), np.array([0.5, 0.3, 0.2])
     identity = Coding.of_groups(np.arange(30), 30)
-    fit = reduced_measure(Layers([StoredGraph.of_matrix(view) for view in views]), scales, identity, 4)(
+    fit = reduced_measure(Layers([SparseGraph.of_matrix(view) for view in views]), scales, identity, 4)(
         weights
     )
 
@@ -56,7 +56,7 @@ def test_rounds_end_before_one_view_pulls_away_from_the_rest():
 
 def test_only_a_graph_in_many_pieces_is_distrusted():
     def cliques(sizes):
-        return StoredGraph.of_matrix(scipy.linalg.block_diag(*(1 - np.eye(size) for size in sizes)))
+        return SparseGraph.of_matrix(scipy.linalg.block_diag(*(1 - np.eye(size) for size in sizes)))
 
     assert trust_in(cliques([10] * 3), 3) == trust_in(cliques([50] + [2] * 60), 3) == 1
     assert trust_in(cliques([3] * 60), 3) < 0.25

@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eigencut.graphs.base import Lowered
+from eigencut.graphs.base import Downdated
 from eigencut.solvers import factors, reduced
-from eigencut.solvers.factors import Envelope, lowered
+from eigencut.solvers.factors import Envelope, downdated
 from eigencut.solvers.reduced import ReducedProblem
 
 seeds = st.integers(0, 10_000)
@@ -42,14 +42,14 @@ def test_a_lowered_matrix_is_solved_exactly_when_it_is_definite(seed, strength):
     rng = np.random.default_rng(seed)
     rows, half = rng.normal(size=(4, 20)), strength * rng.normal(size=(4, 4))
     matrix = np.diag(rng.uniform(1, 5, 20))
-    whole = Lowered(matrix, sp.csr_array(rows), sp.csr_array(half + half.T))
+    whole = Downdated(matrix, sp.csr_array(rows), sp.csr_array(half + half.T))
     dense, inverse = matrix - rows.T @ (half + half.T) @ rows, np.linalg.inv(matrix)
     np.testing.assert_allclose([whole.formed(), whole @ np.eye(20)], [dense, dense], atol=1e-10)
     if np.linalg.eigvalsh(dense)[0] > 0:
-        np.testing.assert_allclose(lowered(inverse.dot, whole)(dense), np.eye(20), atol=1e-6)
+        np.testing.assert_allclose(downdated(inverse.dot, whole)(dense), np.eye(20), atol=1e-6)
     else:
         with pytest.raises(np.linalg.LinAlgError):
-            lowered(inverse.dot, whole)
+            downdated(inverse.dot, whole)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
@@ -62,7 +62,9 @@ def test_a_large_reduced_problem_takes_far_links_in_factored_form(monkeypatch, f
     total = links + rows.T @ mixing @ rows
     # One landmark is unused.
     near, mass = (np.pad(x, (1, 0)) for x in (links, np.diag(total.sum(axis=1))))
-    laplacian = Lowered(form(mass - near), sp.csr_array(np.pad(rows, ((0, 0), (1, 0)))), sp.csr_array(mixing))
+    laplacian = Downdated(
+        form(mass - near), sp.csr_array(np.pad(rows, ((0, 0), (1, 0)))), sp.csr_array(mixing)
+    )
     values, vectors = ReducedProblem(laplacian, form(mass)).eigenpairs(count)
     np.testing.assert_allclose(values, reference.eigenpairs(total, count)[0], atol=1e-6)
     np.testing.assert_allclose(laplacian @ vectors, mass @ vectors * values, atol=1e-3)

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, make_blobs
 from eigencut import ONGR, SpectralClustering, graphs
 from eigencut._core.parts import LocalParts
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition.ongr import reconstruct
 from eigencut.solvers.anchored import Factor
@@ -60,7 +60,7 @@ def test_on_any_graph_the_factor_is_orthonormal_and_the_objective_never_rises(se
     weights = np.triu(rng.random((40, 40)) * (rng.random((40, 40)) < 0.3), 1)
     weights += weights.T
     start = polar(rng.standard_normal((40, 3)))
-    result = reconstruct(StoredGraph.of_matrix(weights), start, ONGR(coupling, max_iter=8, tol=0))
+    result = reconstruct(SparseGraph.of_matrix(weights), start, ONGR(coupling, max_iter=8, tol=0))
 
     W = weights / np.sqrt(np.outer(weights.sum(axis=1), weights.sum(axis=1)))
     F, G, history = dense_ongr(W, start, coupling, len(result.objective))

@@ -12,14 +12,14 @@ from eigencut._core.jit import plain
 from eigencut.cluster import pipeline
 from eigencut.cluster.nodes import Job, prepare
 from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
-from eigencut.graphs.reaching import REACH, Reaching
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.long_range import REACH, LongRange
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
 from eigencut.metrics import accuracy
 from eigencut.partition.cut_search import cut_search
@@ -34,7 +34,7 @@ from eigencut.solvers.aggregation import (
     trust_in,
 )
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Problem, Solution, require_edges
+from eigencut.solvers.base import Embedding, Problem, require_edges
 
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
@@ -51,7 +51,7 @@ class JointSpace:
     spaces: Sequence[Space]
     factors: np.ndarray
 
-    def transform(self, tables: Sequence[Table]) -> np.ndarray:
+    def transform(self, tables: Sequence[Matrix]) -> np.ndarray:
         parts = zip(self.spaces, self.factors.tolist(), tables, strict=True)
         return np.hstack([factor * space.transform(table) for space, factor, table in parts])
 
@@ -85,7 +85,7 @@ def naming_view(number: int) -> Iterator[None]:
 
 
 def cluster_views(
-    settings: Sequence[Settings], tables: Sequence[Table], pairs: Pairs | None, journal: progress.Journal
+    settings: Sequence[Settings], tables: Sequence[Matrix], pairs: Pairs | None, journal: progress.Journal
 ) -> Weighed:
     """`settings` has an entry for each view. They differ at most in their graph and metric."""
     plans = [make_plan(given, table.shape) for given, table in zip(settings, tables, strict=True)]
@@ -97,16 +97,16 @@ def cluster_views(
     weights, joint = None, None
     if all(plan.affinity is not None and plan.affinity.orderless for plan in plans):
         weights, joint = _weigh_tables(plans, tables)
-    if weights is not None and joint is not None and all(plan.condenses for plan in plans):
+    if weights is not None and joint is not None and all(plan.selects_nodes for plan in plans):
         # A sum of graphs links rows that are close in any one view, and so inherits each view's confusions.
         progress.choice("Neighbours are found by the views' distances, weighted and added.")
-        job = _joint_job(plans[0], joint, tables, pairs, condenses=True)
+        job = _joint_job(plans[0], joint, tables, pairs, selects_nodes=True)
     else:
         jobs = [precomputed.get(i) or _view_job(i, plan, tables[i]) for i, plan in enumerate(plans)]
         job, weights = _add_graphs(plans, tables, jobs, pairs, weights, joint)
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
     clustering, solved = pipeline.cluster_job(job, journal)
-    if job.plan.condenses and (wider := _wider_if_unsettled(job, clustering, solved.solution)):
+    if job.plan.selects_nodes and (wider := _wider_if_unsettled(job, clustering, solved.solution)):
         clustering = pipeline.cluster_job(wider, journal)[0]
     if embedded is not None:
         clustering, joint = replace(clustering, predictor=None), None
@@ -114,7 +114,7 @@ def cluster_views(
     return Weighed(replace(clustering, report=replace(clustering.report, n_columns=width)), weights, joint)
 
 
-def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Solution) -> Job | None:
+def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Embedding) -> Job | None:
     """The job on a graph that reaches farther, if a second search finds other clusters in this one.
 
     Adding distances makes neighbours so alike that the graph can fall into many tight pieces.
@@ -129,13 +129,13 @@ def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Sol
     if accuracy(clustering.labels, again if job.owners is None else again[job.owners]) >= _SETTLED_CUT:
         return None
     progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
-    wider = Reaching(plan.affinity.n_neighbors, reach=reach)
+    wider = LongRange(plan.affinity.n_neighbors, reach=reach)
     return replace(job, plan=replace(plan, affinity=wider), problem=replace(problem, affinity=wider))
 
 
 def _graphs_as_tables(
-    plans: list[Plan], tables: Sequence[Table], jobs: dict[int, Job]
-) -> tuple[list[Plan], list[Table]] | None:
+    plans: list[Plan], tables: Sequence[Matrix], jobs: dict[int, Job]
+) -> tuple[list[Plan], list[Matrix]] | None:
     """For the default method, graphs of neighbours give way to their eigenvectors, so that distances add.
 
     Other graphs are better summed: a sparse network may show its groups only with all its layers' edges.
@@ -143,7 +143,7 @@ def _graphs_as_tables(
     if (
         not jobs
         or not isinstance(plans[0].method, Auto)
-        or any(plan.affinity and not plan.condenses for plan in plans)
+        or any(plan.affinity and not plan.selects_nodes for plan in plans)
     ):
         return None
     problems = {number: job.problem for number, job in jobs.items()}
@@ -163,14 +163,14 @@ def _graphs_as_tables(
     return plans, tables
 
 
-def _stretched(solution: Solution) -> np.ndarray:
+def _stretched(solution: Embedding) -> np.ndarray:
     """The vectors, with the smooth ones counting for more, as in commute distances."""
     return solution.vectors / np.sqrt(solution.eigenvalues + 0.1 * solution.eigenvalues[-1] + 1e-9)
 
 
 def _links_neighbors(graph: Graph) -> bool:
     """Whether the graph is sparse, reaches every node, and often links a node's neighbours to each other."""
-    assert isinstance(graph, StoredGraph)
+    assert isinstance(graph, SparseGraph)
     if not graph.degrees().all() or len(graph.targets) > graph.n_nodes**2 / 5:
         return False
     links = graph.tocsr().sign()
@@ -180,7 +180,7 @@ def _links_neighbors(graph: Graph) -> bool:
     return bool(paths.multiply(some).sum() > (_TRIANGLES + 2 * chance) * paths.sum())
 
 
-def _weigh_tables(plans: list[Plan], tables: Sequence[Table]) -> tuple[np.ndarray, JointSpace]:
+def _weigh_tables(plans: list[Plan], tables: Sequence[Matrix]) -> tuple[np.ndarray, JointSpace]:
     """Weigh each view by its agreement with the graph of the distance Σ v_j² dist_j², on a sample."""
     plan, n_vectors = plans[0], _n_vectors(plans[0])
     size = max(_WEIGHING_ROWS, _ROWS_PER_CLUSTER * n_vectors)
@@ -209,7 +209,7 @@ def _weigh_tables(plans: list[Plan], tables: Sequence[Table]) -> tuple[np.ndarra
 
 def _add_graphs(
     plans: list[Plan],
-    tables: Sequence[Table],
+    tables: Sequence[Matrix],
     jobs: list[Job],
     pairs: Pairs | None,
     weights: np.ndarray | None,
@@ -220,12 +220,12 @@ def _add_graphs(
     graphs = [job.problem.graph for job in jobs]
     layers, scales = Layers(graphs), np.array([1 / graph.degrees().mean() for graph in graphs])
     if joint is not None:
-        job = _joint_job(plan, joint, tables, pairs, condenses=False)
+        job = _joint_job(plan, joint, tables, pairs, selects_nodes=False)
     else:
         # Stored graphs take landmarks from their sum. Any other graph needs those of its own table.
-        unstored = [job.problem.geometry for job in jobs if not isinstance(job.problem.graph, StoredGraph)]
+        unstored = [job.problem.geometry for job in jobs if not isinstance(job.problem.graph, SparseGraph)]
         problem = replace(jobs[0].problem, geometry=unstored[0] if unstored else None)
-        job = Job(replace(plan, condenses=False), problem, None, pairs)
+        job = Job(replace(plan, selects_nodes=False), problem, None, pairs)
     published = not isinstance(plan.method, Auto)
     if weights is None or published:
         with progress.stage("view weights"):
@@ -246,10 +246,10 @@ def _add_graphs(
     return replace(job, plan=replace(job.plan, affinity=None if joint is None else total)), weights
 
 
-def _view_job(number: int, plan: Plan, table: Table) -> Job:
+def _view_job(number: int, plan: Plan, table: Matrix) -> Job:
     """One view with its graph. Every row stays a node, and a view alone need not tell k clusters apart."""
     with naming_view(number):
-        job = prepare(replace(plan, n_rows=table.shape[0], n_clusters=None, condenses=False), table)
+        job = prepare(replace(plan, n_rows=table.shape[0], n_clusters=None, selects_nodes=False), table)
         require_edges(job.problem.graph)
     return job
 
@@ -277,11 +277,11 @@ def _spread(geometry: Geometry) -> float:
 
 
 def _joint_job(
-    plan: Plan, joint: JointSpace, tables: Sequence[Table], pairs: Pairs | None, condenses: bool
+    plan: Plan, joint: JointSpace, tables: Sequence[Matrix], pairs: Pairs | None, selects_nodes: bool
 ) -> Job:
     with progress.stage("coordinates"):
         points = joint.transform(tables)
-    return prepare(replace(_default_plan(plan, points), condenses=condenses), points, pairs)
+    return prepare(replace(_default_plan(plan, points), selects_nodes=selects_nodes), points, pairs)
 
 
 def _n_vectors(plan: Plan) -> int:

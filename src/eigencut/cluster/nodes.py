@@ -10,15 +10,15 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array
 from eigencut.cluster.plan import Plan
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry import sampling
 from eigencut.geometry.base import Geometry
+from eigencut.geometry.coverage import FEWEST_KINDS, Coverage, GroupCoverage
 from eigencut.geometry.distinct import distinct_rows
-from eigencut.geometry.fringe import FEWEST_POINTS, MOST_DIMENSIONS, find_fringe
+from eigencut.geometry.outliers import FEWEST_POINTS, MOST_DIMENSIONS, low_density
 from eigencut.geometry.space import Space, fit_space
-from eigencut.geometry.strays import FEWEST_KINDS, GroupLookout, Lookout
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.window.affinity import Window
 from eigencut.solvers.anchored import AnchorMethod, StreamedProblem
@@ -48,20 +48,22 @@ class Job:
         return self.pairs if self.pairs is None or self.owners is None else self.pairs.renumbered(self.owners)
 
 
-def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Job:
+def prepare(plan: Plan, table: Matrix | Source, pairs: Pairs | None = None) -> Job:
     distributed = isinstance(table, Source) and table.distributed
     if distributed and isinstance(plan.method, LLL) and isinstance(plan.affinity, Window) and pairs is None:
         return _tiled(plan, plan.method, plan.affinity, as_source(table))
     if distributed:
         _check_distributable(plan, pairs)
-    if plan.condenses or _streams(plan, pairs):
+    if plan.selects_nodes or _streams(plan, pairs):
         size = selection(plan)[0]
         if size < plan.n_rows or distributed:
             source = as_source(table)
             _announce(source)
             sample = sampling.choose_rows(plan.n_rows, size, _problem(plan).rng(5))
             return (
-                _condensed(plan, source, sample, pairs) if plan.condenses else _streamed(plan, source, sample)
+                _condensed(plan, source, sample, pairs)
+                if plan.selects_nodes
+                else _streamed(plan, source, sample)
             )
     if isinstance(table, Source):
         table = table.whole(f'Method "{plan.method.name}" with these settings')
@@ -74,7 +76,7 @@ def prepare(plan: Plan, table: Table | Source, pairs: Pairs | None = None) -> Jo
         return Job(plan, problem, None, pairs)
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, table)
-    if not plan.condenses:
+    if not plan.selects_nodes:
         return Job(plan, _problem(plan, geometry), None, pairs)
     geometry, owners, untrimmed, rows = _condense(plan, geometry, pairs, None)
     return Job(plan, _problem(plan, geometry), owners, pairs, geometry is not untrimmed, rows)
@@ -86,11 +88,11 @@ def selection(plan: Plan) -> tuple[int, int | None]:
     size = sampling.sample_size(
         plan.n_rows, n_dimensions, plan.n_clusters or 0, plan.n_vectors(plan.n_clusters)
     )
-    trims = plan.condenses and n_dimensions <= MOST_DIMENSIONS and plan.n_rows >= FEWEST_POINTS
+    trims = plan.selects_nodes and n_dimensions <= MOST_DIMENSIONS and plan.n_rows >= FEWEST_POINTS
     return size, plan.n_clusters if trims else None
 
 
-def make_geometry(plan: Plan, table: Table) -> Geometry:
+def make_geometry(plan: Plan, table: Matrix) -> Geometry:
     assert plan.affinity is not None
     features = plan.affinity.features(table)
     space = _fit_space(plan, features)
@@ -99,7 +101,7 @@ def make_geometry(plan: Plan, table: Table) -> Geometry:
     return plan.affinity.geometry(geometry)
 
 
-def _fit_space(plan: Plan, table: Table) -> Space:
+def _fit_space(plan: Plan, table: Matrix) -> Space:
     space = fit_space(table, plan.cosine, plan.n_dimensions, np.random.default_rng([plan.seed, 0]))
     if space.basis is not None:
         progress.choice(f"Distances are taken in the first {space.n_dimensions} principal components.")
@@ -109,7 +111,7 @@ def _fit_space(plan: Plan, table: Table) -> Space:
 def _problem(plan: Plan, geometry: Geometry | None = None) -> Problem:
     if geometry is not None and plan.n_clusters is not None:
         require_distinct(geometry, plan.n_clusters)
-    if geometry is not None and plan.condenses and plan.affinity is not None:
+    if geometry is not None and plan.selects_nodes and plan.affinity is not None:
         plan.affinity.check(len(geometry))
     return Problem(geometry, plan.affinity, plan.n_landmarks, plan.seed, plan.n_init, plan.tolerance)
 
@@ -121,7 +123,7 @@ def _streams(plan: Plan, pairs: Pairs | None) -> bool:
 
 
 def _check_distributable(plan: Plan, pairs: Pairs | None) -> None:
-    if pairs is None and (plan.condenses or _streams(plan, pairs)):
+    if pairs is None and (plan.selects_nodes or _streams(plan, pairs)):
         return
     if pairs is not None:
         what = "must_link and cannot_link"
@@ -191,10 +193,10 @@ def _condensed(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | No
     if _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         problem = _problem(plan, geometry)
         problem.graph  # noqa: B018  (it finds the neighbours that tell which rows are strays)
-    lookout = GroupLookout(geometry, plan.n_rows) if problem else Lookout()
-    owners, strays = sampling.follow(source, geometry, sample, nodes, lookout)
+    coverage = GroupCoverage(geometry, plan.n_rows) if problem else Coverage()
+    owners, strays = sampling.follow(source, geometry, sample, nodes, coverage)
     assert strays is not None
-    if len(extra := np.setdiff1d(lookout.missed_rows(strays, untrimmed), sample)):
+    if len(extra := np.setdiff1d(coverage.missed_rows(strays, untrimmed), sample)):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         sample, order = np.unique(np.r_[sample, extra], return_index=True)
         points = np.r_[whole.points, source.take(extra, whole.space.transform)]
@@ -233,7 +235,7 @@ def _condense(plan: Plan, given: Geometry, pairs: Pairs | None, sample: np.ndarr
     # An embedding owes each row a place of its own, and many small clusters have no points to spare.
     if plan.settings.n_clusters is None or len(untrimmed) < _POINTS_PER_CLUSTER * (plan.n_clusters or 0):
         return _Condensed(untrimmed, nodes, untrimmed, firsts)
-    fringe = find_fringe(untrimmed)
+    fringe = low_density(untrimmed)
     if pairs is not None:
         rows = (pairs if sample is None else pairs.among(sample)).rows()
         fringe[rows if nodes is None else nodes[rows]] = False

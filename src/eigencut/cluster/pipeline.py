@@ -11,7 +11,7 @@ from eigencut._core.report import Report
 from eigencut.cluster.nodes import Job, prepare, require_distinct
 from eigencut.cluster.plan import Plan
 from eigencut.cluster.rows import kept_vectors, label_rows
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs, check_pairs
 from eigencut.geometry.prediction import (
     Classifier,
@@ -25,14 +25,14 @@ from eigencut.geometry.sampling import Follow
 from eigencut.geometry.space import Space
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.constrained import constrain
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition import LABELERS
-from eigencut.partition.base import Labeling, without_empty
+from eigencut.partition.base import Partition, without_empty
 from eigencut.partition.choose_k import rank_cluster_counts
-from eigencut.partition.obey import obey
-from eigencut.partition.steer import spare_vectors, steer
+from eigencut.partition.constrained_embedding import constrained_labels, spare_vectors
+from eigencut.partition.enforce import enforce_constraints
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +54,13 @@ class Solved:
     """What another labelling of the same data can reuse."""
 
     job: Job
-    solution: Solution
+    solution: Embedding
     choices: tuple[str, ...] = ()
     findings: tuple[str, ...] = ()
 
 
 def cluster(
-    plan: Plan, table: Table, pairs: Pairs | None, journal: progress.Journal
+    plan: Plan, table: Matrix, pairs: Pairs | None, journal: progress.Journal
 ) -> tuple[Clustering, Solved]:
     return cluster_job(prepare(plan, table, pairs), journal)
 
@@ -146,16 +146,18 @@ def label(solved: Solved, n_clusters: int, journal: progress.Journal) -> tuple[C
     plan, problem, pairs = job.plan, job.problem, job.problem.pairs
     with progress.stage("labels"):
         if solution.labels is not None and plan.labeler == plan.method.name:
-            labeling, classifier = Labeling(solution.labels), solution.classifier
+            labeling, classifier = Partition(solution.labels), solution.classifier
         else:
             labeler, count = LABELERS[plan.labeler], plan.n_vectors(n_clusters)
             labeling = labeler(problem, _leading(solution, count), n_clusters)
             if pairs is not None:
-                labeling = steer(labeling, labeler, problem, solution, n_clusters, count, pairs)
+                labeling = constrained_labels(labeling, labeler, problem, solution, n_clusters, count, pairs)
             labeling, classifier = without_empty(labeling, solution.vectors, n_clusters), None
         if pairs is not None and pairs.broken(labeling.labels):
-            obedient = obey(labeling.labels, pairs, solution.vectors, problem.built_graph, n_clusters)
-            labeling, classifier = Labeling(obedient), None
+            obedient = enforce_constraints(
+                labeling.labels, pairs, solution.vectors, problem.built_graph, n_clusters
+            )
+            labeling, classifier = Partition(obedient), None
         labels, order, sizes = label_rows(labeling, solution, job.owners, n_clusters)
         _note_pieces(job, n_clusters)
     predictor = None
@@ -187,7 +189,7 @@ def embedder(solved: Solved) -> tuple[Space, Extension] | None:
 def affinity_matrix(solved: Solved | None) -> sp.csr_array:
     """The graph between rows. A row that is not a node has one edge, to its node, as strong as any there."""
     graph = None if solved is None else solved.job.problem.built_graph
-    if solved is None or not isinstance(graph, StoredGraph):
+    if solved is None or not isinstance(graph, SparseGraph):
         raise AttributeError("affinity_matrix_ exists only where the fit stored its graph.")
     matrix, rows = graph.tocsr(), solved.job.node_rows
     if rows is None:
@@ -213,12 +215,12 @@ def describe(solved: Solved, journal: progress.Journal) -> Report:
     )
 
 
-def _leading(solution: Solution, count: int) -> Solution:
+def _leading(solution: Embedding, count: int) -> Embedding:
     landmark_vectors = None if solution.landmark_vectors is None else solution.landmark_vectors[:, :count]
     return replace(solution, vectors=solution.vectors[:, :count], landmark_vectors=landmark_vectors)
 
 
-def _classifier(points: np.ndarray, solution: Solution, labeling: Labeling, n_clusters: int) -> Classifier:
+def _classifier(points: np.ndarray, solution: Embedding, labeling: Partition, n_clusters: int) -> Classifier:
     if solution.extension is not None and labeling.rule is not None:
         return EmbeddedRule(solution.extension, labeling.rule)
     return Vote(points, labeling.labels.astype(np.int32), n_clusters)
@@ -226,7 +228,7 @@ def _classifier(points: np.ndarray, solution: Solution, labeling: Labeling, n_cl
 
 def _note_pieces(job: Job, n_clusters: int) -> None:
     graph = job.problem.built_graph
-    if not isinstance(graph, StoredGraph):
+    if not isinstance(graph, SparseGraph):
         return
     isolated = int(np.sum(graph.degrees() == 0))
     if isolated:

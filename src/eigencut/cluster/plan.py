@@ -72,7 +72,7 @@ class Plan:
     tolerance: float | None
     seed: int
     #: Whether equal rows are merged, and very many rows are represented by a sample.
-    condenses: bool = False
+    selects_nodes: bool = False
     #: For precomputed distances, the neighbours to link.
     distance_neighbors: int | None = None
     ignored: frozenset[str] = frozenset()
@@ -109,12 +109,12 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
             f"{n_landmarks} landmarks cannot give {needed} vectors or clusters: raise n_landmarks."
         )
     _check_mix(method, affinity, settings)
-    condenses = isinstance(method, Auto) and isinstance(affinity, Adaptive)
+    selects_nodes = isinstance(method, Auto) and isinstance(affinity, Adaptive)
     method.check(n, n_landmarks)
-    if affinity is not None and not condenses:
+    if affinity is not None and not selects_nodes:
         method.check_affinity(affinity, n)
     n_dimensions = _dimensions(shape, n_clusters, method, affinity, settings.affinity == "auto")
-    if affinity is not None and not (condenses or method.streams or isinstance(affinity, Window)):
+    if affinity is not None and not (selects_nodes or method.streams or isinstance(affinity, Window)):
         per_row = 4 * (n_dimensions or d) + 24 * (settings.n_components or n_clusters or 40)
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
@@ -135,7 +135,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         n_init=settings.n_init,
         tolerance=_tolerance(settings, method, labeler, affinity),
         seed=draw_seed(settings.random_state),
-        condenses=condenses,
+        selects_nodes=selects_nodes,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
         ignored=_ignored(settings, method, affinity, labeler),
         settings=settings,

@@ -8,9 +8,9 @@ from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
-from eigencut.partition.base import Labeling, by_size
+from eigencut.partition.base import Partition, by_size
 from eigencut.solvers.anchored import StreamedSolution
-from eigencut.solvers.base import Solution
+from eigencut.solvers.base import Embedding
 
 
 class RowLabels(NamedTuple):
@@ -19,25 +19,27 @@ class RowLabels(NamedTuple):
     sizes: np.ndarray
 
 
-def label_rows(labeling: Labeling, solution: Solution, owners: Array | None, n_clusters: int) -> RowLabels:
-    if isinstance(solution, StreamedSolution):
-        labels = solution.row_labels
-        if labeling.labels is not solution.labels:
-            rule = labeling.rule or _nearest_mean(labeling.labels, solution.vectors, n_clusters)
-            labels = kept(map_array(solution.row_vectors, _apply, rule, like=np.empty(0, np.int32)))
+def label_rows(
+    partition: Partition, embedding: Embedding, row_to_node: Array | None, n_clusters: int
+) -> RowLabels:
+    if isinstance(embedding, StreamedSolution):
+        labels = embedding.row_labels
+        if partition.labels is not embedding.labels:
+            rule = partition.rule or _nearest_mean(partition.labels, embedding.vectors, n_clusters)
+            labels = kept(map_array(embedding.row_vectors, _apply, rule, like=np.empty(0, np.int32)))
         sizes = count(labels, n_clusters)
         order = np.argsort(-sizes, kind="stable")
         return RowLabels(look_up_labels(np.argsort(order), labels), order, sizes[order])
-    counts = None if owners is None else count(owners, len(labeling.labels))
-    order = by_size(labeling.labels, n_clusters, counts)
-    labels = np.argsort(order)[labeling.labels]
+    counts = None if row_to_node is None else count(row_to_node, len(partition.labels))
+    order = by_size(partition.labels, n_clusters, counts)
+    labels = np.argsort(order)[partition.labels]
     sizes = np.bincount(labels, counts, n_clusters)
-    return RowLabels(labels if owners is None else look_up_labels(labels, owners), order, sizes)
+    return RowLabels(labels if row_to_node is None else look_up_labels(labels, row_to_node), order, sizes)
 
 
-def kept_vectors(solution: Solution) -> Array:
+def kept_vectors(embedding: Embedding) -> Array:
     """The vectors that the fit keeps: every row's where the method found them, and the nodes' otherwise."""
-    return solution.row_vectors if isinstance(solution, StreamedSolution) else solution.vectors
+    return embedding.row_vectors if isinstance(embedding, StreamedSolution) else embedding.vectors
 
 
 def _nearest_mean(labels: np.ndarray, vectors: np.ndarray, n_clusters: int) -> LinearRule:

@@ -9,10 +9,10 @@ from sklearn.utils import check_array
 from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import InputError
 
-Table = Any  # A 2-D NumPy array of numbers, possibly memory-mapped, or a canonical CSR array.
+Matrix = Any  # A 2-D NumPy array of numbers, possibly memory-mapped, or a canonical CSR array.
 
 
-def check_table(data: Any, *, finite: bool = True) -> Table:
+def check_table(data: Any, *, finite: bool = True) -> Matrix:
     """A 2-D table of numbers. A numeric array is never copied."""
     names = list(data.columns) if hasattr(data, "columns") else None
     if np.ma.is_masked(data):
@@ -30,7 +30,7 @@ def check_table(data: Any, *, finite: bool = True) -> Table:
     return table
 
 
-def check_finite(table: Table, names: list[Any] | None = None, first_row: int = 0) -> None:
+def check_finite(table: Matrix, names: list[Any] | None = None, first_row: int = 0) -> None:
     """Refuse NaN and infinity. `first_row` is the number of the table's first row, if it is a block."""
     if table.dtype.kind != "f":
         return

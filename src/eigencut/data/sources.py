@@ -14,7 +14,7 @@ from eigencut._core import memory
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
-from eigencut.data.checks import Table, check_finite, check_table
+from eigencut.data.checks import Matrix, check_finite, check_table
 
 Convert = Callable[[Any], np.ndarray]
 
@@ -32,11 +32,11 @@ class Block:
     """Consecutive rows, from row `first` on. `read()` yields them in chunks of a comfortable size."""
 
     def __init__(
-        self, first: int, size: int, read: Callable[[], Iterable[Table]], names: list[Any] | None = None
+        self, first: int, size: int, read: Callable[[], Iterable[Matrix]], names: list[Any] | None = None
     ) -> None:
         self.first, self.size, self.read, self.names = first, size, read, names
 
-    def apply(self, work: Callable[[Table], Any]) -> Iterator[Any]:
+    def apply(self, work: Callable[[Matrix], Any]) -> Iterator[Any]:
         """`work(chunk)` for each chunk, after checking its values."""
         first = self.first
         for chunk in self.read():
@@ -44,7 +44,7 @@ class Block:
             yield work(chunk)
             first += chunk.shape[0]
 
-    def take(self, rows: np.ndarray, convert: Convert | None) -> list[Table]:
+    def take(self, rows: np.ndarray, convert: Convert | None) -> list[Matrix]:
         """Those of the table's `rows`, in rising order, that lie in this block."""
         taken, first = [], self.first
         if np.ptp(np.searchsorted(rows, [first, first + self.size])) == 0:
@@ -68,7 +68,7 @@ class Source:
     sizes: Sequence[int]
     n_columns: int
     names: list[Any] | None = None
-    table: Table | None = None  # The array behind the blocks, where there is one.
+    table: Matrix | None = None  # The array behind the blocks, where there is one.
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,12 +86,12 @@ class Source:
         """The same file, read by Dask's workers. They must see it under the same path."""
         return replace(self, blocks=DaskParts(self.blocks.items), table=None)
 
-    def take(self, rows: np.ndarray, convert: Convert | None = None) -> Table:
+    def take(self, rows: np.ndarray, convert: Convert | None = None) -> Matrix:
         """The given rows, in rising order, each passed through `convert` where it lies."""
         chunks = [chunk for taken in self.blocks.collect(Block.take, rows, convert) for chunk in taken]
         return sp.vstack(chunks, format="csr") if sp.issparse(chunks[0]) else np.concatenate(chunks)
 
-    def whole(self, job: str) -> Table:
+    def whole(self, job: str) -> Matrix:
         """All rows as one array, for a job that cannot work on blocks."""
         if self.table is not None:
             return check_table(self.table)
@@ -99,7 +99,7 @@ class Source:
         memory.require(16 * n * d, f"{job}, which holds all {n:,} rows at once,", "Use the default settings.")
         return check_table(self.take(np.arange(n)))
 
-    def map_rows(self, work: Callable[[Table], np.ndarray], like: np.ndarray) -> Array:
+    def map_rows(self, work: Callable[[Matrix], np.ndarray], like: np.ndarray) -> Array:
         """`work` on every chunk, stacked. `like` has the result's type, and its axes after the first."""
         return self.stack(self.blocks, _map_rows, work, like=like)
 
@@ -108,7 +108,7 @@ class Source:
         return parts.stack(work, *shared, sizes=self.sizes, like=like)
 
 
-def open_table(data: Any, prepare: Convert | None = None) -> Table | Source:
+def open_table(data: Any, prepare: Convert | None = None) -> Matrix | Source:
     """A Source for what should not be held whole, and a checked table otherwise.
 
     `prepare` turns raw rows into the numbers that a model was fitted on. A Source has had that done.
@@ -122,7 +122,7 @@ def open_table(data: Any, prepare: Convert | None = None) -> Table | Source:
     return check_table(data if prepare is None else prepare(data))
 
 
-def header(data: Any, table: Table | Source | None = None) -> Any:
+def header(data: Any, table: Matrix | Source | None = None) -> Any:
     """What scikit-learn should read the columns' number and names from. `table` is `open_table(data)`."""
     if hasattr(data, "columns"):
         return pd.DataFrame(np.zeros((1, len(data.columns))), columns=data.columns) if is_dask(data) else data
@@ -130,11 +130,11 @@ def header(data: Any, table: Table | Source | None = None) -> Any:
     return np.zeros((1, table.n_columns)) if isinstance(table, Source) else table
 
 
-def as_source(table: Table | Source) -> Source:
+def as_source(table: Matrix | Source) -> Source:
     return table if isinstance(table, Source) else array_source(table)
 
 
-def array_source(table: Table, prepare: Convert | None = None) -> Source:
+def array_source(table: Matrix, prepare: Convert | None = None) -> Source:
     """Blocks of an array in memory, or of a mapped file."""
     n, d = table.shape
     rows = row_blocks(n, _CHUNK_ROWS // 4 if sp.issparse(table) else chunk_rows(d))
@@ -145,7 +145,7 @@ def array_source(table: Table, prepare: Convert | None = None) -> Source:
     return replace(source_of(readers, sizes, d), table=table)
 
 
-def portable_source(table: Table) -> Source:
+def portable_source(table: Matrix) -> Source:
     """Blocks that can be sent to another process: a mapped file by its name, and any other array by value."""
     table = check_table(table, finite=False)
     n, d = table.shape
@@ -161,7 +161,7 @@ def portable_source(table: Table) -> Source:
 
 
 def source_of(
-    readers: Sequence[Callable[[], Iterable[Table]]],
+    readers: Sequence[Callable[[], Iterable[Matrix]]],
     sizes: Sequence[int],
     n_columns: int,
     names: list[Any] | None = None,
@@ -177,17 +177,17 @@ def _firsts(sizes: Sequence[int], n_columns: int) -> list[int]:
     return np.cumsum([0, *sizes[:-1]]).tolist()
 
 
-def _map_rows(block: Block, work: Callable[[Table], np.ndarray]) -> np.ndarray:
+def _map_rows(block: Block, work: Callable[[Matrix], np.ndarray]) -> np.ndarray:
     return np.concatenate(list(block.apply(work)))
 
 
-def _read_slice(table: Table, rows: slice, prepare: Convert | None) -> Iterator[Table]:
+def _read_slice(table: Matrix, rows: slice, prepare: Convert | None) -> Iterator[Matrix]:
     chunk = table[rows]
     yield chunk if prepare is None else prepare(chunk)
     _release_pages(chunk)
 
 
-def _read_file(open_file: Callable[[], Any], rows: slice) -> Iterator[Table]:
+def _read_file(open_file: Callable[[], Any], rows: slice) -> Iterator[Matrix]:
     return _chunks(np.asarray(open_file()[rows]))
 
 
@@ -200,7 +200,7 @@ def _mapping(array: Any) -> np.memmap | None:
     return None
 
 
-def _release_pages(chunk: Table) -> None:
+def _release_pages(chunk: Matrix) -> None:
     """Unmap a chunk that has been read, or the whole file would come to count as this process's memory."""
     mapped = _mapping(chunk)
     if mapped is None or not hasattr(mmap, "MADV_DONTNEED"):
@@ -241,5 +241,5 @@ def _dask_block(piece: Any, first: int, size: int, prepare: Convert | None, name
     return Held(Block(first, size, partial(_chunks, table), names), n_bytes)
 
 
-def _chunks(table: Table) -> Iterator[Table]:
+def _chunks(table: Matrix) -> Iterator[Matrix]:
     return (table[rows] for rows in row_blocks(table.shape[0], chunk_rows(table.shape[1])))

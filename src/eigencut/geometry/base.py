@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from eigencut._core import progress
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.geometry.landmarks.choose import kmeans_landmarks, random_landmarks
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
@@ -23,7 +23,7 @@ class Geometry:
     n_landmarks: int
     landmark_rule: str | np.ndarray  # "kmeans", "random", or points in the user's units
     seed: int
-    table: Table | None = None  # The rows as given, kept only for graphs that need them.
+    table: Matrix | None = None  # The rows as given, kept only for graphs that need them.
     copies: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
 
     def __post_init__(self) -> None:

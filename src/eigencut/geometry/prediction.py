@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.parts import Array
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import anchor_coding, linear_coding
@@ -127,12 +127,12 @@ class Predictor:
     classifier: Classifier
     order: np.ndarray  # The classifier's cluster behind each public label.
 
-    def probabilities(self, table: Table | Source) -> Array:
+    def probabilities(self, table: Matrix | Source) -> Array:
         if isinstance(table, Source):
             return table.map_rows(self.probabilities, np.empty((0, len(self.order))))
         return np.vstack(map_blocks(lambda b: self._block(table[b]), table.shape[0], self._block_rows))
 
-    def labels(self, table: Table | Source) -> Array:
+    def labels(self, table: Matrix | Source) -> Array:
         if isinstance(table, Source):
             return table.map_rows(self.labels, np.empty(0, np.intp))
 
@@ -145,7 +145,7 @@ class Predictor:
     def _block_rows(self) -> int:
         return int(np.clip(2**23 // max(len(self.space.centre), len(self.order)), 1024, 16_384))
 
-    def _block(self, rows: Table) -> np.ndarray:
+    def _block(self, rows: Matrix) -> np.ndarray:
         return self.classifier.probabilities(self.space.transform(rows))[:, self.order]
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.sources import Block, Source
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.closest import Closest
 from eigencut.geometry.prediction import Vote
 from eigencut.geometry.space import Space
-from eigencut.geometry.strays import Lookout, Strays
+from eigencut.geometry.uncovered import Coverage, Uncovered
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000
@@ -48,65 +48,65 @@ def choose_rows(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.flatnonzero(chosen)
 
 
-class Followed(NamedTuple):
-    owners: Array  # Each row's node.
-    strays: Strays | None
+class Assigned(NamedTuple):
+    row_to_node: Array  # Each row's node.
+    uncovered: Uncovered | None
 
 
-def follow(
+def assign_to_nearest(
     source: Source,
     geometry: Geometry,
     sample: np.ndarray,
     nodes: np.ndarray | None,
-    lookout: Lookout | None = None,
-) -> Followed:
+    coverage: Coverage | None = None,
+) -> Assigned:
     """One pass, in which each row finds its nearest point. The rows `sample` keep their own `nodes`."""
     nodes = np.arange(len(sample), dtype=np.int32) if nodes is None else nodes
     with progress.stage("all rows"):
         # Built as `Follow` will build it, so that `predict` gives the fitted rows their own labels.
         closest = Closest(geometry.points)
-        parts = source.blocks.map(_Follower(geometry.space, closest, lookout, sample, nodes).follow)
-        owners = kept(source.stack(parts, _owners, like=np.empty(0, np.int32)))
-        strays = [found for found in parts.collect(_strays) if found is not None]
-    return Followed(owners, Strays.worst(strays) if strays else None)
+        parts = source.blocks.map(_Assigner(geometry.space, closest, coverage, sample, nodes).assign)
+        row_to_node = kept(source.stack(parts, _row_to_node, like=np.empty(0, np.int32)))
+        uncovered = [found for found in parts.collect(_uncovered) if found is not None]
+    return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
 
 
-class _Follower:
+class _Assigner:
     """What a worker needs to place its rows."""
 
     def __init__(
         self,
         space: Space,
         closest: Closest,
-        lookout: Lookout | None,
+        coverage: Coverage | None,
         sample: np.ndarray,
         nodes: np.ndarray,
     ) -> None:
-        self._space, self._closest, self._lookout = space, closest, lookout
+        self._space, self._closest, self._coverage = space, closest, coverage
         self._sample, self._nodes = sample, nodes
 
-    def follow(self, block: Block) -> Followed:
-        owners, strays, done = np.empty(block.size, np.int32), [], 0
+    def assign(self, block: Block) -> Assigned:
+        row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
         for points, found, squares in block.apply(self._search):
-            owners[done : done + len(found)] = found
-            if self._lookout is not None:
-                strays.append(self._lookout.watch(block.first + done, points, found, squares))
+            row_to_node[done : done + len(found)] = found
+            if self._coverage is not None:
+                uncovered.append(self._coverage.uncovered(block.first + done, points, found, squares))
             done += len(found)
         own = slice(*np.searchsorted(self._sample, [block.first, block.first + block.size]))
-        owners[self._sample[own] - block.first] = self._nodes[own]
-        return Followed(owners, Strays.worst(strays) if strays else None)
+        row_to_node[self._sample[own] - block.first] = self._nodes[own]
+        return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
 
-    def _search(self, rows: Table) -> tuple[np.ndarray, ...]:
+    def _search(self, rows: Matrix) -> tuple[np.ndarray, ...]:
         points = self._space.transform(rows)
         return points, *self._closest.query(points)
 
 
-def _owners(followed: Followed) -> np.ndarray:
-    return followed.owners
+def _row_to_node(assigned: Assigned) -> np.ndarray:
+    return assigned.row_to_node
 
 
-def _strays(followed: Followed) -> Strays | None:
-    return followed.strays
+def _uncovered(assigned: Assigned) -> Uncovered | None:
+    return assigned.uncovered
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +122,8 @@ class Follow(Vote):
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
         votes = super().probabilities(points)
-        followed = np.arange(len(points)), self.choose(points, np.arange(self.n_clusters))
-        own = votes[followed]
-        votes[followed] = 0
-        votes[followed] = np.maximum(own, 1.01 * votes.max(axis=1))
+        assigned = np.arange(len(points)), self.choose(points, np.arange(self.n_clusters))
+        own = votes[assigned]
+        votes[assigned] = 0
+        votes[assigned] = np.maximum(own, 1.01 * votes.max(axis=1))
         return votes / votes.sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048
@@ -31,7 +31,7 @@ class Space:
     def n_dimensions(self) -> int:
         return len(self.centre) if self.basis is None else self.basis.shape[1]
 
-    def transform(self, table: Table) -> np.ndarray:
+    def transform(self, table: Matrix) -> np.ndarray:
         points = np.empty((table.shape[0], self.n_dimensions), np.float32)
         wide = self.basis is not None and sp.issparse(table) and table.shape[1] > _DENSE_COLUMNS
         origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
@@ -48,7 +48,7 @@ class Space:
         map_blocks(convert, len(points), 4096 if wide else max(128, 2**18 // table.shape[1]))
         return points
 
-    def _shift(self, block: Table) -> np.ndarray:
+    def _shift(self, block: Matrix) -> np.ndarray:
         block = block.toarray() if sp.issparse(block) else block
         # An offset must come off before rounding to float32, unless the values are float32 already.
         narrow = np.can_cast(block.dtype, np.float32) and 1e-30 < self.scale < 1e30
@@ -58,7 +58,7 @@ class Space:
         return _bounded(shifted)
 
 
-def fit_space(table: Table, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
+def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
     """Fit on a sample. With `n_dimensions`, wider data is projected on that many principal axes."""
     n, d = table.shape
     project = n_dimensions is not None and n_dimensions < d
@@ -82,7 +82,7 @@ def fit_space(table: Table, cosine: bool, n_dimensions: int | None, rng: np.rand
     return replace(space, basis=_principal_axes(shifted, n_dimensions, not (wide or cosine), rng))
 
 
-def unit_rows(rows: Table) -> Table:
+def unit_rows(rows: Matrix) -> Matrix:
     """Rows scaled to unit length; a row of zeros stays so. float32 stays float32."""
     if sp.issparse(rows):
         rows = rows.astype(np.float64)
@@ -101,13 +101,13 @@ def _reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros_like(values), where=values > np.finfo(values.dtype).tiny)
 
 
-def _bounded(block: Table) -> Table:
+def _bounded(block: Matrix) -> Matrix:
     values = block.data if sp.issparse(block) else block
     np.clip(values, -_FARTHEST, _FARTHEST, out=values)
     return block.astype(np.float32, copy=False)
 
 
-def _principal_axes(sample: Table, count: int, centred: bool, rng: np.random.Generator) -> np.ndarray:
+def _principal_axes(sample: Matrix, count: int, centred: bool, rng: np.random.Generator) -> np.ndarray:
     """Leading right singular vectors, by a few steps of subspace iteration."""
     squares = sample.power(2).sum(axis=1) if sp.issparse(sample) else np.einsum("ij,ij->i", sample, sample)
     lengths = np.sqrt(squares)

@@ -10,7 +10,7 @@ from eigencut.geometry.base import Geometry
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 NEIGHBORS = 12
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
@@ -36,7 +36,7 @@ class Adaptive(Affinity):
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         on_a_line = _lies_on_a_line(geometry.points, geometry.neighbors(self.n_neighbors).squares[:, -1])
         # On a line, a short list of neighbours breaks at every chance gap.
         widen = on_a_line and not self.fixed and self.n_neighbors == NEIGHBORS
@@ -47,7 +47,7 @@ class Adaptive(Affinity):
         target_reach = farthest[:, 0][indices]
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
         weights *= np.clip(target_reach / squares, 1e-4, 1)
-        graph = StoredGraph.of_neighbors(indices, weights).balanced()
+        graph = SparseGraph.of_neighbors(indices, weights).balanced()
         graph = _weighted_by_density(graph, farthest) if on_a_line else _weighted_by_dimension(graph, squares)
         remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
         copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
@@ -63,7 +63,7 @@ def neighbors_for(n_rows: int, n_clusters: int | None) -> int:
     return int(np.clip(n_rows // (n_clusters or 4), 3, NEIGHBORS))
 
 
-def _weighted_by_dimension(graph: StoredGraph, squares: np.ndarray) -> StoredGraph:
+def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGraph:
     """Degrees in proportion to the root of the local dimension (Levina and Bickel's estimate, smoothed).
 
     Cutting is cheap where the data has few dimensions, so a class that varies little gets split while two
@@ -87,7 +87,7 @@ def _lies_on_a_line(points: np.ndarray, farthest: np.ndarray) -> bool:
     return bool(np.quantile(astray, 0.9) < 0.05 * np.median(farthest))
 
 
-def _weighted_by_density(graph: StoredGraph, farthest: np.ndarray) -> StoredGraph:
+def _weighted_by_density(graph: SparseGraph, farthest: np.ndarray) -> SparseGraph:
     """On a line every cut severs as many edges, so valleys show only if edges follow the density.
 
     Self-loops make up the degrees.
@@ -95,12 +95,12 @@ def _weighted_by_density(graph: StoredGraph, farthest: np.ndarray) -> StoredGrap
     densities = np.minimum(1, np.sqrt(np.median(farthest) / farthest[:, 0]))
     thinned = graph.scaled(np.sqrt(densities))
     loops = np.maximum(graph.degrees() - thinned.degrees(), 0)
-    return StoredGraph.of_matrix(thinned.tocsr() + sp.diags_array(loops))
+    return SparseGraph.of_matrix(thinned.tocsr() + sp.diags_array(loops))
 
 
-def _with_copies(graph: StoredGraph, copies: np.ndarray, groups: np.ndarray) -> StoredGraph:
+def _with_copies(graph: SparseGraph, copies: np.ndarray, groups: np.ndarray) -> SparseGraph:
     """Copies are density, so they strengthen their edges. A remote crowd of them is a group in itself."""
     graph = graph.scaled(np.sqrt(np.where(groups, 1, copies)))
     if not groups.any():
         return graph
-    return StoredGraph.of_matrix(graph.tocsr() + sp.diags_array(np.where(groups, copies, 0.0)))
+    return SparseGraph.of_matrix(graph.tocsr() + sp.diags_array(np.where(groups, copies, 0.0)))

@@ -14,7 +14,7 @@ Square: TypeAlias = np.ndarray | sp.sparray  # m × m float64; sparse pays where
 
 
 @dataclass(frozen=True, eq=False)
-class Lowered:
+class Downdated:
     """matrix − R'MR for a few rows R. The product would link far landmarks, and fill a sparse matrix."""
 
     matrix: Square
@@ -63,7 +63,7 @@ class Graph(ABC):
         scale = self.inverse_roots().astype(values.dtype)[:, None]
         return scale * self.matmat(scale * values)
 
-    def reduce(self, coding: Coding) -> tuple[Square | Lowered, Square]:
+    def reduce(self, coding: Coding) -> tuple[Square | Downdated, Square]:
         """The reduced problem: Z'LZ and Z'DZ."""
         affinity = self.project(coding)
         mass = coding.gram(self.degrees())

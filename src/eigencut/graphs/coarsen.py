@@ -5,13 +5,13 @@ import numpy as np
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 
-def contract(graph: StoredGraph, groups: np.ndarray) -> StoredGraph:
+def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     """The graph between groups 0, 1, …; the weight inside a group becomes its self-loop."""
     groups = plain(groups, np.int32)
-    return StoredGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
+    return SparseGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
 
 
 def visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
@@ -22,7 +22,7 @@ def visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def merge_strongest(
-    graph: StoredGraph, order: np.ndarray, walls: np.ndarray, goal: int, aloof: float = 0.1
+    graph: SparseGraph, order: np.ndarray, walls: np.ndarray, goal: int, aloof: float = 0.1
 ) -> np.ndarray:
     """Groups of a few nodes, none reaching across two values of `walls`, and no fewer than `goal`.
 
@@ -32,7 +32,7 @@ def merge_strongest(
     return _merge(*edges, graph.degrees(), plain(order, np.int64), plain(walls, np.int32), goal, float(aloof))
 
 
-def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.ndarray:
+def aggregate(graph: SparseGraph, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` connected groups. Isolated nodes share one; other components never do."""
     groups = np.arange(graph.n_nodes, dtype=np.int32)
     if graph.n_nodes > 40 * count or count == graph.n_nodes // 20:
@@ -40,7 +40,7 @@ def aggregate(graph: StoredGraph, count: int, rng: np.random.Generator) -> np.nd
     return _merge_down(graph, groups, count, rng)[1]
 
 
-def coarsened(graph: StoredGraph) -> tuple[StoredGraph, np.ndarray]:
+def coarsened(graph: SparseGraph) -> tuple[SparseGraph, np.ndarray]:
     """The graph at a twentieth of its nodes, and each node's group. Kept, as these levels cost most."""
     if graph.coarser is None:
         nodes = np.arange(graph.n_nodes, dtype=np.int32)
@@ -49,8 +49,8 @@ def coarsened(graph: StoredGraph) -> tuple[StoredGraph, np.ndarray]:
 
 
 def _merge_down(
-    graph: StoredGraph, groups: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[StoredGraph, np.ndarray]:
+    graph: SparseGraph, groups: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[SparseGraph, np.ndarray]:
     for aloof in (0.1, 0.0):
         while graph.n_nodes > count:
             n = graph.n_nodes
@@ -61,7 +61,7 @@ def _merge_down(
     return graph, groups
 
 
-def diffused_coding(graph: StoredGraph, groups: np.ndarray, width: int, steps: int) -> Coding:
+def diffused_coding(graph: SparseGraph, groups: np.ndarray, width: int, steps: int) -> Coding:
     """The groups' indicators after lazy random-walk steps, cut to `width` entries a row that sum to 1."""
     coding = Coding.of_groups(groups, int(groups.max()) + 1)
     for _ in range(steps):
@@ -69,7 +69,7 @@ def diffused_coding(graph: StoredGraph, groups: np.ndarray, width: int, steps: i
     return coding
 
 
-def _diffuse_once(graph: StoredGraph, coding: Coding, width: int) -> Coding:
+def _diffuse_once(graph: SparseGraph, coding: Coding, width: int) -> Coding:
     n, m = graph.n_nodes, coding.n_landmarks
     out = Coding(np.zeros((n, width), np.int32), np.zeros((n, width), np.float32), m)
     arrays = graph.starts, graph.targets, graph.weights, graph.degrees(), coding.indices, coding.weights

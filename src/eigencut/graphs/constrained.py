@@ -17,8 +17,8 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs.base import Graph, Lowered, Square
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.base import Downdated, Graph, Square
+from eigencut.graphs.sparse import SparseGraph
 
 SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
 # With only the added terms, hard links weld whole neighbourhoods together, stray pixels and all.
@@ -63,11 +63,11 @@ class ConstrainedGraph(Graph):
         overlap = self._reduced(coding)[0]
         return self.base.project(coding) + overlap.T @ (self._mixing @ overlap)
 
-    def reduce(self, coding: Coding) -> tuple[Lowered, Square]:
+    def reduce(self, coding: Coding) -> tuple[Downdated, Square]:
         # Left to the base graph, which may find its degrees in the same pass.
         laplacian, mass = self.base.reduce(coding)
         overlap, added_mass = self._reduced(coding)
-        return Lowered(laplacian + added_mass, overlap, self._mixing), mass + added_mass
+        return Downdated(laplacian + added_mass, overlap, self._mixing), mass + added_mass
 
     def _reduced(self, coding: Coding) -> tuple[sp.csr_array, sp.csr_array]:
         """C'Z, and what the correction adds to Z'DZ."""
@@ -88,18 +88,18 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
         return graph
     with progress.stage("constraints"):
         progress.choice("The constraints were spread through the graph (Lu and Carreira-Perpiñán).")
-        stored = isinstance(graph, StoredGraph)
+        stored = isinstance(graph, SparseGraph)
         rows, mixing = correction(graph, pairs, SOFTNESS if stored else _UNSTORED_SOFTNESS)
         if not mixing.nnz:
             return graph
-        if not isinstance(graph, StoredGraph):
+        if not isinstance(graph, SparseGraph):
             return ConstrainedGraph(graph, Correction(rows, mixing.maximum(0)))
         rows = _strongest(rows, max(2, int(np.sqrt(_STORED_ENTRIES / max(mixing.nnz, 1)))))
         change = rows.T @ mixing @ rows
         change = (change + change.T) / 2 - sp.diags_array(change.diagonal())
         clipped = sp.csr_array((graph.tocsr() + change).maximum(0))
         clipped.eliminate_zeros()
-        return StoredGraph.of_matrix(clipped) if clipped.nnz else graph
+        return SparseGraph.of_matrix(clipped) if clipped.nnz else graph
 
 
 def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correction:
@@ -111,7 +111,7 @@ def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correc
     nodes = pairs.rows()
     pairs, count = pairs.among(nodes), len(nodes)
     width, step = max(2, _COLUMN_ENTRIES // count), max(1, _COLUMN_ENTRIES // graph.n_nodes)
-    step = count if isinstance(graph, StoredGraph) else step
+    step = count if isinstance(graph, SparseGraph) else step
     parts = [_strongest(graph.rows(nodes[first : first + step]), width) for first in range(0, count, step)]
     rows = sp.csr_array(sp.vstack(parts), dtype=np.float64)
     between = rows[:, nodes].maximum(rows[:, nodes].T)

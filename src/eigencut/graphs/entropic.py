@@ -11,7 +11,7 @@ from eigencut._core.jit import kernel
 from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Entropic(Affinity):
             raise InputError(f"perplexity must be at least 1, not {self.perplexity!r}.")
         check_neighbors(self.n_neighbors, n_rows)
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         indices, squares = geometry.neighbors(self.n_neighbors)
         # With very few rows the full perplexity would weigh all of them equally.
         perplexity = min(self.perplexity, max(1.5, (len(geometry) - 1) / 3))
-        return StoredGraph.of_neighbors(indices, entropic_weights(squares, perplexity))
+        return SparseGraph.of_neighbors(indices, entropic_weights(squares, perplexity))
 
 
 def entropic_weights(squares: np.ndarray, perplexity: float) -> np.ndarray:

@@ -11,18 +11,18 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.neighbors import typical
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 STORED_ROWS = 3_000
 MAX_ROWS = 300_000
 
-Pairwise = Callable[[Table, Table], np.ndarray]
+Pairwise = Callable[[Matrix, Matrix], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,13 @@ class Kernel(Affinity):
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
             pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
         graph = KernelGraph(rows.astype(np.float64), pairwise)
-        return StoredGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
+        return SparseGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
 
 
 class KernelGraph(Graph):
     """Computes a block of rows of W whenever it needs them."""
 
-    def __init__(self, rows: Table, pairwise: Pairwise) -> None:
+    def __init__(self, rows: Matrix, pairwise: Pairwise) -> None:
         self._rows, self._pairwise = rows, pairwise
         self.n_nodes = rows.shape[0]
         self._block = max(16, 2**21 // self.n_nodes)

@@ -8,7 +8,7 @@ from eigencut._core import memory
 from eigencut._core.errors import check_count, check_positive
 from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 _SELF_TUNING_RANK = 7  # Zelnik-Manor and Perona's choice.
 _BYTES_PER_NEIGHBOR = 64
@@ -35,7 +35,7 @@ class Neighbors(Affinity):
         check_neighbors(self.n_neighbors, n_rows)
         check_positive("sigma", self.sigma, also=("auto", "self_tuning"))
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         indices, squares = geometry.neighbors(self.n_neighbors)
         squares = squares.astype(np.float64)
         width: float | np.ndarray
@@ -48,7 +48,7 @@ class Neighbors(Affinity):
         else:
             width = 2 * (float(self.sigma) * geometry.space.scale) ** 2
         squares /= -width
-        return StoredGraph.of_neighbors(indices, np.exp(squares, out=squares))
+        return SparseGraph.of_neighbors(indices, np.exp(squares, out=squares))
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Connectivity(Affinity):
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         indices = geometry.neighbors(max(1, self.n_neighbors - 1)).indices
-        return StoredGraph.of_neighbors(indices, np.ones(indices.shape))
+        return SparseGraph.of_neighbors(indices, np.ones(indices.shape))
 
 
 def check_neighbors(n_neighbors: int, n_rows: int) -> None:

@@ -5,15 +5,15 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut.data.checks import Table
-from eigencut.graphs.stored import StoredGraph
+from eigencut.data.checks import Matrix
+from eigencut.graphs.sparse import SparseGraph
 
 _BYTES_PER_ENTRY = 60
 _PROBED_ROWS = 300
 _BALANCING_STEPS = 10
 
 
-def check_square(matrix: Table) -> None:
+def check_square(matrix: Matrix) -> None:
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
             f"A precomputed matrix must be square, not {matrix.shape[0]:,} × {matrix.shape[1]:,}. "
@@ -26,7 +26,7 @@ def check_square(matrix: Table) -> None:
     )
 
 
-def affinity_graph(matrix: Table) -> StoredGraph:
+def affinity_graph(matrix: Matrix) -> SparseGraph:
     """The graph of a matrix of similarities. The diagonal is ignored, as in scikit-learn."""
     weights = sp.csr_array(matrix, dtype=np.float64)
     if _holds_distances(weights):
@@ -58,10 +58,10 @@ def affinity_graph(matrix: Table) -> StoredGraph:
         )
     weights = (weights + mirror) / 2
     weights.eliminate_zeros()
-    return StoredGraph.of_matrix(weights)
+    return SparseGraph.of_matrix(weights)
 
 
-def distance_graph(matrix: Table, n_neighbors: int) -> StoredGraph:
+def distance_graph(matrix: Matrix, n_neighbors: int) -> SparseGraph:
     """Weight 1 on each row's nearest, from distances. As in scikit-learn, a row counts itself."""
     if matrix.min() < 0:
         raise InputError("Distances cannot be negative, and the precomputed matrix has negative entries.")
@@ -71,14 +71,14 @@ def distance_graph(matrix: Table, n_neighbors: int) -> StoredGraph:
         distances = np.array(matrix, np.float64)
         np.fill_diagonal(distances, np.inf)
         indices = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        return StoredGraph.of_neighbors(indices, np.ones(indices.shape))
+        return SparseGraph.of_neighbors(indices, np.ones(indices.shape))
     entries = matrix.tocoo()
     order = np.lexsort((entries.data, entries.row))
     order = order[entries.row[order] != entries.col[order]]
     rows, columns = entries.row[order], entries.col[order]
     near = np.arange(len(rows)) - np.searchsorted(rows, rows) < count
     links = sp.csr_array((np.full(near.sum(), 0.5), (rows[near], columns[near])), shape=(n, n))
-    return StoredGraph.of_matrix(links + links.T)
+    return SparseGraph.of_matrix(links + links.T)
 
 
 def _holds_distances(matrix: sp.csr_array) -> bool:

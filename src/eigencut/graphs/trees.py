@@ -14,7 +14,7 @@ from eigencut._core.jit import kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import Neighbors
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.window.affinity import Window
 
 # A window's far cells lie across edges, and jitter on their scale would wipe the edges out.
@@ -67,7 +67,7 @@ class SpanningTrees(Affinity):
     def geometry(self, geometry: Geometry) -> Geometry:
         return self.base.geometry(geometry)
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         n, d = geometry.points.shape
         if isinstance(self.base, Window):
             links, count = window_links(self.base), _WINDOW_NEIGHBORS
@@ -87,7 +87,7 @@ class SpanningTrees(Affinity):
 
         ends = np.concatenate(list(each(tree, range(self.n_trees))))
         counts = sp.csr_array((np.ones(len(ends)), tuple(ends.T)), shape=(n, n))
-        return StoredGraph.of_matrix((counts + counts.T) / self.n_trees)
+        return SparseGraph.of_matrix((counts + counts.T) / self.n_trees)
 
 
 class Links(NamedTuple):
@@ -100,7 +100,7 @@ class Links(NamedTuple):
 
 
 def neighbor_links(indices: np.ndarray) -> Links:
-    matrix = StoredGraph.of_neighbors(indices, np.ones(indices.shape)).tocsr().sorted_indices()
+    matrix = SparseGraph.of_neighbors(indices, np.ones(indices.shape)).tocsr().sorted_indices()
     rows, starts = np.arange(len(indices)), matrix.indptr.astype(np.int64)
     return Links(rows, starts[:-1], starts[1:], matrix.indices - np.repeat(rows, np.diff(starts)))
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from eigencut._core.blocks import each
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 
 class Layers:
@@ -32,8 +32,8 @@ class Layers:
 
     def weighted(self, factors: np.ndarray) -> Graph:
         """Stored graphs give a stored sum, on which the cut search and the graph's own landmarks work."""
-        stored = all(isinstance(graph, StoredGraph) for graph in self.graphs)
-        return StoredSum(self, factors) if stored else WeightedSum(self, factors)
+        stored = all(isinstance(graph, SparseGraph) for graph in self.graphs)
+        return SparseSum(self, factors) if stored else WeightedSum(self, factors)
 
 
 class WeightedSum(Graph):
@@ -70,17 +70,17 @@ class WeightedSum(Graph):
         return self._sum(lambda graph: graph.rows(nodes))
 
 
-class StoredSum(WeightedSum, StoredGraph):
+class SparseSum(WeightedSum, SparseGraph):
     """Σ c_j W_j of stored graphs. Its entries are added up when a stage reads them, which LLL does not."""
 
     coarser = None
-    matmat, project, rows = StoredGraph.matmat, StoredGraph.project, StoredGraph.rows
+    matmat, project, rows = SparseGraph.matmat, SparseGraph.project, SparseGraph.rows
 
     @cached_property
-    def _whole(self) -> StoredGraph:
-        total = self._sum(StoredGraph.tocsr)
+    def _whole(self) -> SparseGraph:
+        total = self._sum(SparseGraph.tocsr)
         total.eliminate_zeros()
-        return StoredGraph.of_matrix(total)
+        return SparseGraph.of_matrix(total)
 
     starts = property(lambda self: self._whole.starts)
     targets = property(lambda self: self._whole.targets)
@@ -88,5 +88,5 @@ class StoredSum(WeightedSum, StoredGraph):
 
     @cached_property
     def components(self) -> np.ndarray:
-        joined = any(isinstance(term, StoredGraph) and not term.components.any() for _, term in self._terms)
+        joined = any(isinstance(term, SparseGraph) and not term.components.any() for _, term in self._terms)
         return np.zeros(self.n_nodes, np.int32) if joined else self._whole.components

@@ -7,7 +7,7 @@ import numpy as np
 from eigencut.geometry.prediction import LinearRule
 
 
-class Labeling(NamedTuple):
+class Partition(NamedTuple):
     labels: np.ndarray
     rule: LinearRule | None = None  # Labels new vectors the same way, where that can be done.
 
@@ -19,9 +19,9 @@ def by_size(labels: np.ndarray, n_clusters: int, counts: np.ndarray | None = Non
     return np.lexsort((firsts, -np.bincount(labels, counts, n_clusters)))
 
 
-def without_empty(labeling: Labeling, vectors: np.ndarray, n_clusters: int) -> Labeling:
+def without_empty(partition: Partition, vectors: np.ndarray, n_clusters: int) -> Partition:
     """Give each empty cluster the outlying half of the largest one."""
-    labels = labeling.labels.copy()
+    labels = partition.labels.copy()
     empty = np.flatnonzero(np.bincount(labels, minlength=n_clusters) == 0)
     for cluster in empty:
         rows = np.flatnonzero(labels == np.bincount(labels).argmax())
@@ -29,4 +29,4 @@ def without_empty(labeling: Labeling, vectors: np.ndarray, n_clusters: int) -> L
         along = offsets @ offsets[np.square(offsets).sum(axis=1).argmax()]
         outlying = along > 0 if 0 < np.sum(along > 0) < len(rows) else np.arange(len(rows)) >= len(rows) // 2
         labels[rows[outlying]] = cluster
-    return Labeling(labels) if len(empty) else labeling
+    return Partition(labels) if len(empty) else partition

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 from eigencut._core.blocks import each
 from eigencut.graphs.adaptive import NEIGHBORS
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.cut_search import BALANCED, FREE
 from eigencut.partition.grouping import group_pieces
 from eigencut.partition.pieces import embedding_pieces, measure, merged_pieces, subdivided, with_pockets
@@ -21,20 +21,20 @@ from eigencut.partition.separation import (
     separation,
 )
 from eigencut.partition.terrain import components_of, survey
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
 MOST_CLUSTERS = 150  # Unless the graph has more components than that.
 _LEAST_SHARE = 0.002  # Of the rows, for a detached group to count as a cluster.
 _FINALISTS = 8
 
 
-def rank_cluster_counts(problem: Problem, solution: Solution) -> list[int]:
+def rank_cluster_counts(problem: Problem, embedding: Embedding) -> list[int]:
     """The best k, then up to three runners-up."""
     if _is_a_few_kinds(problem):
         return [problem.graph.n_nodes]
     n = problem.graph.n_nodes
     most = n if problem.pairs is None else problem.pairs.groups(n).max() + 1
-    scores = {k: score for k, score in _separations(problem, solution).items() if k <= most}
+    scores = {k: score for k, score in _separations(problem, embedding).items() if k <= most}
     ranked = sorted(scores, key=partial(_merit, scores), reverse=True)
     if problem.pairs is None or not len(problem.pairs.cannot):
         ranked.insert(sum(score >= REAL for score in scores.values()), 1)
@@ -60,9 +60,9 @@ def _merit(scores: dict[int, float], k: int) -> float:
     return 0 if shadow else (min(score, CLEAR) - 0.5) * float(np.log(k))
 
 
-def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
+def _separations(problem: Problem, embedding: Embedding) -> dict[int, float]:
     """The separation of the best cut found for each k."""
-    weights, n_components = _piece_graph(problem, solution)
+    weights, n_components = _piece_graph(problem, embedding)
     if len(weights) < 2:
         return {}
     volume, bonds = weights.sum(), np.zeros_like(weights)
@@ -88,15 +88,15 @@ def _separations(problem: Problem, solution: Solution) -> dict[int, float]:
     return {k: score * (1 + credit * int(np.clip(k - 10, 0, 15))) for k, score in scores.items()}
 
 
-def _piece_graph(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:
+def _piece_graph(problem: Problem, embedding: Embedding) -> tuple[np.ndarray, int]:
     """A fine over-segmentation without the crumbs, in units of a row's degree; and the components."""
     graph, rng = problem.graph, problem.rng(6)
     n, components = graph.n_nodes, components_of(graph)
     sizes = np.bincount(components, problem.node_sizes())
     least = min(sizes.max(), max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()))
-    terrain = survey(problem, solution.vectors, (sizes < least)[components])
+    terrain = survey(problem, embedding.vectors, (sizes < least)[components])
     of_node = embedding_pieces(terrain, 0, int(min(n, np.clip(sizes.sum() // 12, 8, 120))), rng)
-    if isinstance(graph, StoredGraph):
+    if isinstance(graph, SparseGraph):
         merged = merged_pieces(terrain, int(np.clip(n // 25, 2, 400)), rng)
         of_node = subdivided(of_node, merged, max(4, n / 1000))
     pieces = measure(terrain, with_pockets(terrain, of_node, n // 20))

@@ -15,8 +15,8 @@ from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
-from eigencut.graphs.stored import StoredGraph
-from eigencut.partition.base import Labeling
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.base import Partition
 from eigencut.partition.components import adopt_strays, group_components
 from eigencut.partition.grouping import group_pieces
 from eigencut.partition.pieces import (
@@ -32,7 +32,7 @@ from eigencut.partition.polish import polish, polish_in_groups
 from eigencut.partition.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
 from eigencut.partition.terrain import Terrain, components_of, crumb_nodes, survey
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
 # Values of τ, as shares of a mean cluster's volume.
 BALANCED, LOOSE, FREE = 0.12, 0.02, 1e-5
@@ -41,25 +41,25 @@ _POLISHING = 0.02  # Once the clusters are chosen, borders should follow valleys
 _POLISHING_LEVELS = (_POLISHING, _POLISHING, _POLISHING, _POLISHING, 0.05)
 
 
-def cut_search(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+def cut_search(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
     graph, geometry = problem.graph, problem.geometry
     n = graph.n_nodes
     if n_clusters in (1, n):
-        return Labeling(np.arange(n) % n_clusters)
+        return Partition(np.arange(n) % n_clusters)
     components, sizes = components_of(graph), problem.node_sizes()
     isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
     crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
     if _is_shattered(components[~isolated], crumbs[~isolated], sizes[~isolated], n_clusters):
         if geometry is not None:
-            return Labeling(_cut_centroids(problem, components, sizes, n_clusters))
-        return Labeling(group_components(components, isolated, n_clusters, None))
+            return Partition(_cut_centroids(problem, components, sizes, n_clusters))
+        return Partition(group_components(components, isolated, n_clusters, None))
     if problem.pairs is None and len(np.unique(components[~crumbs])) >= n_clusters:
         labels, strays = group_components(components, crumbs, n_clusters, geometry), crumbs
     else:
-        search = CutSearch(survey(problem, solution.vectors, crumbs), n_clusters, problem.pairs)
+        search = CutSearch(survey(problem, embedding.vectors, crumbs), n_clusters, problem.pairs)
         labels, strays = search.run(problem.rng(4))
     adopt_strays(labels, strays, components, geometry)
-    return Labeling(labels)
+    return Partition(labels)
 
 
 class CutSearch:
@@ -73,7 +73,7 @@ class CutSearch:
         pieces, groups = self._balanced_cut(rng)
         share, pieces, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, pieces, groups)
         labels = np.maximum(groups, 0)[pieces.of_node]
-        if isinstance(self._graph, StoredGraph):
+        if isinstance(self._graph, SparseGraph):
             taus = [min(share, level) * self._cluster_volume for level in _POLISHING_LEVELS]
             for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
                 labels = polish_in_groups(self._graph, labels, taus, rng)[0]
@@ -134,7 +134,7 @@ class CutSearch:
     def _balanced_cut(self, rng: np.random.Generator) -> tuple[Pieces, np.ndarray]:
         """Cut several over-segmentations, then search again among the pieces on which the cuts all agree."""
         n, k = self._graph.n_nodes, self._k
-        if not isinstance(self._graph, StoredGraph):  # Every measurement costs a pass over all pairs.
+        if not isinstance(self._graph, SparseGraph):  # Every measurement costs a pass over all pairs.
             count = max(k, min(n // 2, 8 * k + 40))
             pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
             return pieces, self.group(pieces, BALANCED, rng)
@@ -171,7 +171,7 @@ class CutSearch:
 
     def _polished(self, pieces: Pieces, groups: np.ndarray) -> tuple[float, np.ndarray]:
         """The objective after polishing, and the labels."""
-        assert isinstance(self._graph, StoredGraph)
+        assert isinstance(self._graph, SparseGraph)
         start = np.maximum(groups, 0)[pieces.of_node]
         labels, (inside, volume) = polish(self._graph, start, _POLISHING * self._cluster_volume)
         crumbs = pieces.weights.diagonal()[groups < 0].sum()
@@ -220,5 +220,5 @@ def _cut_centroids(
         problem, geometry=geometry, affinity=Adaptive(neighbors_for(count, n_clusters)), pairs=pairs
     )
     with progress.recording():
-        solution = rough_vectors(clumps, min(count, 2 * n_clusters + 2))
-        return cut_search(clumps, solution, n_clusters).labels[components]
+        embedding = rough_vectors(clumps, min(count, 2 * n_clusters + 2))
+        return cut_search(clumps, embedding, n_clusters).labels[components]

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres, spread_start
 from eigencut.graphs.coarsen import aggregate, contract
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.pockets import find_pockets
 from eigencut.partition.polish import polish
 from eigencut.partition.separation import SMALLEST_GROUP
@@ -35,14 +35,14 @@ def embedding_pieces(terrain: Terrain, guide: int, count: int, rng: np.random.Ge
 
 def merged_pieces(terrain: Terrain, count: int, rng: np.random.Generator) -> np.ndarray:
     """Pieces from merging along strong edges: these see cuts that the few eigenvectors do not."""
-    assert isinstance(terrain.graph, StoredGraph)
+    assert isinstance(terrain.graph, SparseGraph)
     spare = len(np.unique(terrain.components[terrain.crumbs]))
     return _smoothed(terrain, aggregate(terrain.graph, count + spare, rng))
 
 
 def with_pockets(terrain: Terrain, of_node: np.ndarray, largest: int) -> np.ndarray:
     """The pieces, with each small group that an eigenvector shows cut out exactly."""
-    if not isinstance(terrain.graph, StoredGraph):
+    if not isinstance(terrain.graph, SparseGraph):
         return of_node
     return subdivided(of_node, find_pockets(terrain.graph, terrain.vectors, largest), least=1)
 
@@ -71,7 +71,7 @@ def measure(terrain: Terrain, of_node: np.ndarray) -> Pieces:
         of_node = np.where(bagged, 0, compact(components - BAG) * (of_node.max() + 1) + of_node + 1)
     of_node = compact(of_node)
     count = int(of_node.max()) + 1
-    if isinstance(graph, StoredGraph):
+    if isinstance(graph, SparseGraph):
         weights = contract(graph, of_node).tocsr()
     else:
         weights = graph.project(Coding.of_groups(of_node, count))
@@ -89,6 +89,6 @@ def compact(names: np.ndarray) -> np.ndarray:
 def _smoothed(terrain: Terrain, pieces: np.ndarray) -> np.ndarray:
     """Ragged borders would make every cut between pieces look dearer than it is."""
     pieces, graph = compact(pieces), terrain.graph
-    if not isinstance(graph, StoredGraph):
+    if not isinstance(graph, SparseGraph):
         return pieces
     return polish(graph, pieces, 0.03 * graph.degrees().sum() / (pieces.max() + 1), sweeps=2)[0]

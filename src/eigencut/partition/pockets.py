@@ -7,11 +7,11 @@ import numpy as np
 
 from eigencut._core.blocks import each
 from eigencut._core.jit import kernel
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.separation import SMALLEST_GROUP
 
 
-def find_pockets(graph: StoredGraph, vectors: np.ndarray, largest: int) -> np.ndarray:
+def find_pockets(graph: SparseGraph, vectors: np.ndarray, largest: int) -> np.ndarray:
     """For each node, the number of its pocket, or 0. A pocket has at most `largest` nodes."""
     pockets = np.zeros(graph.n_nodes, np.int32)
     if not SMALLEST_GROUP < largest < graph.n_nodes:

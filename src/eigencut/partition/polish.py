@@ -6,11 +6,11 @@ import numpy as np
 
 from eigencut._core.jit import kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
 
 def polish(
-    graph: StoredGraph, labels: np.ndarray, tau: float, sweeps: int = 30
+    graph: SparseGraph, labels: np.ndarray, tau: float, sweeps: int = 30
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coordinate descent (Nie et al.). Returns the labels, and each cluster's association and volume."""
     labels = np.array(labels, np.int32)
@@ -19,7 +19,7 @@ def polish(
 
 
 def polish_in_groups(
-    graph: StoredGraph, labels: np.ndarray, taus: Sequence[float], rng: np.random.Generator
+    graph: SparseGraph, labels: np.ndarray, taus: Sequence[float], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone.
 

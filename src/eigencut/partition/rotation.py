@@ -6,25 +6,25 @@ import scipy.linalg
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
-from eigencut.partition.base import Labeling
-from eigencut.solvers.base import Problem, Solution
+from eigencut.partition.base import Partition
+from eigencut.solvers.base import Embedding, Problem
 
 
-def qr_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+def qr_labels(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
     """Damle, Minden and Ying: pivoted QR picks one row a cluster, and these become the axes."""
-    return _along(_pivot_axes(solution.vectors, n_clusters), solution.vectors)
+    return _along(_pivot_axes(embedding.vectors, n_clusters), embedding.vectors)
 
 
-def discretized_labels(problem: Problem, solution: Solution, n_clusters: int) -> Labeling:
+def discretized_labels(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
     """Yu and Shi: alternate between the nearest indicator matrix and the rotation nearest to that."""
-    rows = unit_rows(solution.vectors)
-    labeling = _along(_pivot_axes(rows, n_clusters), rows)
+    rows = unit_rows(embedding.vectors)
+    partition = _along(_pivot_axes(rows, n_clusters), rows)
     for _ in range(30):
-        previous = labeling.labels
-        labeling = _along(_polar(Coding.of_groups(previous, n_clusters).restrict(rows).T), rows)
-        if np.array_equal(labeling.labels, previous):
+        previous = partition.labels
+        partition = _along(_polar(Coding.of_groups(previous, n_clusters).restrict(rows).T), rows)
+        if np.array_equal(partition.labels, previous):
             break
-    return labeling
+    return partition
 
 
 def _pivot_axes(vectors: np.ndarray, count: int) -> np.ndarray:
@@ -37,5 +37,5 @@ def _polar(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def _along(axes: np.ndarray, vectors: np.ndarray) -> Labeling:
-    return Labeling((vectors @ axes).argmax(axis=1), LinearRule(axes, np.zeros(axes.shape[1])))
+def _along(axes: np.ndarray, vectors: np.ndarray) -> Partition:
+    return Partition((vectors @ axes).argmax(axis=1), LinearRule(axes, np.zeros(axes.shape[1])))

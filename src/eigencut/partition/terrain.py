@@ -8,7 +8,7 @@ from eigencut._core import progress
 from eigencut._core.jit import plain
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.solvers.auto import rough_vectors
 from eigencut.solvers.base import Problem
 
@@ -30,7 +30,7 @@ class Terrain:
 
 def components_of(graph: Graph) -> np.ndarray:
     """A graph that is not stored is taken to be connected."""
-    return graph.components if isinstance(graph, StoredGraph) else np.zeros(graph.n_nodes, np.int32)
+    return graph.components if isinstance(graph, SparseGraph) else np.zeros(graph.n_nodes, np.int32)
 
 
 def crumb_nodes(components: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -40,7 +40,7 @@ def crumb_nodes(components: np.ndarray, sizes: np.ndarray, n_clusters: int) -> n
 
 def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain:
     graph = problem.graph
-    if not isinstance(graph, StoredGraph):
+    if not isinstance(graph, SparseGraph):
         return Terrain(graph, [_guide(vectors)], vectors, components_of(graph), crumbs)
     tamed = graph if problem.has_default_graph else tame(graph)
     guides = [_guide(vectors)] if tamed is graph else []
@@ -54,20 +54,20 @@ def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain
     return Terrain(tamed, guides, vectors, graph.components, crumbs)
 
 
-def tame(graph: StoredGraph) -> StoredGraph:
+def tame(graph: SparseGraph) -> SparseGraph:
     """Compress weights that span so many decades that each node hangs on one edge, and even out degrees."""
     counts = np.diff(graph.starts)
     linked = counts > 0
     goal = min(8, 0.6 * np.median(counts[linked]))
 
-    def effective_edges(candidate: StoredGraph) -> float:
+    def effective_edges(candidate: SparseGraph) -> float:
         shares = candidate.weights / np.repeat(candidate.degrees(), counts)
         return float(np.median(1 / np.add.reduceat(shares**2, graph.starts[:-1][linked])))
 
     tamed = graph
     if effective_edges(graph) < min(2.5, goal / 2):
         while effective_edges(tamed) < goal:
-            tamed = StoredGraph(graph.starts, graph.targets, np.sqrt(tamed.weights))
+            tamed = SparseGraph(graph.starts, graph.targets, np.sqrt(tamed.weights))
     strengths = tamed.degrees()[linked] / counts[linked]
     if strengths.max() > 100 * np.quantile(strengths, 0.1):
         tamed = tamed.balanced(steps=10)

@@ -1,4 +1,4 @@
-"""One method a file, each from a Problem to a Solution."""
+"""One method a file, each from a Problem to a Embedding."""
 
 from eigencut.solvers.auto import Auto
 from eigencut.solvers.base import Method

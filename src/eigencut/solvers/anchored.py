@@ -19,7 +19,7 @@ from eigencut.geometry.prediction import Extension, Indexed
 from eigencut.geometry.space import Space
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.solvers.base import Method, Problem, Solution
+from eigencut.solvers.base import Embedding, Method, Problem
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
@@ -34,7 +34,7 @@ class StreamedProblem(Problem):
 
 
 @dataclass(frozen=True, eq=False)
-class StreamedSolution(Solution):
+class StreamedSolution(Embedding):
     """`vectors` and `labels` are the sample's. These are for every row."""
 
     row_vectors: Array = None
@@ -137,12 +137,12 @@ class Anchored:
             factor.loads  # noqa: B018  (waits for the workers, so that this stage holds their time)
         return cls(anchors, n_nearest, nodes, factor, source is not None)
 
-    def solution(self, eigenvalues: np.ndarray, anchor_vectors: np.ndarray) -> Solution:
+    def embedding(self, eigenvalues: np.ndarray, anchor_vectors: np.ndarray) -> Embedding:
         vectors = self.nodes.lift(anchor_vectors)
         extension = AnchorExtension(self.anchors, anchor_vectors, self.n_nearest)
         used = anchor_vectors[self.factor.loads > 0]
         if not self.streamed:
-            return Solution(vectors, eigenvalues, None, extension, used)
+            return Embedding(vectors, eigenvalues, None, extension, used)
         row_vectors = self.factor.lift(anchor_vectors.astype(np.float32))
         return StreamedSolution(vectors, eigenvalues, None, extension, used, row_vectors=row_vectors)
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigencut.graphs.stored import StoredGraph
-from eigencut.solvers.base import Problem, Solution
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.solvers.base import Embedding, Problem
 from eigencut.solvers.exact import Exact, converge
 
 
@@ -14,7 +14,7 @@ from eigencut.solvers.exact import Exact, converge
 class Auto(Exact):
     name: ClassVar[str] = "auto"
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         return (
             rough_vectors(problem, n_vectors)
             if problem.tolerance is None
@@ -22,10 +22,10 @@ class Auto(Exact):
         )
 
 
-def rough_vectors(problem: Problem, n_vectors: int) -> Solution:
+def rough_vectors(problem: Problem, n_vectors: int) -> Embedding:
     """A few passes from the landmarks' answer. A network or a grid may have no good ones, and gets more."""
     graph = problem.graph
-    if not isinstance(graph, StoredGraph):
+    if not isinstance(graph, SparseGraph):
         return converge(problem, n_vectors, 1e-2, 2)
     count = int(min(problem.n_landmarks, np.clip(graph.n_nodes / 12, 5 * n_vectors, max(600, 5 * n_vectors))))
     smaller = replace(problem, n_landmarks=count).with_graph(graph)

@@ -69,7 +69,7 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Embedding:
     """Eigenvectors of L x = λ D x, or a method's stand-in for them, the constant one first."""
 
     vectors: np.ndarray  # (n, c), scaled to x'Dx = 1
@@ -93,13 +93,13 @@ class Method(ABC):
     allows_projection: ClassVar[bool] = True
     #: Whether it reads the rows as given, `Geometry.table`, and not only the points.
     reads_table: ClassVar[bool] = False
-    #: Whether `Solution.labels` is set. Then `solve` is asked for as many vectors as clusters.
+    #: Whether `Embedding.labels` is set. Then `solve` is asked for as many vectors as clusters.
     labels_itself: ClassVar[bool] = False
     #: Whether it can solve on rows that are read in blocks. Its memory is then checked in `preparation`.
     streams: ClassVar[bool] = False
 
     @abstractmethod
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         """Up to `n_vectors` vectors: fewer only where the landmarks span no more."""
 
     def check(self, n_rows: int, n_landmarks: int) -> None:  # noqa: B027

@@ -10,8 +10,8 @@ from eigencut._core import memory, progress
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import coarsened
-from eigencut.graphs.stored import StoredGraph
-from eigencut.solvers.base import Method, Problem, Solution, require_edges
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.solvers.base import Embedding, Method, Problem, require_edges
 from eigencut.solvers.lll import LLL, graph_coding, reduce
 from eigencut.solvers.lobpcg import lobpcg
 from eigencut.solvers.reduced import standard_rotation
@@ -32,20 +32,20 @@ class Exact(Method):
     def check(self, n_rows: int, n_landmarks: int) -> None:
         LLL().check(n_rows, n_landmarks)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         tolerance = problem.tolerance or problem.graph.tolerance
-        solution = converge(problem, n_vectors, tolerance, MAX_PASSES)
-        assert solution.residuals is not None
-        if solution.residuals.max() > tolerance:
+        embedding = converge(problem, n_vectors, tolerance, MAX_PASSES)
+        assert embedding.residuals is not None
+        if embedding.residuals.max() > tolerance:
             progress.finding(
-                f"The eigenvectors did not converge: the largest residual is {solution.residuals.max():.1e}, "
+                f"The eigenvectors did not converge: the largest residual is {embedding.residuals.max():.1e}, "
                 f"above eigen_tol = {tolerance:g}. Raise eigen_tol or n_landmarks.",
                 warn=True,
             )
-        return solution
+        return embedding
 
 
-def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int) -> Solution:
+def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int) -> Embedding:
     graph = problem.graph
     if graph.n_nodes <= max(DENSE_NODES, 6 * n_vectors):
         return solve_densely(graph, n_vectors)
@@ -54,18 +54,18 @@ def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int
         f"Finding {n_vectors:,} eigenvectors of {graph.n_nodes:,} nodes",
         'Ask for fewer clusters, or use method="lll".',
     )
-    if not isinstance(graph, StoredGraph):
+    if not isinstance(graph, SparseGraph):
         return refine(graph, LLL().coding(problem, n_vectors), n_vectors, tolerance, max_passes)
     order = None
     if graph.n_nodes > _CACHED_NODES and max_passes > 3:
         graph, order = graph.arranged()
     # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
     coding = graph_coding(graph, _coarse_size(graph, problem.n_landmarks), problem.rng(2), width=4, steps=1)
-    solution = refine(graph, coding, n_vectors, tolerance, max_passes)
-    return solution if order is None else replace(solution, vectors=solution.vectors[np.argsort(order)])
+    embedding = refine(graph, coding, n_vectors, tolerance, max_passes)
+    return embedding if order is None else replace(embedding, vectors=embedding.vectors[np.argsort(order)])
 
 
-def _coarse_size(graph: StoredGraph, n_landmarks: int) -> int:
+def _coarse_size(graph: SparseGraph, n_landmarks: int) -> int:
     """On a nearly planar graph the reduced problem stays sparse, and a finer one saves many passes."""
     if n_landmarks < _FLAT_LANDMARKS or graph.n_nodes <= 40 * n_landmarks:
         return n_landmarks
@@ -73,7 +73,7 @@ def _coarse_size(graph: StoredGraph, n_landmarks: int) -> int:
     return coarser.n_nodes if len(coarser.targets) < _FLAT_DEGREE * coarser.n_nodes else n_landmarks
 
 
-def solve_densely(graph: Graph, n_vectors: int) -> Solution:
+def solve_densely(graph: Graph, n_vectors: int) -> Embedding:
     require_edges(graph)
     with progress.stage("eigenvectors"):
         identity = np.eye(graph.n_nodes)
@@ -85,7 +85,7 @@ def solve_densely(graph: Graph, n_vectors: int) -> Solution:
         )
 
 
-def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_passes: int) -> Solution:
+def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_passes: int) -> Embedding:
     """Iterate on I − D^(-1/2) W D^(-1/2), from the reduced problem's vectors."""
     reduced = reduce(graph, coding)
     dtype = np.float32 if tolerance >= 1e-3 else np.float64
@@ -118,7 +118,7 @@ def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_p
         lifted = roots * coding.lift(reduced.eigenpairs(width - 1, tolerance=1e-3)[1])
         # One column stays random, to find what no landmark sees.
         start[:, : lifted.shape[1]] = lifted
-        precondition = smoothed if isinstance(graph, StoredGraph) else additive
+        precondition = smoothed if isinstance(graph, SparseGraph) else additive
         values, vectors, residuals, passes = lobpcg(
             laplacian, precondition, start, n_vectors, tolerance, max_passes
         )
@@ -128,7 +128,7 @@ def refine(graph: Graph, coding: Coding, n_vectors: int, tolerance: float, max_p
         return _solution(graph, values, vectors, residuals)
 
 
-def _solution(graph: Graph, values: np.ndarray, vectors: np.ndarray, residuals: np.ndarray) -> Solution:
+def _solution(graph: Graph, values: np.ndarray, vectors: np.ndarray, residuals: np.ndarray) -> Embedding:
     vectors = vectors * graph.inverse_roots()[:, None]
     values = np.maximum(values, 0)
-    return Solution(vectors @ standard_rotation(vectors, values, graph.degrees()), values, residuals)
+    return Embedding(vectors @ standard_rotation(vectors, values, graph.degrees()), values, residuals)

@@ -1,4 +1,4 @@
-"""Solve with a positive definite matrix that is banded, or lowered by a product of small rank."""
+"""Solve with a positive definite matrix that is banded, or downdated by a product of small rank."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from eigencut.graphs.base import Lowered
+from eigencut.graphs.base import Downdated
 
 Solve = Callable[[np.ndarray], np.ndarray]
 _PANEL = 128
@@ -49,7 +49,7 @@ class Envelope:
         return x[np.argsort(self._order)]
 
 
-def lowered(solve: Solve, whole: Lowered) -> Solve:
+def downdated(solve: Solve, whole: Downdated) -> Solve:
     """From a solver for `whole.matrix`, one for `whole`, by Woodbury's identity. It must be definite too."""
     images = solve(whole.rows.T.toarray())
     taken = whole.mixing @ (whole.rows @ images)

@@ -15,7 +15,7 @@ from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.kernels import Kernel, KernelGraph
 from eigencut.graphs.neighbors import typical
 from eigencut.graphs.window.affinity import Window
-from eigencut.solvers.base import Method, Problem, Solution
+from eigencut.solvers.base import Embedding, Method, Problem
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 _FAINTEST = -40.0  # The lowest exponent. Past it, float32 products turn subnormal and slow.
@@ -128,18 +128,18 @@ class LandmarkKernel:
         map_blocks(fill, len(points), self.block_rows)
         return out
 
-    def solution(
+    def embedding(
         self,
         points: np.ndarray,
         eigenvalues: np.ndarray,
         vectors: np.ndarray,
         masses: np.ndarray | None = None,
-    ) -> Solution:
+    ) -> Embedding:
         """Carry the landmarks' `vectors` to `points`, by `average`."""
         masses = np.ones(len(vectors)) if masses is None else masses
         extension = KernelExtension(self.landmarks, vectors, masses, float(self.gamma))
         with progress.stage("all points"):
-            return Solution(self.average(points, vectors, masses), eigenvalues, extension=extension)
+            return Embedding(self.average(points, vectors, masses), eigenvalues, extension=extension)
 
     def eigenpairs(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """L x = λ D x on the landmarks alone, without the diagonal."""

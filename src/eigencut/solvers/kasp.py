@@ -13,7 +13,7 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import Extension, Indexed
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 from eigencut.solvers.exact import Exact
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel, is_gaussian
 
@@ -44,13 +44,13 @@ class KASP(GaussianMethod):
     def takes(self, affinity: Affinity) -> bool:
         return is_gaussian(affinity) or not (affinity.reads_table or isinstance(affinity, Anchors))
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         geometry = problem.geometry
         assert geometry is not None
         if self.partition == "landmarks":
             centres, cells = geometry.landmarks, geometry.nearest_landmarks(1).indices[:, 0]
             eigenvalues, vectors = _embed(problem, centres, n_vectors)
-            return Solution(vectors[cells], eigenvalues, None, CellExtension(centres, vectors), vectors)
+            return Embedding(vectors[cells], eigenvalues, None, CellExtension(centres, vectors), vectors)
         with progress.stage("landmarks"):
             directions, thresholds = grow_tree(geometry.points, problem.n_landmarks, problem.rng(1))
             leaves = find_leaves(geometry.points, directions, thresholds)
@@ -60,7 +60,7 @@ class KASP(GaussianMethod):
         eigenvalues, vectors = _embed(problem, (sums[used] / sizes[used, None]).astype(np.float32), n_vectors)
         leaf_vectors = vectors[np.maximum(np.cumsum(used) - 1, 0)]  # An empty leaf follows the one before.
         extension = TreeExtension(directions, thresholds, leaf_vectors)
-        return Solution(leaf_vectors[leaves], eigenvalues, None, extension, vectors)
+        return Embedding(leaf_vectors[leaves], eigenvalues, None, extension, vectors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,5 +124,5 @@ def _embed(problem: Problem, centres: np.ndarray, n_vectors: int) -> tuple[np.nd
     problem.affinity.check(len(centres))
     geometry = Geometry(centres, problem.geometry.space, len(centres), "random", problem.seed)
     small = Problem(geometry, problem.affinity, min(len(centres), 1000), problem.seed)
-    solution = Exact().solve(replace(small, tolerance=problem.tolerance), min(n_vectors, len(centres)))
-    return solution.eigenvalues, solution.vectors
+    embedding = Exact().solve(replace(small, tolerance=problem.tolerance), min(n_vectors, len(centres)))
+    return embedding.eigenvalues, embedding.vectors

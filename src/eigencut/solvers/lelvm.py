@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel
 
 
@@ -16,7 +16,7 @@ class LELVM(GaussianMethod):
 
     name: ClassVar[str] = "lelvm"
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         assert problem.geometry is not None
         kernel = LandmarkKernel.of(problem, problem.geometry.landmarks)
-        return kernel.solution(problem.geometry.points, *kernel.eigenpairs(n_vectors))
+        return kernel.embedding(problem.geometry.points, *kernel.eigenpairs(n_vectors))

@@ -11,8 +11,8 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearExtension
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import aggregate, diffused_coding
-from eigencut.graphs.stored import StoredGraph
-from eigencut.solvers.base import Method, Problem, Solution, require_edges
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.solvers.base import Embedding, Method, Problem, require_edges
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 
@@ -55,26 +55,26 @@ class LLL(Method):
         if problem.coding is not None:
             return problem.coding
         graph = problem.graph
-        assert isinstance(graph, StoredGraph)
+        assert isinstance(graph, SparseGraph)
         return graph_coding(graph, problem.n_landmarks, problem.rng(2), n_nearest, steps=3)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         coding = self.coding(problem, n_vectors)
         # Spare vectors converge last, and only give the embedding room to turn.
         tolerance = 1e-2 if problem.n_spare else 1e-8
-        solution = lift(problem.graph, coding, reduce(problem.graph, coding), n_vectors, tolerance)
-        return self.extended(problem, coding, solution)
+        embedding = lift(problem.graph, coding, reduce(problem.graph, coding), n_vectors, tolerance)
+        return self.extended(problem, coding, embedding)
 
-    def extended(self, problem: Problem, coding: Coding, solution: Solution) -> Solution:
-        """`solution`, able to embed new points."""
-        if problem.geometry is None or solution.landmark_vectors is None:
-            return solution
+    def extended(self, problem: Problem, coding: Coding, embedding: Embedding) -> Embedding:
+        """`embedding`, able to embed new points."""
+        if problem.geometry is None or embedding.landmark_vectors is None:
+            return embedding
         width = coding.indices.shape[1]
-        extension = LinearExtension(problem.geometry.landmarks, solution.landmark_vectors, width, self.ridge)
-        return replace(solution, extension=extension)
+        extension = LinearExtension(problem.geometry.landmarks, embedding.landmark_vectors, width, self.ridge)
+        return replace(embedding, extension=extension)
 
 
-def graph_coding(graph: StoredGraph, count: int, rng: np.random.Generator, width: int, steps: int) -> Coding:
+def graph_coding(graph: SparseGraph, count: int, rng: np.random.Generator, width: int, steps: int) -> Coding:
     """Smoothed indicators of about `count` groups of nodes. They never span two components."""
     with progress.stage("landmarks"):
         if graph.n_nodes <= count:
@@ -94,10 +94,10 @@ def reduce(graph: Graph, coding: Coding) -> ReducedProblem:
 
 def lift(
     graph: Graph, coding: Coding, reduced: ReducedProblem, n_vectors: int, tolerance: float = 1e-8
-) -> Solution:
+) -> Embedding:
     """Solve the reduced problem, and carry its vectors to every point."""
     with progress.stage("eigenvectors"):
         eigenvalues, landmark_vectors = reduced.eigenpairs(n_vectors, tolerance)
         vectors = coding.lift(landmark_vectors)
         rotation = standard_rotation(vectors, eigenvalues, graph.degrees())
-        return Solution(vectors @ rotation, eigenvalues, landmark_vectors=landmark_vectors @ rotation)
+        return Embedding(vectors @ rotation, eigenvalues, landmark_vectors=landmark_vectors @ rotation)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from eigencut.solvers.anchored import Anchored, AnchorMethod
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,6 @@ class LSC(AnchorMethod):
 
     name: ClassVar[str] = "lsc"
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         anchored = Anchored.of(problem)
-        return anchored.solution(*anchored.factor.eigenpairs(n_vectors))
+        return anchored.embedding(*anchored.factor.eigenpairs(n_vectors))

@@ -9,7 +9,7 @@ import scipy.linalg
 from eigencut._core import progress
 from eigencut._core.blocks import sum_blocks
 from eigencut._core.errors import check_choice
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel
 from eigencut.solvers.reduced import standard_rotation
 
@@ -36,15 +36,15 @@ class Nystrom(GaussianMethod):
         check_choice("form", self.form, ("orthogonal", "extension"))
         super().check(n_rows, n_landmarks)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         assert problem.geometry is not None
         points = problem.geometry.points
         kernel = LandmarkKernel.of(problem, problem.geometry.landmarks)
         if self.form == "orthogonal":
             kernel = replace(kernel, reach=())  # Cut off by a window, K_mm would not be positive definite.
-            return kernel.solution(points, *_orthogonal(kernel, points, n_vectors))
+            return kernel.embedding(points, *_orthogonal(kernel, points, n_vectors))
         eigenvalues, vectors = kernel.eigenpairs(n_vectors)
-        return kernel.solution(points, eigenvalues, vectors / np.maximum(1 - eigenvalues, _CUTOFF))
+        return kernel.embedding(points, eigenvalues, vectors / np.maximum(1 - eigenvalues, _CUTOFF))
 
 
 def _orthogonal(

@@ -15,7 +15,7 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import Classifier, Indexed
 from eigencut.geometry.space import unit_rows
 from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, StreamedSolution, shares_of
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
 _REHEARSAL_ROWS = 40  # For each anchor.
 _ROTATION_STEPS = 20
@@ -57,11 +57,11 @@ class ONGR(AnchorMethod):
         check_count("max_iter", self.max_iter)
         check_positive("tol", self.tol, zero=True)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         anchored = Anchored.of(problem)
         factor = anchored.factor
         eigenvalues, vectors = factor.eigenpairs(n_vectors + round(self.spare * n_vectors))
-        solution = anchored.solution(eigenvalues[:n_vectors], plain(vectors[:, :n_vectors]))
+        embedding = anchored.embedding(eigenvalues[:n_vectors], plain(vectors[:, :n_vectors]))
         with progress.stage("reconstruction"):
             rng, m = problem.rng(4), len(vectors)
             rows = rng.permutation(len(anchored.nodes))[: _REHEARSAL_ROWS * m]
@@ -75,15 +75,15 @@ class ONGR(AnchorMethod):
             labels = kept(labels)
             sizes = count(labels, n_vectors)
         progress.choice(f"ONGR took {len(fit.objective)} steps.")
-        solution = replace(solution, objective=fit.objective)
+        embedding = replace(embedding, objective=fit.objective)
         if not sizes.all():
             progress.finding("ONGR left a cluster empty, so the rows were labelled again.")
-            return solution
+            return embedding
         rule = ReconstructionRule(anchored.anchors, fit.scores, fit.feedback, anchored.n_nearest)
-        if isinstance(solution, StreamedSolution):
+        if isinstance(embedding, StreamedSolution):
             sampled = rule.memberships(anchored.nodes).argmax(axis=1)
-            return replace(solution, labels=sampled, classifier=rule, row_labels=labels)
-        return replace(solution, labels=labels, classifier=rule)
+            return replace(embedding, labels=sampled, classifier=rule, row_labels=labels)
+        return replace(embedding, labels=labels, classifier=rule)
 
     def alternate(self, factor: Factor, start: np.ndarray) -> "Fit":
         """Alternate from G = max(0, P `start`), in one pass over the rows a step.

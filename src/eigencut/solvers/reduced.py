@@ -8,8 +8,8 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from eigencut.graphs.base import Lowered, Square
-from eigencut.solvers.factors import Envelope, Solve, lowered
+from eigencut.graphs.base import Downdated, Square
+from eigencut.solvers.factors import Envelope, Solve, downdated
 
 _SHIFT = 1e-6
 _DENSE_SIZE, _LARGE_SIZE = 200, 2000
@@ -25,12 +25,12 @@ class ReducedProblem:
     that pencil, so they are never chosen. Unused landmarks are dropped, and the rest scaled to B_aa = 1.
     """
 
-    def __init__(self, laplacian: Square | Lowered, mass: Square) -> None:
-        self._lowering: Lowered | None = None
-        if isinstance(laplacian, Lowered):
+    def __init__(self, laplacian: Square | Downdated, mass: Square) -> None:
+        self._downdate: Downdated | None = None
+        if isinstance(laplacian, Downdated):
             if mass.shape[0] > max(_LARGE_SIZE, laplacian.rows.shape[0] / _LOW_RANK):
-                self._lowering = laplacian
-            laplacian = laplacian.matrix if self._lowering else laplacian.formed()
+                self._downdate = laplacian
+            laplacian = laplacian.matrix if self._downdate else laplacian.formed()
         diagonal = mass.diagonal()
         self._size = len(diagonal)
         self._used = np.flatnonzero(diagonal > 0)
@@ -51,14 +51,14 @@ class ReducedProblem:
         matrix *= self._scale.T
         return matrix
 
-    def _whole(self, matrix: Square) -> Square | Lowered:
-        if self._lowering is None:
+    def _whole(self, matrix: Square) -> Square | Downdated:
+        if self._downdate is None:
             return matrix
-        rows = self._lowering.rows[:, self._used] @ sp.diags_array(self._scale[:, 0])
-        return Lowered(matrix, rows, self._lowering.mixing)
+        rows = self._downdate.rows[:, self._used] @ sp.diags_array(self._scale[:, 0])
+        return Downdated(matrix, rows, self._downdate.mixing)
 
     @cached_property
-    def _factor(self) -> tuple[Square | Lowered, Solve]:
+    def _factor(self) -> tuple[Square | Downdated, Solve]:
         """K, and a function that solves with it."""
         shifted, ridge = self._laplacian + _SHIFT * self._mass, 1e-8 if self._sparse_factor else 1e-10
         while True:
@@ -68,7 +68,7 @@ class ReducedProblem:
                 shifted[np.diag_indices_from(shifted)] += ridge
             try:
                 whole, solve = self._whole(shifted), self._solver(shifted)
-                return whole, lowered(solve, whole) if isinstance(whole, Lowered) else solve
+                return whole, downdated(solve, whole) if isinstance(whole, Downdated) else solve
             except np.linalg.LinAlgError:  # Rounding in float32 sums made A slightly indefinite.
                 if ridge > 1:
                     raise
@@ -147,8 +147,8 @@ def _largest(mass: np.ndarray, shifted: np.ndarray, count: int) -> tuple[np.ndar
     return strengths[-count:], vectors[:, -count:]
 
 
-def _dense(matrix: Square | Lowered) -> np.ndarray:
-    matrix = matrix.formed() if isinstance(matrix, Lowered) else matrix
+def _dense(matrix: Square | Downdated) -> np.ndarray:
+    matrix = matrix.formed() if isinstance(matrix, Downdated) else matrix
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 

@@ -16,8 +16,8 @@ from eigencut.geometry.neighbors.centres import lloyd, spread_start
 from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.base import Affinity
-from eigencut.graphs.stored import StoredGraph
-from eigencut.solvers.base import Method, Problem, Solution
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.solvers.base import Embedding, Method, Problem
 from eigencut.solvers.exact import converge
 
 _BLOCK = 1024
@@ -31,7 +31,7 @@ class SparseCodes(Affinity):
 
     penalty: float
 
-    def build(self, geometry: Geometry) -> StoredGraph:
+    def build(self, geometry: Geometry) -> SparseGraph:
         if len(geometry) > _MOST_ATOMS:
             raise TooLargeError(
                 f"SSSC's graph on {len(geometry):,} points is past the limit of {_MOST_ATOMS:,}. "
@@ -39,7 +39,7 @@ class SparseCodes(Affinity):
             )
         codes = np.abs(sparse_codes(directions(geometry.points, origin_of(geometry.space)), self.penalty))
         codes /= np.maximum(codes.max(axis=1, keepdims=True), 1e-300)
-        return StoredGraph.of_matrix(codes + codes.T)
+        return SparseGraph.of_matrix(codes + codes.T)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class SSSC(Method):
     def takes(self, affinity: Affinity) -> bool:
         return False
 
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         geometry = problem.geometry
         assert geometry is not None
         if isinstance(geometry.landmark_rule, str):  # A k-means centre need not lie in any of the subspaces.
@@ -99,13 +99,13 @@ class SSSC(Method):
             labels = np.concatenate(
                 map_blocks(lambda b: rule.probabilities(points[b]).argmax(axis=1), len(points), _BLOCK)
             )
-            solution = Solution(extension.embed(points), embedded.eigenvalues, extension=extension)
+            embedding = Embedding(extension.embed(points), embedded.eigenvalues, extension=extension)
         if len(np.unique(labels)) < n_vectors:
             raise InputError(
                 f"SSSC sees only each row's direction from the origin, and there are too few distinct "
                 f"directions for {n_vectors} clusters. Use another method."
             )
-        return replace(solution, labels=labels, classifier=rule)
+        return replace(embedding, labels=labels, classifier=rule)
 
 
 @dataclass(frozen=True, eq=False)

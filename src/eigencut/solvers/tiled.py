@@ -26,7 +26,7 @@ from eigencut.graphs.window.geometry import GridGeometry, landmark_sample
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Box, Shape
 from eigencut.solvers.anchored import StreamedSolution
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
@@ -113,7 +113,7 @@ class TiledProblem(Problem):
 
 @dataclass(frozen=True)
 class TiledLLL(LLL):
-    def solve(self, problem: Problem, n_vectors: int) -> Solution:
+    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
         assert isinstance(problem, TiledProblem) and problem.tiling is not None
         tiling, nodes = problem.tiling, self.coding(problem, n_vectors)
         with progress.stage("reduced problem"):

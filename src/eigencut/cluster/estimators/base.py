@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut._core.errors import InputError
 from eigencut.cluster.plan import PRECOMPUTED, Settings
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
 from eigencut.data.tables.encoder import TableEncoder
@@ -32,14 +32,14 @@ class SpectralEstimator(BaseEstimator):
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
 
-    def _fitted_table(self, data: Any) -> Table:
+    def _fitted_table(self, data: Any) -> Matrix:
         data, encoder = (data.X, data.encoder) if isinstance(data, Dataset) else (data, None)
         table = open_table(data)
         validate_data(self, header(data, table), skip_check_array=True)
         self._encoder = encoder
         return table
 
-    def _new_table(self, data: Any) -> Table:
+    def _new_table(self, data: Any) -> Matrix:
         check_is_fitted(self)
         try:
             if isinstance(data, Dataset):

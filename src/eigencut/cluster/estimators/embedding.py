@@ -15,7 +15,7 @@ from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.cluster.nodes import prepare
 from eigencut.cluster.plan import make_plan, note_ignored
 from eigencut.cluster.rows import kept_vectors
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source, as_source
 
 
@@ -95,7 +95,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         check_is_fitted(self)
         return pipeline.affinity_matrix(self._solved)
 
-    def _embed(self, table: Table | Source, dtype: np.dtype) -> np.ndarray:
+    def _embed(self, table: Matrix | Source, dtype: np.dtype) -> np.ndarray:
         if self._embedder is None:
             raise no_new_rows()
         (space, extension), like = self._embedder, np.empty((0, self._n_features_out), dtype)

@@ -14,7 +14,7 @@ from eigencut._core.run import running
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.cluster.multiview import cluster_views, naming_view
 from eigencut.cluster.plan import check_n_clusters
-from eigencut.data.checks import Table, check_table
+from eigencut.data.checks import Matrix, check_table
 from eigencut.data.pairs import check_pairs
 from eigencut.geometry.prediction import Predictor
 from eigencut.solvers import Method
@@ -132,7 +132,7 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
         return self._joint.transform(tables)
 
 
-def _tables(views: Any) -> list[Table]:
+def _tables(views: Any) -> list[Matrix]:
     if isinstance(views, Mapping):
         raise InputError("X must be a list of views, not a mapping: pass list(X.values()).")
     if not (isinstance(views, list | tuple) or getattr(views, "ndim", 0) == 3) or not len(views):
@@ -158,7 +158,7 @@ def _each(name: str, given: Any, n_views: int) -> list[Any]:
     return list(given)
 
 
-def _columns(view: Any, table: Table) -> list[Any] | int:
+def _columns(view: Any, table: Matrix) -> list[Any] | int:
     """The names of a view's columns, or their number."""
     return list(view.columns) if hasattr(view, "columns") else table.shape[1]
 

@@ -1,4 +1,4 @@
-"""From a user's grid to one checked model and plan for each of its cells."""
+"""From a user's grid to one checked model and plan for each of its candidates."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -11,12 +11,12 @@ from eigencut._core.errors import InputError, TooLargeError
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.nodes import make_geometry
 from eigencut.cluster.plan import Plan, make_plan
-from eigencut.data.checks import Table
+from eigencut.data.checks import Matrix
 from eigencut.graphs import Entropic, Neighbors
 from eigencut.graphs.neighbors import typical
 from eigencut.solvers import METHODS
 
-MAX_CELLS = 10_000
+MAX_CANDIDATES = 10_000
 #: The value of `sigma` that means the default graph, which has a bandwidth for each point.
 ADAPTIVE = "adaptive"
 _NEIGHBORS = (5, 8, 12, 20, 30, 50)
@@ -24,31 +24,31 @@ _BANDWIDTHS = (0.25, 0.5, 1, 2)  # Times the usual distance to the tenth neighbo
 _BANDWIDTH_ROWS = 100_000  # With more rows only the default graph is searched, since it takes a sample.
 
 
-class Cell(NamedTuple):
+class Candidate(NamedTuple):
     values: dict[str, Any]
     model: SpectralClustering
     plan: Plan
 
 
-def make_cells(model: SpectralClustering, grid: Any, shape: tuple[int, int]) -> list[Cell]:
+def make_candidates(model: SpectralClustering, grid: Any, shape: tuple[int, int]) -> list[Candidate]:
     """Every combination, with the last setting changing fastest. A list of grids gives each one's in turn."""
     grids = [_axes(part) for part in (grid if isinstance(grid, list | tuple) and grid else [grid])]
     count = sum(np.prod([len(values) for values in axes.values()], dtype=float) for axes in grids)
-    if count > MAX_CELLS:
-        raise TooLargeError(f"The grid has {count:,.0f} cells, and the limit is {MAX_CELLS:,}.")
-    # One seed for all, so that cells differ by their settings alone.
+    if count > MAX_CANDIDATES:
+        raise TooLargeError(f"The grid has {count:,.0f} candidates, and the limit is {MAX_CANDIDATES:,}.")
+    # One seed for all, so that candidates differ by their settings alone.
     given = model.get_params(deep=False)
     given["random_state"] = make_plan(model._settings(n_clusters=1, method="auto"), shape).seed
-    cells = []
+    candidates = []
     for axes in grids:
         for combination in itertools.product(*axes.values()):
             values = dict(zip(axes, combination, strict=True))
-            candidate = type(model)(**_arguments(given, values))
-            cells.append(Cell(values, candidate, make_plan(candidate._settings(), shape)))
-    return cells
+            variant = type(model)(**_arguments(given, values))
+            candidates.append(Candidate(values, variant, make_plan(variant._settings(), shape)))
+    return candidates
 
 
-def default_grid(model: SpectralClustering, table: Table, bandwidths: bool = True) -> dict[str, list[Any]]:
+def default_grid(model: SpectralClustering, table: Matrix, bandwidths: bool = True) -> dict[str, list[Any]]:
     """Neighbours, and bandwidths around the data's own."""
     plan = make_plan(model._settings(), table.shape)
     if model.affinity != "auto" or model.gamma is not None or not plan.method.takes_graphs:
@@ -74,7 +74,7 @@ def _axes(grid: Any) -> dict[str, list[Any]]:
     axes = {}
     for name, values in grid.items():
         several = isinstance(values, Iterable) and not isinstance(values, str)
-        values = list(itertools.islice(values, MAX_CELLS + 1)) if several else [values]
+        values = list(itertools.islice(values, MAX_CANDIDATES + 1)) if several else [values]
         if not values:
             raise InputError(f"The grid lists no values for {name!r}.")
         axes[str(name)] = [value.item() if isinstance(value, np.generic) else value for value in values]

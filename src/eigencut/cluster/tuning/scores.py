@@ -7,7 +7,7 @@ import pandas as pd
 
 from eigencut._core.errors import InputError
 from eigencut.graphs.coarsen import aggregate, contract
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition.pieces import subdivided
 from eigencut.partition.polish import polish
@@ -49,9 +49,9 @@ class Structure:
     that are parted by real valleys earn up to 2 more.
     """
 
-    def __init__(self, graph: StoredGraph, owners: np.ndarray | None, counts_vary: bool) -> None:
+    def __init__(self, graph: SparseGraph, row_to_node: np.ndarray | None, counts_vary: bool) -> None:
         self._graph, self._least = graph, _FAINT if counts_vary else REAL
-        self._rows = slice(None) if owners is None else np.unique(owners, return_index=True)[1]
+        self._rows = slice(None) if row_to_node is None else np.unique(row_to_node, return_index=True)[1]
         count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_PIECES))
         # Components cannot merge by edges; past the limit, the smallest share a piece.
         groups = aggregate(graph, count, np.random.default_rng(0))

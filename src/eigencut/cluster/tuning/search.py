@@ -1,4 +1,4 @@
-"""Run the cells of a grid on shared work, and keep the best."""
+"""Run the candidates of a grid on shared work, and keep the best."""
 
 import copy
 import time
@@ -19,20 +19,22 @@ from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.nodes import Job, prepare, require_distinct, selection
 from eigencut.cluster.plan import Settings, make_plan
-from eigencut.cluster.tuning.grid import Cell, default_grid, make_cells
+from eigencut.cluster.tuning.grid import Candidate, default_grid, make_candidates
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
-from eigencut.data.checks import Table, check_table
+from eigencut.data.checks import Matrix, check_table
 from eigencut.data.dataset import Dataset
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
-from eigencut.graphs.stored import StoredGraph
+from eigencut.graphs.sparse import SparseGraph
 
-_SIDE_BY_SIDE_ROWS = 50_000  # Up to this size each thread takes whole cells. Larger cells use all threads.
+_SIDE_BY_SIDE_ROWS = (
+    50_000  # Up to this size each thread takes whole candidates. Larger candidates use all threads.
+)
 
 Score = Callable[[np.ndarray], dict[str, float]]
 
 
 class Search(NamedTuple):
-    """`table` has a row for each cell of the grid: its settings, then `score`. `best_model` is fitted."""
+    """`table` has a row for each candidate of the grid: its settings, then `score`. `best_model` is fitted."""
 
     table: pd.DataFrame
     best_model: SpectralClustering
@@ -65,34 +67,36 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     with running(model.n_jobs, model.verbose):
         table = check_table(X.X if isinstance(X, Dataset) else X)
         known = None if y is None else KnownLabels(y, table.shape[0])
-        cells = make_cells(model, default_grid(model, table) if grid is None else grid, table.shape)
-        # Poor cells are expected, and their warnings go to the table.
+        candidates = make_candidates(model, default_grid(model, table) if grid is None else grid, table.shape)
+        # Poor candidates are expected, and their warnings go to the table.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EigencutWarning)
-            trials = sorted(_trials(cells, table, known), key=lambda trial: trial.number)
+            trials = sorted(_trials(candidates, table, known), key=lambda trial: trial.number)
     results = pd.DataFrame([trial.facts for trial in trials])
     if results["score"].isna().all():
-        raise InputError(f"No cell of the grid could be fitted. The first says: {results['note'][0]}")
-    best, settings = results["score"].idxmax(), pd.DataFrame([cell.values for cell in cells])
+        raise InputError(f"No candidate of the grid could be fitted. The first says: {results['note'][0]}")
+    best, settings = results["score"].idxmax(), pd.DataFrame([candidate.values for candidate in candidates])
     results = results[list(trials[best].facts)].drop(columns=settings.columns, errors="ignore")
-    # A fit of its own, since cells share an approximate search for neighbours.
-    return Search(pd.concat([settings, results], axis=1), cells[best].model.fit(X))
+    # A fit of its own, since candidates share an approximate search for neighbours.
+    return Search(pd.concat([settings, results], axis=1), candidates[best].model.fit(X))
 
 
-def _trials(cells: list[Cell], table: Table, known: Score | None) -> Iterator[Trial]:
+def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> Iterator[Trial]:
     families: dict[tuple, list[int]] = {}
-    for number, cell in enumerate(cells):
-        families.setdefault(_family(cell), []).append(number)
+    for number, candidate in enumerate(candidates):
+        families.setdefault(_family(candidate), []).append(number)
     references: dict[tuple[bool, bool], Score] = {}
-    counts_vary = {cell.plan.n_clusters for cell in cells} != {cells[0].plan.n_clusters or 0}
+    counts_vary = {candidate.plan.n_clusters for candidate in candidates} != {
+        candidates[0].plan.n_clusters or 0
+    }
     for numbers in families.values():
-        numbers.sort(key=lambda number: _appetite(cells[number]), reverse=True)
-        plan = cells[numbers[0]].plan
+        numbers.sort(key=lambda number: _appetite(candidates[number]), reverse=True)
+        plan = candidates[numbers[0]].plan
         with progress.recording() as journal:
             shared = prepare(plan, table)
             if plan.affinity is None:
                 shared.problem.graph  # noqa: B018  (checked and stored once)
-        run = partial(_trial, cells, shared, journal)
+        run = partial(_trial, candidates, shared, journal)
         first = run(numbers[0])
         metric = plan.cosine, plan.affinity is None
         if known is None and metric not in references:
@@ -101,19 +105,19 @@ def _trials(cells: list[Cell], table: Table, known: Score | None) -> Iterator[Tr
         yield _scored(first, score)
         with progress.stage(f"trying {len(numbers):,} settings"):
             rest = each if plan.n_rows <= _SIDE_BY_SIDE_ROWS else map
-            yield from rest(partial(_private_trial, cells, shared, journal, score), numbers[1:])
+            yield from rest(partial(_private_trial, candidates, shared, journal, score), numbers[1:])
 
 
-def _family(cell: Cell) -> tuple:
-    """Equal for cells that can share their points and landmarks."""
-    plan, affinity = cell.plan, cell.plan.affinity
+def _family(candidate: Candidate) -> tuple:
+    """Equal for candidates that can share their points and landmarks."""
+    plan, affinity = candidate.plan, candidate.plan.affinity
     if affinity is None:
         return plan.distance_neighbors, plan.seed, plan.n_landmarks
     landmarks = plan.landmarks if isinstance(plan.landmarks, str) else id(plan.settings.landmarks)
     points = (
         plan.cosine,
         plan.n_dimensions,
-        plan.condenses,
+        plan.selects_nodes,
         affinity.reads_table,
         getattr(affinity, "grid", None),
     )
@@ -122,15 +126,15 @@ def _family(cell: Cell) -> tuple:
     return *points, selection(plan), method, landmarks, plan.n_landmarks, plan.seed
 
 
-def _appetite(cell: Cell) -> tuple[float, int]:
-    """The hungriest cell runs first, so that the others find their neighbours and landmarks ready."""
-    affinity = getattr(cell.plan.affinity, "base", cell.plan.affinity)
+def _appetite(candidate: Candidate) -> tuple[float, int]:
+    """The hungriest candidate runs first, so that the others find their neighbours and landmarks ready."""
+    affinity = getattr(candidate.plan.affinity, "base", candidate.plan.affinity)
     neighbors = getattr(affinity, "n_neighbors", 0) or 3 * getattr(affinity, "perplexity", 0)
-    return neighbors, cell.plan.n_vectors(cell.plan.n_clusters)
+    return neighbors, candidate.plan.n_vectors(candidate.plan.n_clusters)
 
 
-def _trial(cells: list[Cell], shared: Job, begun: progress.Journal, number: int) -> Trial:
-    plan, start = cells[number].plan, time.perf_counter()
+def _trial(candidates: list[Candidate], shared: Job, begun: progress.Journal, number: int) -> Trial:
+    plan, start = candidates[number].plan, time.perf_counter()
     problem = replace(shared.problem, affinity=plan.affinity, n_init=plan.n_init, tolerance=plan.tolerance)
     problem = problem.with_graph(shared.problem.graph) if plan.affinity is None else problem
     with progress.recording(copy.deepcopy(begun)) as journal:
@@ -150,20 +154,20 @@ def _trial(cells: list[Cell], shared: Job, begun: progress.Journal, number: int)
 
 
 def _private_trial(
-    cells: list[Cell], shared: Job, begun: progress.Journal, score: Score, number: int
+    candidates: list[Candidate], shared: Job, begun: progress.Journal, score: Score, number: int
 ) -> Trial:
-    """What this cell adds to the geometry stays its own, so the order of the threads changes nothing."""
+    """What this candidate adds to the geometry stays its own, so the order of the threads changes nothing."""
     problem = copy.copy(shared.problem)
     problem.geometry = copy.copy(problem.geometry)
     with progress.listening(progress.Listener()):
-        return _scored(_trial(cells, replace(shared, problem=problem), begun, number), score)
+        return _scored(_trial(candidates, replace(shared, problem=problem), begun, number), score)
 
 
 def _scored(trial: Trial, score: Score) -> Trial:
     return trial if trial.labels is None else Trial(trial.number, score(trial.labels) | trial.facts)
 
 
-def _reference(job: Job, table: Table) -> tuple[StoredGraph, np.ndarray | None]:
+def _reference(job: Job, table: Matrix) -> tuple[SparseGraph, np.ndarray | None]:
     """The default graph of the job's points, or the user's own graph, and each row's node in it."""
     geometry, plan = job.problem.geometry, job.plan
     if geometry is not None and job.owners is None and len(geometry) < plan.n_rows:  # Rows held in parts.
@@ -173,5 +177,5 @@ def _reference(job: Job, table: Table) -> tuple[StoredGraph, np.ndarray | None]:
         graph = job.problem.graph
     else:
         graph = Adaptive(neighbors_for(len(geometry), plan.n_clusters)).build(geometry)
-    assert isinstance(graph, StoredGraph)
+    assert isinstance(graph, SparseGraph)
     return graph, job.owners

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import plain
-from eigencut.geometry.neighbors.cells import CellIndex
+from eigencut.geometry.neighbors.inverted_lists import InvertedLists
 
 _TREE_DIMENSIONS = 6
 EXACT_POINTS = 8_000
@@ -33,18 +33,18 @@ class Index:
         self._search = (
             cKDTree(self.points, balanced_tree=False)
             if few_dimensions
-            else CellIndex(self.points, self.exact)
+            else InvertedLists(self.points, self.exact)
         )
 
     @property
     def order(self) -> np.ndarray:
         """The rows in an order that keeps near ones together."""
-        return self._search.order if isinstance(self._search, CellIndex) else self._search.indices
+        return self._search.order if isinstance(self._search, InvertedLists) else self._search.indices
 
     def arranged(self) -> "Index":
         """An index of `points[order]`. This one is used up."""
         points = self.points[self.order]
-        if not isinstance(self._search, CellIndex):
+        if not isinstance(self._search, InvertedLists):
             return Index(points)
         self.points = points
         self._search.adopt_order(points)
@@ -55,7 +55,7 @@ class Index:
     ) -> Nearest:
         """The `count` nearest points to each query, or all the points if they are fewer."""
         count = min(count, len(self.points))
-        if isinstance(self._search, CellIndex):
+        if isinstance(self._search, InvertedLists):
             return Nearest(*self._search.query(queries, count, order, most_probes))
         nearest = Nearest(
             np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from eigencut import EigencutWarning
 from eigencut.data.pairs import Pairs, links
-from eigencut.partition.obey import colour, obey
+from eigencut.partition.enforce import colour, enforce_constraints
 
 
 def pairs_of(must=(), cannot=()):
@@ -20,7 +20,7 @@ def test_pairs_from_any_true_clustering_are_all_obeyed(seed, k, count):
     truth, ends = rng.integers(k, size=80), rng.integers(80, size=(count, 2))
     same = truth[ends[:, 0]] == truth[ends[:, 1]]
     pairs, labels = Pairs(ends[same], ends[~same]), rng.permutation(80) % k
-    obedient = obey(labels, pairs, rng.normal(size=(80, 4)), None, k)
+    obedient = enforce_constraints(labels, pairs, rng.normal(size=(80, 4)), None, k)
     assert pairs.broken(obedient) == 0
     assert len(set(obedient)) == k
     free = np.setdiff1d(np.arange(80), ends)
@@ -50,12 +50,12 @@ def test_the_row_on_the_border_is_the_one_that_moves():
     vectors = np.array([[1, 0], [1, 0], [0.72, 0.7], [0, 1], [0, 1]])
     labels = np.array([0, 0, 0, 1, 1])
     for pairs in (pairs_of(must=[(2, 3)]), pairs_of(cannot=[(0, 2)])):
-        assert obey(labels, pairs, vectors, None, 2).tolist() == [0, 0, 1, 1, 1]
+        assert enforce_constraints(labels, pairs, vectors, None, 2).tolist() == [0, 0, 1, 1, 1]
 
 
 def test_a_cluster_that_is_emptied_is_filled_again():
     vectors, pairs = np.random.default_rng(0).normal(size=(8, 2)), pairs_of(must=[(0, 1), (1, 2), (2, 7)])
-    labels = obey(np.array([0] * 7 + [1]), pairs, vectors, None, 2)
+    labels = enforce_constraints(np.array([0] * 7 + [1]), pairs, vectors, None, 2)
     assert pairs.broken(labels) == 0
     assert set(labels) == {0, 1}
 
@@ -64,5 +64,5 @@ def test_a_cluster_that_is_emptied_is_filled_again():
 def test_too_few_clusters_break_as_few_as_can_be_and_warn(k, fewest):
     pairs = pairs_of(cannot=list(itertools.combinations(range(4), 2)))
     with pytest.warns(EigencutWarning, match=f"{fewest} of the cannot-link"):
-        labels = obey(np.r_[[0] * 4, range(k)], pairs, np.eye(4 + k), None, k)
+        labels = enforce_constraints(np.r_[[0] * 4, range(k)], pairs, np.eye(4 + k), None, k)
     assert pairs.broken(labels) == fewest

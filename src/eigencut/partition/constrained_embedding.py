@@ -9,12 +9,12 @@ import scipy.linalg
 from eigencut._core import progress
 from eigencut.data.pairs import Pairs
 from eigencut.graphs.constrained import DETACHED
-from eigencut.graphs.stored import StoredGraph
-from eigencut.partition.base import Labeling
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.base import Partition
 from eigencut.partition.cut_search import cut_search
-from eigencut.solvers.base import Problem, Solution
+from eigencut.solvers.base import Embedding, Problem
 
-Labeler = Callable[[Problem, Solution, int], Labeling]
+Labeler = Callable[[Problem, Embedding, int], Partition]
 
 SPARE_VECTORS = 4
 _TWO_CLASS_VECTORS = 16
@@ -24,50 +24,50 @@ _STIFFNESS = (3.0, 100.0)  # Of a pair, relative to a node's mean degree.
 
 def spare_vectors(labeler: Labeler, problem: Problem, n_clusters: int, count: int) -> int:
     """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room."""
-    if labeler is cut_search and (n_clusters != 2 or isinstance(problem.graph, StoredGraph)):
+    if labeler is cut_search and (n_clusters != 2 or isinstance(problem.graph, SparseGraph)):
         return 0  # It weighs the pairs itself.
     return max(SPARE_VECTORS, _TWO_CLASS_VECTORS - count if n_clusters == 2 else 0)
 
 
-def steer(
-    labeling: Labeling,
+def constrained_labels(
+    partition: Partition,
     labeler: Labeler,
     problem: Problem,
-    solution: Solution,
+    embedding: Embedding,
     n_clusters: int,
     count: int,
     pairs: Pairs,
-) -> Labeling:
-    """Whichever breaks the fewest pairs: `labeling`, or labels from a mix of the solution's vectors."""
+) -> Partition:
+    """Whichever breaks the fewest pairs: `partition`, or labels from a mix of the embedding's vectors."""
     searched = labeler is cut_search
-    if not (1 < count < solution.vectors.shape[1] and spare_vectors(labeler, problem, n_clusters, count)):
-        return labeling
+    if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, problem, n_clusters, count)):
+        return partition
     if (graph := problem.built_graph) is not None:
         # A mix could suit an outlier's pairs only by giving it a cluster of its own.
         pairs = pairs.within(graph.degrees() > DETACHED * graph.degrees().mean())
         if not len(pairs.rows()):
-            return labeling
+            return partition
     # On a graph that is not stored the cut search has only coarse pieces, so it loses a tie.
-    fewest = pairs.broken(labeling.labels) + searched
+    fewest = pairs.broken(partition.labels) + searched
     if n_clusters == 2 and len(pairs.cannot):
-        candidates = _by_sign(solution, pairs)
+        candidates = _by_sign(embedding, pairs)
     elif searched:
-        return labeling
+        return partition
     else:
-        candidates = (labeler(problem, x, n_clusters).labels for x in _turned(solution, count, pairs))
+        candidates = (labeler(problem, x, n_clusters).labels for x in _turned(embedding, count, pairs))
     while fewest and (labels := next(candidates, None)) is not None:
         if (broken := pairs.broken(labels)) < fewest:
-            labeling, fewest = Labeling(labels), broken
+            partition, fewest = Partition(labels), broken
             progress.choice("The eigenvectors were mixed to suit the constraints before labelling.")
-    return labeling
+    return partition
 
 
-def _by_sign(solution: Solution, pairs: Pairs) -> Iterator[np.ndarray]:
+def _by_sign(embedding: Embedding, pairs: Pairs) -> Iterator[np.ndarray]:
     """Two classes: the sign of the x that minimises x'Lx + μ Σ_must (x_i − x_j)² + μ Σ_cannot (x_i + x_j)².
 
     Its length is fixed on the constrained nodes alone, so specks elsewhere cannot claim a cluster.
     """
-    vectors, eigenvalues = solution.vectors, solution.eigenvalues
+    vectors, eigenvalues = embedding.vectors, embedding.eigenvalues
     must, cannot = (vectors[ends].astype(np.float64) for ends in pairs)
     misfits = np.vstack([must[:, 0] - must[:, 1], cannot[:, 0] + cannot[:, 1]])
     marked = vectors[pairs.rows()].astype(np.float64)
@@ -82,9 +82,9 @@ def _by_sign(solution: Solution, pairs: Pairs) -> Iterator[np.ndarray]:
             yield labels
 
 
-def _turned(solution: Solution, count: int, pairs: Pairs) -> Iterator[Solution]:
+def _turned(embedding: Embedding, count: int, pairs: Pairs) -> Iterator[Embedding]:
     """Any number of classes: `count` vectors that minimise x'Lx + α (Σ_must − Σ_cannot) (x_i − x_j)²."""
-    vectors, eigenvalues = solution.vectors[:, 1:], solution.eigenvalues[1:]
+    vectors, eigenvalues = embedding.vectors[:, 1:], embedding.eigenvalues[1:]
     close, far = (vectors[ends[:, 0]] - vectors[ends[:, 1]] for ends in pairs)
     # Each kind is averaged on its own: most random pairs are cannot-links, which say the least.
     strain = close.T @ close / max(len(close), 1) - far.T @ far / max(len(far), 1)
@@ -92,5 +92,5 @@ def _turned(solution: Solution, count: int, pairs: Pairs) -> Iterator[Solution]:
     for strength in _STRENGTHS:
         turn = np.eye(len(eigenvalues) + 1, count)
         turn[1:, 1:] = np.linalg.eigh(np.diag(eigenvalues) + strength * strain)[1][:, : count - 1]
-        landmarks = None if solution.landmark_vectors is None else solution.landmark_vectors @ turn
-        yield replace(solution, vectors=solution.vectors @ turn, landmark_vectors=landmarks)
+        landmarks = None if embedding.landmark_vectors is None else embedding.landmark_vectors @ turn
+        yield replace(embedding, vectors=embedding.vectors @ turn, landmark_vectors=landmarks)

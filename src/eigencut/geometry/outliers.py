@@ -16,7 +16,7 @@ _NEIGHBORS = 12
 _SPARSE, _REMOTE = 2.2, 100.0
 
 
-def find_fringe(geometry: Geometry) -> np.ndarray:
+def low_density(geometry: Geometry) -> np.ndarray:
     """Whether each point is in a tail. A point that stands for several rows never is."""
     if geometry.points.shape[1] > MOST_DIMENSIONS or len(geometry) < FEWEST_POINTS:
         return np.zeros(len(geometry), bool)

@@ -13,12 +13,12 @@ from eigencut.geometry.neighbors.index import Index
 _NEIGHBORS = 10
 #: A sample needs this many distinct rows before it has neighbourhoods to speak of.
 FEWEST_KINDS = _NEIGHBORS + 2
-_MOST_STRAYS = 2048
+_MOST_UNCOVERED = 2048
 _SMALLEST_GROUP = 30  # Distinct rows. Fewer are outliers, not worth a second pass.
 _ROWS_PER_GROUP = 64
 
 
-class Strays(NamedTuple):
+class Uncovered(NamedTuple):
     """Rows that the sample stands for worst."""
 
     rows: np.ndarray
@@ -26,26 +26,28 @@ class Strays(NamedTuple):
     points: np.ndarray
 
     @classmethod
-    def worst(cls, found: list["Strays"]) -> "Strays":
+    def worst(cls, found: list["Uncovered"]) -> "Uncovered":
         rows, scores, points = (np.concatenate(field) for field in zip(*found, strict=True))
-        kept = np.lexsort((rows, -scores))[:_MOST_STRAYS]
+        kept = np.lexsort((rows, -scores))[:_MOST_UNCOVERED]
         return cls(rows[kept], scores[kept], points[kept])
 
 
-class Lookout:
+class Coverage:
     """For a sample with very few kinds of row: every other kind is worth having."""
 
-    def watch(self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> Strays:
-        """The strays among a chunk's points, given their nearest sampled points and squared distances."""
+    def uncovered(
+        self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray
+    ) -> Uncovered:
+        """The uncovered among a chunk's points, given their nearest sampled points and squared distances."""
         rows = np.flatnonzero(squares)
-        return Strays(first_row + rows, squares[rows], points[rows])
+        return Uncovered(first_row + rows, squares[rows], points[rows])
 
-    def missed_rows(self, strays: Strays, geometry: Geometry) -> np.ndarray:
+    def missed_rows(self, uncovered: Uncovered, geometry: Geometry) -> np.ndarray:
         """Rows to add to the sample."""
-        return strays.rows[distinct_rows(strays.points).firsts]
+        return uncovered.rows[distinct_rows(uncovered.points).firsts]
 
 
-class GroupLookout(Lookout):
+class GroupCoverage(Coverage):
     """Scores a row by how far it is from a neighbourhood of the sample, relative to the spacing there.
 
     The distance runs to its nearest sampled point, and on to that point's tenth neighbour: in a group with
@@ -57,34 +59,36 @@ class GroupLookout(Lookout):
         self._reach = squares[:, -1].copy()
         self._spacing = np.maximum(self._reach[indices[:, -1]], np.float32(1e-20))
         own_scores = self._scores(np.arange(len(indices)), squares[:, 0])
-        share = np.clip(_MOST_STRAYS / n_rows, 1e-3, 1)
+        share = np.clip(_MOST_UNCOVERED / n_rows, 1e-3, 1)
         self._threshold = np.quantile(own_scores, 1 - share, method="lower")
 
     def _scores(self, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return (squares + self._reach[owners]) / self._spacing[owners]
 
-    def watch(self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> Strays:
+    def uncovered(
+        self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray
+    ) -> Uncovered:
         scores = self._scores(owners, squares)
         rows = np.flatnonzero(scores > self._threshold)
-        return Strays(first_row + rows, scores[rows], points[rows])
+        return Uncovered(first_row + rows, scores[rows], points[rows])
 
-    def missed_rows(self, strays: Strays, geometry: Geometry) -> np.ndarray:
-        """Some rows of each group of strays that would be a component of its own in the sample's graph."""
-        firsts = distinct_rows(strays.points).firsts
-        rows, points, n = strays.rows[firsts], strays.points[firsts], len(firsts)
+    def missed_rows(self, uncovered: Uncovered, geometry: Geometry) -> np.ndarray:
+        """Some rows of each group of uncovered that would be a component of its own in the sample's graph."""
+        firsts = distinct_rows(uncovered.points).firsts
+        rows, points, n = uncovered.rows[firsts], uncovered.points[firsts], len(firsts)
         found = [rows[:0]]
         if n < _SMALLEST_GROUP:
             return found[0]
-        fellows = Index(points).neighbors(_NEIGHBORS)
-        links = np.ones(fellows.indices.size), fellows.indices.ravel(), _NEIGHBORS * np.arange(n + 1)
+        mutual = Index(points).neighbors(_NEIGHBORS)
+        links = np.ones(mutual.indices.size), mutual.indices.ravel(), _NEIGHBORS * np.arange(n + 1)
         groups = connected_components(sp.csr_array(links, shape=(n, n)), directed=False)[1]
         sampled = geometry.index.query(points, _NEIGHBORS + 2)
         reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
         for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
             members = np.flatnonzero(groups == group)
             near, squares = sampled.indices[members], sampled.squares[members]
-            inside = np.unique(near[squares <= fellows.squares[members, -1:]])
+            inside = np.unique(near[squares <= mutual.squares[members, -1:]])
             # The fringe of a large cluster is within reach of that cluster's sampled points.
             if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
                 found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])

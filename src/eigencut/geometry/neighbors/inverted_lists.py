@@ -13,7 +13,7 @@ _IN_ORDER = 32  # Up to this many of the nearest are kept sorted, by insertion, 
 _ONE = np.uint64(1)  # Unsigned indices spare numba its test for negative ones.
 
 
-class CellIndex:
+class InvertedLists:
     """A query visits its nearest cells; with `exact`, every cell that could hold a neighbour.
 
     Products are taken about each cell's own centre, so float32 stays accurate far from the origin.

@@ -15,7 +15,7 @@ _DENSE_LANDMARKS = 2500
 _FEW_EDGES = 32  # A node. The default graph has fewer.
 
 
-class StoredGraph(Graph):
+class SparseGraph(Graph):
     """A symmetric CSR matrix with positive entries, in any order within a row."""
 
     def __init__(self, starts: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
@@ -23,15 +23,15 @@ class StoredGraph(Graph):
         self.targets = plain(targets, np.int32)
         self.weights = plain(weights, np.float64)
         self.n_nodes = len(starts) - 1
-        self.coarser: tuple[StoredGraph, np.ndarray] | None = None  # Kept by `coarsen.coarsened`.
+        self.coarser: tuple[SparseGraph, np.ndarray] | None = None  # Kept by `coarsen.coarsened`.
 
     @classmethod
-    def of_matrix(cls, matrix: sp.sparray | np.ndarray) -> "StoredGraph":
+    def of_matrix(cls, matrix: sp.sparray | np.ndarray) -> "SparseGraph":
         matrix = sp.csr_array(matrix)
         return cls(matrix.indptr, matrix.indices, matrix.data)
 
     @classmethod
-    def of_neighbors(cls, indices: np.ndarray, weights: np.ndarray) -> "StoredGraph":
+    def of_neighbors(cls, indices: np.ndarray, weights: np.ndarray) -> "SparseGraph":
         """(A + A')/2, where row i of A has `weights[i]` at the distinct columns `indices[i]`."""
         return cls(*_symmetrize(plain(indices, np.int32), plain(weights, np.float64)))
 
@@ -43,29 +43,29 @@ class StoredGraph(Graph):
     def rows(self, nodes: np.ndarray) -> sp.csr_array:
         return self.tocsr()[nodes]
 
-    def scaled(self, factors: np.ndarray) -> "StoredGraph":
+    def scaled(self, factors: np.ndarray) -> "SparseGraph":
         """diag(factors) W diag(factors)."""
         edges = self.starts, self.targets
-        return StoredGraph(*edges, _rescale(*edges, self.weights, plain(factors, np.float64)))
+        return SparseGraph(*edges, _rescale(*edges, self.weights, plain(factors, np.float64)))
 
-    def balanced(self, steps: int = 3) -> "StoredGraph":
+    def balanced(self, steps: int = 3) -> "SparseGraph":
         """Sinkhorn steps towards degrees of 1."""
         graph = self
         for _ in range(steps):
             graph = graph.scaled(graph.inverse_roots())
         return graph
 
-    def arranged(self) -> tuple["StoredGraph", np.ndarray]:
+    def arranged(self) -> tuple["SparseGraph", np.ndarray]:
         """The graph renumbered so that linked nodes are close in memory, and the nodes' old numbers."""
         matrix = self.tocsr()
         order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
         rows = matrix[order]
-        graph = StoredGraph(rows.indptr, np.argsort(order)[rows.indices], rows.data)
+        graph = SparseGraph(rows.indptr, np.argsort(order)[rows.indices], rows.data)
         return graph.with_degrees(self.degrees()[order]), order
 
-    def with_degrees(self, degrees: np.ndarray) -> "StoredGraph":
+    def with_degrees(self, degrees: np.ndarray) -> "SparseGraph":
         """The same edges under a larger D, as in regularised spectral clustering."""
-        graph = StoredGraph(self.starts, self.targets, self.weights)
+        graph = SparseGraph(self.starts, self.targets, self.weights)
         graph._degrees = degrees
         return graph
 

@@ -15,15 +15,15 @@ from eigencut.data.pairs import Pairs, links
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
-from eigencut.graphs.stored import StoredGraph
-from eigencut.partition.base import Labeling, without_empty
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.base import Partition, without_empty
 
 _LEAST_COST = 0.01  # Of moving a row, so that none moves without need.
 _PATIENCE = 2_000  # Tabu steps without a new best.
 _WEIGHED_GROUPS = 200  # Clashing groups that one tabu step compares.
 
 
-def obey(
+def enforce_constraints(
     labels: np.ndarray, pairs: Pairs, vectors: np.ndarray, graph: Graph | None, n_clusters: int
 ) -> np.ndarray:
     """Labels that keep every must-link, and every cannot-link that `n_clusters` leaves room for."""
@@ -63,7 +63,7 @@ def _costs(
     """What each of `nodes` loses in each cluster: nearness in the embedding, and its share of edges."""
     members, rows = Coding.of_groups(labels, n_clusters), unit_rows(vectors)
     fit = rows[nodes] @ unit_rows(members.restrict(rows)).T
-    if isinstance(graph, StoredGraph):
+    if isinstance(graph, SparseGraph):
         shares = (graph.rows(nodes) @ members.tocsr()).toarray()
         fit += shares * np.square(graph.inverse_roots()[nodes, None])
     own = np.arange(len(nodes)), labels[nodes]
@@ -156,4 +156,4 @@ def _refilled(labels: np.ndarray, pairs: Pairs, vectors: np.ndarray, n_clusters:
         return labels
     groups = pairs.groups(len(labels))
     firsts = np.unique(groups, return_index=True)[1]
-    return without_empty(Labeling(labels[firsts]), vectors[firsts], n_clusters).labels[groups]
+    return without_empty(Partition(labels[firsts]), vectors[firsts], n_clusters).labels[groups]
