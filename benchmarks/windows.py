@@ -120,7 +120,7 @@ def video(folder, seeds):
 def start(folder, seeds):
     """Twenty restarts of k-means on the video's landmarks and one full run, against twenty full runs."""
     frames = pictures.walk(folder)
-    solution = _video_model(frames, 0).fit(frames.reshape(-1, 3))._solved.solution
+    solution = _video_model(frames, 0).fit(frames.reshape(-1, 3))._state.embedding
     rows, few = (
         np.ascontiguousarray(unit_rows(x), "f") for x in (solution.vectors, solution.landmark_vectors)
     )

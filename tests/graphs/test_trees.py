@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_moons
 
 from eigencut import InputError, SpectralClustering, metrics
-from eigencut.cluster.nodes import prepare
+from eigencut.cluster.pipeline import prepare
 from eigencut.cluster.plan import Settings, make_plan
 from eigencut.graphs import Anchors, Neighbors, SpanningTrees, Window
 from eigencut.graphs.trees import _mean_distances, neighbor_links, spanning_forest, window_links
@@ -60,7 +60,7 @@ def test_jitter_follows_the_mean_distance_to_the_nearest():
 def test_weights_are_shares_of_trees(jitter, least_edges):
     points = np.random.default_rng(0).random((200, 2))
     plan = make_plan(Settings(2, affinity=SpanningTrees(Neighbors(15), 8, jitter)), points.shape)
-    weights = prepare(plan, points).problem.graph.tocsr().toarray()
+    weights = prepare(points, None, plan).graph.tocsr().toarray()
     np.testing.assert_array_equal(weights, weights.T)
     assert set(np.unique(weights * 8)) <= set(range(9 if jitter else 1)) | {8}
     assert weights.sum() == 2 * 199

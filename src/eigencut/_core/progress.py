@@ -3,6 +3,7 @@
 Both travel in context variables, so that code at any depth can speak without being handed an object.
 """
 
+import copy
 import logging
 import time
 import warnings
@@ -105,6 +106,19 @@ def stage(name: str) -> Iterator[None]:
             journal.seconds[outer] = journal.seconds.get(outer, 0.0) - elapsed
     if outer is not None:
         listener().stage(outer)
+
+
+def notes() -> Journal:
+    """A copy of the current run's record."""
+    return copy.deepcopy(_journal.get() or Journal())
+
+
+def replay(earlier: Journal) -> None:
+    """Record again what an earlier run decided and found."""
+    for text in earlier.choices:
+        choice(text)
+    for text in earlier.findings:
+        finding(text)
 
 
 def choice(text: str) -> None:

@@ -13,13 +13,13 @@ from eigencut._core.errors import InputError, check_count
 
 
 @contextmanager
-def running(n_jobs: int | None = None, verbose: bool = False) -> Iterator[progress.Journal]:
+def running(n_jobs: int | None = None, verbose: bool = False) -> Iterator[None]:
     """The threads, progress and journal of one run."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     listener = progress.LogListener() if verbose else None
-    with threads(n_jobs), progress.listening(listener), progress.recording() as journal:
-        yield journal
+    with threads(n_jobs), progress.listening(listener), progress.recording():
+        yield
 
 
 def draw_seed(random_state: Any) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
-from eigencut.cluster.pipeline import Clustering
+from eigencut.cluster.results import Clustering
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.units import Column
 from eigencut.geometry.prediction import (
@@ -23,7 +23,7 @@ from eigencut.geometry.prediction import (
     Predictor,
     Vote,
 )
-from eigencut.geometry.sampling import Follow
+from eigencut.geometry.sampling import NearestVote
 from eigencut.geometry.space import Space
 from eigencut.solvers.anchored import AnchorExtension
 from eigencut.solvers.gaussian import KernelExtension
@@ -40,14 +40,14 @@ def require(condition: Any, what: str) -> None:
 
 
 def check_clustering(clustering: Clustering, n_features: int, encoder: TableEncoder | None) -> None:
-    k, labels, owners = clustering.n_clusters, clustering.labels, clustering.owners
+    k, labels, row_to_node = clustering.n_clusters, clustering.labels, clustering.row_to_node
     _indices(labels, None, k, "labels")
     require(k <= len(labels), "number of clusters")
     require(clustering.vectors.ndim == 2 and clustering.eigenvalues.ndim == 1, "embedding")
-    if owners is None:
+    if row_to_node is None:
         require(len(clustering.vectors) == len(labels), "embedding")
     else:
-        _indices(owners, len(labels), len(clustering.vectors), "nodes of the rows")
+        _indices(row_to_node, len(labels), len(clustering.vectors), "nodes of the rows")
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
@@ -184,7 +184,7 @@ class Entry(NamedTuple):
 # fmt: off
 SCHEMA = {
     "part": (
-        Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners:array? "
+        Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report"),
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
@@ -199,7 +199,7 @@ SCHEMA = {
     ),
     "classifier": (
         Entry("Vote", Vote, "points:array labels:array n_clusters:int", _vote),
-        Entry("Follow", Follow, "points:array labels:array n_clusters:int", _vote),
+        Entry("Follow", NearestVote, "points:array labels:array n_clusters:int", _vote),
         Entry("EmbeddedRule", EmbeddedRule, "extension:extension rule:LinearRule", _embedded_rule),
         Entry("ReconstructionRule", ReconstructionRule,
               "points:array scores:array feedback:array n_nearest:int", _reconstruction_rule),

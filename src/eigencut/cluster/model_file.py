@@ -17,7 +17,7 @@ from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
 from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_clustering, require
-from eigencut.cluster.pipeline import Clustering
+from eigencut.cluster.results import Clustering
 from eigencut.data.tables.encoder import TableEncoder
 
 FORMAT = "eigencut model"

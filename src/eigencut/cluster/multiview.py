@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.jit import plain
 from eigencut.cluster import pipeline
-from eigencut.cluster.nodes import Job, prepare
+from eigencut.cluster.nodes import require_distinct, select_nodes
 from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored
+from eigencut.cluster.results import Clustering, FitState
 from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
@@ -22,8 +25,6 @@ from eigencut.graphs.long_range import REACH, LongRange
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
 from eigencut.metrics import accuracy
-from eigencut.partition.cut_search import cut_search
-from eigencut.partition.terrain import components_of
 from eigencut.solvers import LLL, Auto
 from eigencut.solvers.aggregation import (
     Fit,
@@ -34,7 +35,7 @@ from eigencut.solvers.aggregation import (
     trust_in,
 )
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Embedding, Problem, require_edges
+from eigencut.solvers.base import Embedding, Options, require_edges
 
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
@@ -66,14 +67,20 @@ class SumOfViews(Affinity):
         return self.layers.weighted(self.factors)
 
     def __repr__(self) -> str:
-        return f"the weighted sum over the views of {', '.join(dict.fromkeys(map(repr, self.affinities)))}"
+        names = dict.fromkeys(repr(affinity or "precomputed") for affinity in self.affinities)
+        return f"the weighted sum over the views of {', '.join(names)}"
 
 
 @dataclass(frozen=True, eq=False)
 class Weighed:
-    clustering: pipeline.Clustering
+    clustering: Clustering
     weights: np.ndarray
     joint: JointSpace | None  # What the clustering's predictor takes. None where new rows have no meaning.
+
+
+class View(NamedTuple):
+    nodes: Nodes
+    graph: Graph
 
 
 @contextmanager
@@ -84,93 +91,105 @@ def naming_view(number: int) -> Iterator[None]:
         raise type(error)(f"View {number} (counting from 0): {error}") from None
 
 
-def cluster_views(
-    settings: Sequence[Settings], tables: Sequence[Matrix], pairs: Pairs | None, journal: progress.Journal
-) -> Weighed:
+def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs: Pairs | None) -> Weighed:
     """`settings` has an entry for each view. They differ at most in their graph and metric."""
     plans = [make_plan(given, table.shape) for given, table in zip(settings, tables, strict=True)]
     note_ignored(plans)
-    precomputed = {i: _view_job(i, plan, tables[i]) for i, plan in enumerate(plans) if plan.affinity is None}
-    embedded = _graphs_as_tables(plans, tables, precomputed)
-    if embedded is not None:
-        plans, tables = embedded
-    weights, joint = None, None
+    # For coordinates that are made here.
+    common = replace(
+        settings[0], affinity="auto", gamma=None, metric="euclidean", random_state=plans[0].options.seed
+    )
+    precomputed = {i: _view(i, plan, tables[i]) for i, plan in enumerate(plans) if plan.affinity is None}
+    if embedded := _are_better_embedded(plans, precomputed):
+        progress.choice("The graphs link neighbours, so their eigenvectors served as coordinates.")
+        tables = list(tables)
+        for number, view in precomputed.items():
+            tables[number] = _coordinates(view, plans[number])
+            plans[number] = _default_plan(common, tables[number])
+    weights, joint, joined = None, None, None
     if all(plan.affinity is not None and plan.affinity.orderless for plan in plans):
         weights, joint = _weigh_tables(plans, tables)
-    if weights is not None and joint is not None and all(plan.selects_nodes for plan in plans):
+        with progress.stage("coordinates"):
+            points = joint.transform(tables)
+        plan = replace(_default_plan(common, points), selects_nodes=all(plan.selects_nodes for plan in plans))
+        joined = FitState(plan, select_nodes(points, pairs, plan), None)
+    if weights is not None and joined is not None and joined.plan.selects_nodes:
         # A sum of graphs links rows that are close in any one view, and so inherits each view's confusions.
         progress.choice("Neighbours are found by the views' distances, weighted and added.")
-        job = _joint_job(plans[0], joint, tables, pairs, selects_nodes=True)
+        state = replace(joined, graph=pipeline.build_graph(None, joined.nodes, joined.plan))
     else:
-        jobs = [precomputed.get(i) or _view_job(i, plan, tables[i]) for i, plan in enumerate(plans)]
-        job, weights = _add_graphs(plans, tables, jobs, pairs, weights, joint)
+        views = [precomputed.get(i) or _view(i, plan, tables[i]) for i, plan in enumerate(plans)]
+        state, weights = _add_graphs(plans, views, joined, pairs, weights)
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
-    clustering, solved = pipeline.cluster_job(job, journal)
-    if job.plan.selects_nodes and (wider := _wider_if_unsettled(job, clustering, solved.solution)):
-        clustering = pipeline.cluster_job(wider, journal)[0]
-    if embedded is not None:
+    clustering, state = _cut(state)
+    if state.plan.selects_nodes and (wider := _wider_if_unsettled(state, clustering)):
+        clustering = _cut(wider)[0]
+    if embedded or joint is None:
         clustering, joint = replace(clustering, predictor=None), None
     width = None if joint is None else sum(table.shape[1] for table in tables)
     return Weighed(replace(clustering, report=replace(clustering.report, n_columns=width)), weights, joint)
 
 
-def _wider_if_unsettled(job: Job, clustering: pipeline.Clustering, solution: Embedding) -> Job | None:
-    """The job on a graph that reaches farther, if a second search finds other clusters in this one.
+def _cut(state: FitState) -> tuple[Clustering, FitState]:
+    require_distinct(state.nodes, state.plan.n_clusters)
+    clustering, cut = pipeline.cut(
+        replace(state, graph=pipeline.constrained(state.graph, state.nodes, state.plan))
+    )
+    return clustering, replace(cut, plan=state.plan)
 
-    Adding distances makes neighbours so alike that the graph can fall into many tight pieces.
+
+def _wider_if_unsettled(state: FitState, clustering: Clustering) -> FitState | None:
+    """The state with long-range edges, if a second search finds other clusters in its graph.
+
+    Adding distances makes neighbours so alike that the graph can fall into many tight parts.
     """
-    plan, problem, k = job.plan, job.problem, clustering.n_clusters
+    plan, nodes, k = state.plan, state.nodes, clustering.n_clusters
     assert isinstance(plan.affinity, Adaptive)
-    reach = min(REACH, problem.graph.n_nodes // k)
-    if plan.labeler != "cut_search" or plan.settings.n_neighbors or reach < 2 * plan.affinity.n_neighbors:
+    reach = min(REACH, nodes.count // k)
+    if plan.labeler != "cut_search" or plan.affinity.fixed or reach < 2 * plan.affinity.n_neighbors:
         return None
     with progress.stage("labels"), progress.recording():
-        again = cut_search(replace(problem, seed=plan.seed + 1).with_graph(problem.graph), solution, k).labels
-    if accuracy(clustering.labels, again if job.owners is None else again[job.owners]) >= _SETTLED_CUT:
+        again = pipeline.partition(
+            replace(state, plan=plan.with_options(seed=plan.options.seed + 1)), k
+        ).labels
+    if (
+        accuracy(clustering.labels, again if nodes.row_to_node is None else again[nodes.row_to_node])
+        >= _SETTLED_CUT
+    ):
         return None
     progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
     wider = LongRange(plan.affinity.n_neighbors, reach=reach)
-    return replace(job, plan=replace(plan, affinity=wider), problem=replace(problem, affinity=wider))
+    return FitState(plan.with_options(affinity=wider), nodes, wider.graph(nodes.located))
 
 
-def _graphs_as_tables(
-    plans: list[Plan], tables: Sequence[Matrix], jobs: dict[int, Job]
-) -> tuple[list[Plan], list[Matrix]] | None:
+def _are_better_embedded(plans: list[Plan], precomputed: dict[int, View]) -> bool:
     """For the default method, graphs of neighbours give way to their eigenvectors, so that distances add.
 
     Other graphs are better summed: a sparse network may show its groups only with all its layers' edges.
     """
-    if (
-        not jobs
-        or not isinstance(plans[0].method, Auto)
-        or any(plan.affinity and not plan.selects_nodes for plan in plans)
-    ):
-        return None
-    problems = {number: job.problem for number, job in jobs.items()}
-    if not all(_links_neighbors(problem.graph) for problem in problems.values()):
-        return None
-    # Too few vectors are mere noise on most components, and there may be no other view to outweigh them.
-    n_vectors = plans[0].n_vectors(plans[0].n_clusters)
-    if sum(components_of(problem.graph).max() >= n_vectors for problem in problems.values()) == len(plans):
-        return None
-    progress.choice("The graphs link neighbours, so their eigenvectors served as coordinates.")
-    plans, tables = list(plans), list(tables)
-    for number, problem in problems.items():
-        plan = plans[number]
-        solution = rough_vectors(problem, min(plan.n_vectors(plan.n_clusters), plan.n_rows))
-        tables[number] = unit_rows(_stretched(solution))
-        plans[number] = _default_plan(plan, tables[number])
-    return plans, tables
+    graphs, n_vectors = [view.graph for view in precomputed.values()], plans[0].n_vectors(plans[0].n_clusters)
+    return (
+        bool(graphs)
+        and isinstance(plans[0].method, Auto)
+        and all(plan.affinity is None or plan.selects_nodes for plan in plans)
+        and all(isinstance(graph, SparseGraph) and _links_neighbors(graph) for graph in graphs)
+        # Too few vectors are mere noise on most components, and there may be no other view to outweigh them.
+        and sum(graph.components().max() >= n_vectors for graph in graphs) < len(plans)
+    )
 
 
-def _stretched(solution: Embedding) -> np.ndarray:
+def _coordinates(view: View, plan: Plan) -> np.ndarray:
+    n_vectors = min(plan.n_vectors(plan.n_clusters), plan.n_rows)
+    return unit_rows(_stretched(rough_vectors(view.graph, view.nodes, n_vectors, plan.options)))
+
+
+def _stretched(embedding: Embedding) -> np.ndarray:
     """The vectors, with the smooth ones counting for more, as in commute distances."""
-    return solution.vectors / np.sqrt(solution.eigenvalues + 0.1 * solution.eigenvalues[-1] + 1e-9)
+    return embedding.vectors / np.sqrt(embedding.eigenvalues + 0.1 * embedding.eigenvalues[-1] + 1e-9)
 
 
-def _links_neighbors(graph: Graph) -> bool:
+def _links_neighbors(graph: SparseGraph) -> bool:
     """Whether the graph is sparse, reaches every node, and often links a node's neighbours to each other."""
-    assert isinstance(graph, SparseGraph)
     if not graph.degrees().all() or len(graph.targets) > graph.n_nodes**2 / 5:
         return False
     links = graph.tocsr().sign()
@@ -184,24 +203,25 @@ def _weigh_tables(plans: list[Plan], tables: Sequence[Matrix]) -> tuple[np.ndarr
     """Weigh each view by its agreement with the graph of the distance Σ v_j² dist_j², on a sample."""
     plan, n_vectors = plans[0], _n_vectors(plans[0])
     size = max(_WEIGHING_ROWS, _ROWS_PER_CLUSTER * n_vectors)
-    rows = np.random.default_rng([plan.seed, 6]).choice(plan.n_rows, min(size, plan.n_rows), replace=False)
+    rows = plan.options.rng(6).choice(plan.n_rows, min(size, plan.n_rows), replace=False)
     default = Adaptive(neighbors_for(len(rows), plan.n_clusters))
     samples = [table[np.sort(rows)] for table in tables]
     with progress.stage("view weights"):
         with progress.recording():
-            jobs = [_view_job(i, replace(view, affinity=default), samples[i]) for i, view in enumerate(plans)]
-        graphs = [job.problem.graph for job in jobs]
-        geometries = [job.problem.geometry for job in jobs if job.problem.geometry is not None]
+            views = [_view(i, own.with_options(affinity=default), samples[i]) for i, own in enumerate(plans)]
+        graphs, geometries = [view.graph for view in views], [view.nodes.located for view in views]
+        options = Options(default, plan.options.n_landmarks, plan.options.seed)
         factors = np.array([1 / _spread(geometry) for geometry in geometries])
 
         def measure(weights: np.ndarray) -> Fit:
             points = np.hstack([c * g.points for c, g in zip(factors * weights, geometries, strict=True)])
             geometry = replace(geometries[0], points=plain(points, np.float32))
             with progress.recording():
-                problem = Problem(geometry, default, plan.n_landmarks, plan.seed)
-                solution = rough_vectors(problem, min(n_vectors, len(rows)))
+                embedding = rough_vectors(
+                    default.build(geometry), Nodes.of(geometry), min(n_vectors, len(rows)), options
+                )
             # Vectors past the real clusters follow whichever view leads, so they must count for less.
-            return fit_in(graphs, _stretched(solution)[:, 1:])
+            return fit_in(graphs, _stretched(embedding)[:, 1:])
 
         weights = agreement_rounds(measure, _trust(graphs, n_vectors), power=0.5)
     return weights, JointSpace([geometry.space for geometry in geometries], factors * weights)
@@ -209,30 +229,28 @@ def _weigh_tables(plans: list[Plan], tables: Sequence[Matrix]) -> tuple[np.ndarr
 
 def _add_graphs(
     plans: list[Plan],
-    tables: Sequence[Matrix],
-    jobs: list[Job],
+    views: list[View],
+    joined: FitState | None,
     pairs: Pairs | None,
     weights: np.ndarray | None,
-    joint: JointSpace | None,
-) -> tuple[Job, np.ndarray]:
+) -> tuple[FitState, np.ndarray]:
     """W̄ = Σ v_j² W_j, with every view scaled to the same total degree, and one set of landmarks for all."""
-    plan, n_vectors = plans[0], _n_vectors(plans[0])
-    graphs = [job.problem.graph for job in jobs]
+    n_vectors, graphs = _n_vectors(plans[0]), [view.graph for view in views]
     layers, scales = Layers(graphs), np.array([1 / graph.degrees().mean() for graph in graphs])
-    if joint is not None:
-        job = _joint_job(plan, joint, tables, pairs, selects_nodes=False)
+    if joined is not None:
+        plan, nodes = joined.plan, joined.nodes
     else:
         # Stored graphs take landmarks from their sum. Any other graph needs those of its own table.
-        unstored = [job.problem.geometry for job in jobs if not isinstance(job.problem.graph, SparseGraph)]
-        problem = replace(jobs[0].problem, geometry=unstored[0] if unstored else None)
-        job = Job(replace(plan, selects_nodes=False), problem, None, pairs)
+        unstored = (view.nodes.geometry for view in views if not isinstance(view.graph, SparseGraph))
+        plan, nodes = (
+            replace(plans[0], selects_nodes=False),
+            Nodes(plans[0].n_rows, next(unstored, None), pairs),
+        )
     published = not isinstance(plan.method, Auto)
     if weights is None or published:
         with progress.stage("view weights"):
-            problem = job.problem
-            if problem.geometry is None:
-                problem = problem.with_graph(layers.weighted(scales))
-            coding = (plan.method if isinstance(plan.method, LLL) else LLL()).coding(problem, n_vectors)
+            method = plan.method if isinstance(plan.method, LLL) else LLL()
+            coding = method.coding(layers.weighted(scales), nodes, n_vectors, plan.options)
             measure = reduced_measure(layers, scales, coding, n_vectors)
             if weights is None:
                 weights = agreement_rounds(measure, _trust(graphs, n_vectors), power=0.2)
@@ -240,23 +258,24 @@ def _add_graphs(
                 weights = published_rounds(measure, weights)
         # Landmarks from the graphs' equal sum follow every view, so a view that lost its weight spoils them.
         if pairs is None and weights.min() > _LIKE_WEIGHTS * weights.max():
-            job.problem.coding = coding
-    total = SumOfViews(tuple(plan.affinity for plan in plans), layers, np.square(weights) * scales)
-    job.problem.affinity, job.problem.make_graph = total, total.build
-    return replace(job, plan=replace(job.plan, affinity=None if joint is None else total)), weights
+            plan = plan.with_options(coding=coding)
+    total = SumOfViews(tuple(own.affinity for own in plans), layers, np.square(weights) * scales)
+    return FitState(plan.with_options(affinity=total), nodes, total.build()), weights
 
 
-def _view_job(number: int, plan: Plan, table: Matrix) -> Job:
-    """One view with its graph. Every row stays a node, and a view alone need not tell k clusters apart."""
+def _view(number: int, plan: Plan, table: Matrix) -> View:
+    """Every row stays a node, and a view alone need not tell k clusters apart."""
+    plan = replace(plan, n_rows=table.shape[0], n_clusters=None, selects_nodes=False)
     with naming_view(number):
-        job = prepare(replace(plan, n_rows=table.shape[0], n_clusters=None, selects_nodes=False), table)
-        require_edges(job.problem.graph)
-    return job
+        nodes = select_nodes(table, None, plan)
+        graph = pipeline.build_graph(table, nodes, plan)
+        assert graph is not None
+        require_edges(graph)
+    return View(nodes, graph)
 
 
-def _default_plan(plan: Plan, points: np.ndarray) -> Plan:
-    """For coordinates made here. Projecting them would keep only what the views repeat."""
-    settings = replace(plan.settings, affinity="auto", gamma=None, metric="euclidean", random_state=plan.seed)
+def _default_plan(settings: Settings, points: np.ndarray) -> Plan:
+    """Projecting coordinates that were made here would keep only what the views repeat."""
     return replace(make_plan(settings, points.shape), n_dimensions=None)
 
 
@@ -274,14 +293,6 @@ def _spread(geometry: Geometry) -> float:
     limit = np.quantile(far[far > 0], 0.98, method="lower")  # Outliers must not set the scale.
     far, near = (np.minimum(squares, limit).mean() for squares in (far, near))
     return float(np.sqrt(max(far - near, 0.1 * far)))
-
-
-def _joint_job(
-    plan: Plan, joint: JointSpace, tables: Sequence[Matrix], pairs: Pairs | None, selects_nodes: bool
-) -> Job:
-    with progress.stage("coordinates"):
-        points = joint.transform(tables)
-    return prepare(replace(_default_plan(plan, points), selects_nodes=selects_nodes), points, pairs)
 
 
 def _n_vectors(plan: Plan) -> int:

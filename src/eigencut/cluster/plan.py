@@ -1,7 +1,7 @@
 """Resolve every "auto", and refuse what cannot work, before any work starts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from inspect import signature
 from numbers import Real
 from typing import Any
@@ -19,8 +19,10 @@ from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window.affinity import Window
-from eigencut.partition import LABELERS
+from eigencut.partition import GRAPH_LABELERS, LABELERS, RULE_LABELERS
 from eigencut.solvers import LLL, METHODS, Auto, Method
+from eigencut.solvers.base import Options
+from eigencut.solvers.tiled import TiledLLL
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 _LANDMARKS = 1000
@@ -62,21 +64,33 @@ class Plan:
     n_clusters: int | None  # None where it is to be found, or where no labels are wanted.
     n_components: int | None  # Vectors, where the user fixed their number.
     method: Method
-    affinity: Affinity | None  # None for a precomputed graph.
-    labeler: str
+    options: Options
+    labeler: str | None  # None where only an embedding is wanted.
     cosine: bool
     n_dimensions: int | None  # Principal components that replace wider data.
-    n_landmarks: int
     landmarks: str | np.ndarray
-    n_init: int
-    tolerance: float | None
-    seed: int
     #: Whether equal rows are merged, and very many rows are represented by a sample.
     selects_nodes: bool = False
     #: For precomputed distances, the neighbours to link.
     distance_neighbors: int | None = None
+    #: Arguments that were given, and that nothing reads.
     ignored: frozenset[str] = frozenset()
-    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def affinity(self) -> Affinity | None:
+        return self.options.affinity
+
+    @property
+    def needs_graph(self) -> bool:
+        return self.method.takes_graphs or self.labeler in GRAPH_LABELERS
+
+    @property
+    def streams(self) -> bool:
+        """Whether the fit can solve on rows that are read in blocks, unless there are pairs."""
+        return self.method.streams and self.labeler in (None, *RULE_LABELERS, self.method.name)
+
+    def with_options(self, **changes: Any) -> "Plan":
+        return replace(self, options=replace(self.options, **changes))
 
     def n_vectors(self, n_clusters: int | None) -> int:
         """Eigenvectors to compute, the constant one included."""
@@ -119,26 +133,46 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
         )
-    labeler = _labeler(settings.assign_labels, method, affinity)
+    labeler = None if settings.n_clusters is None else _labeler(settings.assign_labels, method, affinity)
+    tolerance = _tolerance(settings, method, labeler, affinity)
     return Plan(
         n_rows=n,
         n_columns=d,
         n_clusters=n_clusters,
         n_components=settings.n_components,
         method=method,
-        affinity=affinity,
+        options=Options(affinity, n_landmarks, draw_seed(settings.random_state), settings.n_init, tolerance),
         labeler=labeler,
         cosine=settings.metric == "cosine",
         n_dimensions=n_dimensions,
-        n_landmarks=n_landmarks,
         landmarks=landmarks,
-        n_init=settings.n_init,
-        tolerance=_tolerance(settings, method, labeler, affinity),
-        seed=draw_seed(settings.random_state),
         selects_nodes=selects_nodes,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
         ignored=_ignored(settings, method, affinity, labeler),
-        settings=settings,
+    )
+
+
+def on_dask(plan: Plan, has_pairs: bool) -> Plan:
+    """The plan for rows that lie on Dask's workers, if it can run there."""
+    method = plan.method
+    if has_pairs:
+        what = "must_link and cannot_link"
+    elif isinstance(method, LLL) and isinstance(plan.affinity, Window):
+        if plan.labeler in GRAPH_LABELERS or (plan.labeler and plan.n_clusters is None):
+            raise InputError(
+                "A Window on Dask has no graph on this machine: give n_clusters, and leave "
+                'assign_labels="auto".'
+            )
+        return replace(plan, method=TiledLLL(method.n_nearest, method.ridge))
+    elif plan.selects_nodes or plan.streams:
+        return plan
+    elif method.streams:
+        what = f"assign_labels={plan.labeler!r} with method={method.name!r}"
+    else:
+        what = "A graph of your own choice" if method.name == "auto" else f"method={method.name!r}"
+    raise InputError(
+        f'{what} cannot be distributed. On Dask, use method="auto" with the default graph, "ongr" or "lsc", '
+        'or "lll" with a Window; or bring the data to one machine first, with X.compute().'
     )
 
 
@@ -214,7 +248,9 @@ def _given(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _ignored(settings: Settings, method: Method, affinity: Affinity | None, labeler: str) -> frozenset[str]:
+def _ignored(
+    settings: Settings, method: Method, affinity: Affinity | None, labeler: str | None
+) -> frozenset[str]:
     """The given arguments that this graph, method and labeller do not read."""
     named = isinstance(affinity, Kernel) and isinstance(affinity.function, str)
     kernel = {**affinity.parameters, "gamma": affinity.gamma} if isinstance(affinity, Kernel) else {}
@@ -225,7 +261,7 @@ def _ignored(settings: Settings, method: Method, affinity: Affinity | None, labe
         "n_neighbors": settings.affinity == PRECOMPUTED[1]
         or (isinstance(affinity, Adaptive | Anchors | Connectivity) and not own_graph),
         "metric": affinity is not None,
-        "n_components": not (method.labels_itself and labeler == method.name and settings.n_clusters),
+        "n_components": not (method.labels_itself and labeler == method.name),
         "landmarks": affinity is not None
         and not (isinstance(method, Auto) and isinstance(affinity, Adaptive)),
         "eigen_tol": method.name in ("auto", "exact", "kasp", "sssc"),
@@ -282,11 +318,13 @@ def _on_grid(affinity: Affinity | None) -> bool:
     return affinity is not None and not affinity.orderless
 
 
-def _tolerance(settings: Settings, method: Method, labeler: str, affinity: Affinity | None) -> float | None:
+def _tolerance(
+    settings: Settings, method: Method, labeler: str | None, affinity: Affinity | None
+) -> float | None:
     if settings.eigen_tol != "auto":
         return max(float(settings.eigen_tol), 1e-10)  # As in scikit-learn, 0 asks for all there is.
     # Rough vectors serve the cut search, which only starts from them. Elsewhere they are the result.
-    rough = settings.n_clusters is not None and labeler == "cut_search"
+    rough = labeler == "cut_search"
     rough |= _on_grid(affinity)  # There, converged vectors gather on single odd pixels.
     return 1e-4 if isinstance(method, Auto) and not rough else None
 

@@ -1,4 +1,4 @@
-"""From the labels of a problem's nodes to those of the user's rows, wherever the rows are."""
+"""From the labels of the nodes to those of the user's rows, wherever the rows are."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
 from eigencut.partition.base import Partition, by_size
-from eigencut.solvers.anchored import StreamedSolution
 from eigencut.solvers.base import Embedding
 
 
@@ -22,7 +21,7 @@ class RowLabels(NamedTuple):
 def label_rows(
     partition: Partition, embedding: Embedding, row_to_node: Array | None, n_clusters: int
 ) -> RowLabels:
-    if isinstance(embedding, StreamedSolution):
+    if embedding.row_vectors is not None:
         labels = embedding.row_labels
         if partition.labels is not embedding.labels:
             rule = partition.rule or _nearest_mean(partition.labels, embedding.vectors, n_clusters)
@@ -39,7 +38,7 @@ def label_rows(
 
 def kept_vectors(embedding: Embedding) -> Array:
     """The vectors that the fit keeps: every row's where the method found them, and the nodes' otherwise."""
-    return embedding.row_vectors if isinstance(embedding, StreamedSolution) else embedding.vectors
+    return embedding.vectors if embedding.row_vectors is None else embedding.row_vectors
 
 
 def _nearest_mean(labels: np.ndarray, vectors: np.ndarray, n_clusters: int) -> LinearRule:

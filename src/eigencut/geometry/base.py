@@ -1,6 +1,8 @@
 """The points of one job, with their neighbours, landmarks and weights, each found once and on demand."""
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +16,7 @@ from eigencut.geometry.neighbors.index import Index, Nearest
 from eigencut.geometry.space import Space
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """Nothing here depends on the graph, so one Geometry serves every bandwidth, view and constraint set."""
 
@@ -24,12 +26,9 @@ class Geometry:
     landmark_rule: str | np.ndarray  # "kmeans", "random", or points in the user's units
     seed: int
     table: Matrix | None = None  # The rows as given, kept only for graphs that need them.
-    copies: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
-
-    def __post_init__(self) -> None:
-        self._neighbors: Nearest | None = None
-        self._nearest_landmarks: Nearest | None = None
-        self._codings: dict[tuple[int, float], Coding] = {}
+    weights: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
+    _searches: dict[str, Nearest] = field(init=False, default_factory=dict)  # The widest so far.
+    _codings: dict[tuple[int, float], Coding] = field(init=False, default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -49,36 +48,39 @@ class Geometry:
         progress.choice(f"{len(landmarks):,} landmarks ({self.landmark_rule}).")
         return landmarks
 
-    def arrange(self) -> np.ndarray:
-        """Put near points together, before anything else is computed. Returns each point's new number.
-
-        Every later pass over the graph then finds most neighbours in cache.
-        """
+    def arranged(self) -> tuple["Geometry", np.ndarray]:
+        """The points with near ones together, so that passes over a graph stay in cache; and their order."""
         with progress.stage("neighbours"):
-            order = self.index.order
-            self.index = self.index.arranged()
-        self.points, self.copies = self.index.points, None if self.copies is None else self.copies[order]
-        numbers = np.empty(len(order), np.int32)
-        numbers[order] = np.arange(len(order))
-        return numbers
+            index = Index(self.points)
+            order, index = index.order, index.arranged()
+        other = replace(
+            self, points=index.points, weights=None if self.weights is None else self.weights[order]
+        )
+        vars(other)["index"] = index
+        return other, order
+
+    def fork(self) -> "Geometry":
+        """A copy that starts from the searches made so far, and keeps wider ones to itself."""
+        other = copy.copy(self)
+        vars(other)["_searches"] = dict(self._searches)
+        return other
 
     def neighbors(self, count: int) -> Nearest:
         """Each point's nearest other points; `count` is clamped to n − 1."""
-        count = min(count, len(self) - 1)
-        if self._neighbors is None or self._neighbors.indices.shape[1] < count:
-            with progress.stage("neighbours"):
-                self._neighbors = self.index.neighbors(count)
-            if not self.index.exact:
-                progress.choice("Approximate neighbours, searched in the nearest k-means cells.")
-        return self._neighbors.first(count)
+        nearest = self._widest("neighbours", min(count, len(self) - 1), lambda n: self.index.neighbors(n))
+        if not self.index.exact:
+            progress.choice("Approximate neighbours, searched in the nearest k-means cells.")
+        return nearest
 
     def nearest_landmarks(self, count: int) -> Nearest:
         """Each point's nearest landmarks; `count` is clamped to their number."""
-        count = min(count, len(self.landmarks))
-        if self._nearest_landmarks is None or self._nearest_landmarks.indices.shape[1] < count:
-            with progress.stage("nearest landmarks"):
-                self._nearest_landmarks = self.search_landmarks(count)
-        return self._nearest_landmarks.first(count)
+        return self._widest("nearest landmarks", min(count, len(self.landmarks)), self.search_landmarks)
+
+    def _widest(self, name: str, count: int, search: Callable[[int], Nearest]) -> Nearest:
+        if name not in self._searches or self._searches[name].indices.shape[1] < count:
+            with progress.stage(name):
+                self._searches[name] = search(count)
+        return self._searches[name].first(count)
 
     def search_landmarks(self, count: int) -> Nearest:
         return Index(self.landmarks).query(self.points, count)

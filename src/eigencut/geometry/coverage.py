@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.outliers import CoverageScore
 
 _NEIGHBORS = 10
 #: A sample needs this many distinct rows before it has neighbourhoods to speak of.
@@ -36,9 +37,9 @@ class Coverage:
     """For a sample with very few kinds of row: every other kind is worth having."""
 
     def uncovered(
-        self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray
+        self, first_row: int, points: np.ndarray, nodes: np.ndarray, squares: np.ndarray
     ) -> Uncovered:
-        """The uncovered among a chunk's points, given their nearest sampled points and squared distances."""
+        """Those among a chunk's points, given their nearest nodes and the squared distances to them."""
         rows = np.flatnonzero(squares)
         return Uncovered(first_row + rows, squares[rows], points[rows])
 
@@ -48,33 +49,24 @@ class Coverage:
 
 
 class GroupCoverage(Coverage):
-    """Scores a row by how far it is from a neighbourhood of the sample, relative to the spacing there.
-
-    The distance runs to its nearest sampled point, and on to that point's tenth neighbour: in a group with
-    fewer than ten sampled rows, that neighbour lies outside the group.
-    """
+    """For any other sample: only whole groups of badly covered rows are worth having."""
 
     def __init__(self, geometry: Geometry, n_rows: int) -> None:
-        indices, squares = geometry.neighbors(_NEIGHBORS)
-        self._reach = squares[:, -1].copy()
-        self._spacing = np.maximum(self._reach[indices[:, -1]], np.float32(1e-20))
-        own_scores = self._scores(np.arange(len(indices)), squares[:, 0])
+        nearest = geometry.neighbors(_NEIGHBORS)
+        self._scores = CoverageScore(nearest)
+        own_scores = self._scores(np.arange(len(geometry)), nearest.squares[:, 0])
         share = np.clip(_MOST_UNCOVERED / n_rows, 1e-3, 1)
         self._threshold = np.quantile(own_scores, 1 - share, method="lower")
 
-    def _scores(self, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return (squares + self._reach[owners]) / self._spacing[owners]
-
     def uncovered(
-        self, first_row: int, points: np.ndarray, owners: np.ndarray, squares: np.ndarray
+        self, first_row: int, points: np.ndarray, nodes: np.ndarray, squares: np.ndarray
     ) -> Uncovered:
-        scores = self._scores(owners, squares)
+        scores = self._scores(nodes, squares)
         rows = np.flatnonzero(scores > self._threshold)
         return Uncovered(first_row + rows, scores[rows], points[rows])
 
     def missed_rows(self, uncovered: Uncovered, geometry: Geometry) -> np.ndarray:
-        """Some rows of each group of uncovered that would be a component of its own in the sample's graph."""
+        """Some rows of each group that would be a component of its own in the sample's graph."""
         firsts = distinct_rows(uncovered.points).firsts
         rows, points, n = uncovered.rows[firsts], uncovered.points[firsts], len(firsts)
         found = [rows[:0]]
@@ -89,7 +81,7 @@ class GroupCoverage(Coverage):
             members = np.flatnonzero(groups == group)
             near, squares = sampled.indices[members], sampled.squares[members]
             inside = np.unique(near[squares <= mutual.squares[members, -1:]])
-            # The fringe of a large cluster is within reach of that cluster's sampled points.
+            # The tail of a large cluster is within reach of that cluster's sampled points.
             if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
                 found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
         return np.concatenate(found)

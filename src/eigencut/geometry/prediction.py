@@ -1,8 +1,4 @@
-"""Plain arrays that carry a fit over to new rows.
-
-Every class here is a frozen dataclass whose fields are arrays, numbers or other such classes, which is all
-that the model file can hold. Each needs an entry in that file's `SCHEMA`.
-"""
+"""Plain arrays that carry a fit over to new rows. The model file's schema lists each class."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

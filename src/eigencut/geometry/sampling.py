@@ -10,11 +10,11 @@ from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept
 from eigencut.data.checks import Matrix
 from eigencut.data.sources import Block, Source
-from eigencut.geometry.base import Geometry
+from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Closest
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Vote
 from eigencut.geometry.space import Space
-from eigencut.geometry.uncovered import Coverage, Uncovered
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000
@@ -54,18 +54,15 @@ class Assigned(NamedTuple):
 
 
 def assign_to_nearest(
-    source: Source,
-    geometry: Geometry,
-    sample: np.ndarray,
-    nodes: np.ndarray | None,
-    coverage: Coverage | None = None,
+    source: Source, nodes: Nodes, sample: np.ndarray, coverage: Coverage | None = None
 ) -> Assigned:
-    """One pass, in which each row finds its nearest point. The rows `sample` keep their own `nodes`."""
-    nodes = np.arange(len(sample), dtype=np.int32) if nodes is None else nodes
+    """One pass, in which each row finds its nearest node. The rows `sample` keep their own."""
+    geometry = nodes.located
+    own = np.arange(len(sample), dtype=np.int32) if nodes.row_to_node is None else nodes.row_to_node
     with progress.stage("all rows"):
-        # Built as `Follow` will build it, so that `predict` gives the fitted rows their own labels.
+        # Built as `NearestVote` will build it, so that `predict` gives the fitted rows their own labels.
         closest = Closest(geometry.points)
-        parts = source.blocks.map(_Assigner(geometry.space, closest, coverage, sample, nodes).assign)
+        parts = source.blocks.map(_Assigner(geometry.space, closest, coverage, sample, own).assign)
         row_to_node = kept(source.stack(parts, _row_to_node, like=np.empty(0, np.int32)))
         uncovered = [found for found in parts.collect(_uncovered) if found is not None]
     return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
@@ -110,7 +107,7 @@ def _uncovered(assigned: Assigned) -> Uncovered | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Follow(Vote):
+class NearestVote(Vote):
     """A new row follows its nearest sampled point, as the fitted rows did. The vote says how sure that is."""
 
     @cached_property

@@ -7,6 +7,8 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut.geometry.base import Geometry
+from eigencut.geometry.neighbors.index import Nearest
+from eigencut.geometry.outliers import remote
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
@@ -16,7 +18,6 @@ NEIGHBORS = 12
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
 _COMMON_PART = 0.7
 _LINE_NEIGHBORS = 60
-_REMOTE = 10.0  # An outlier's nearest point is this many times farther than that point's own neighbours.
 _REAL_SHARE = 0.02  # Remote equal rows that are fewer than this share of all are placeholders, not a group.
 
 
@@ -49,13 +50,12 @@ class Adaptive(Affinity):
         weights *= np.clip(target_reach / squares, 1e-4, 1)
         graph = SparseGraph.of_neighbors(indices, weights).balanced()
         graph = _weighted_by_density(graph, farthest) if on_a_line else _weighted_by_dimension(graph, squares)
-        remote = squares[:, 0] > _REMOTE**2 * target_reach[:, 0]
-        copies = np.ones(len(remote)) if geometry.copies is None else geometry.copies
-        groups = remote & (copies >= max(5, _REAL_SHARE * copies.sum()))
-        far = remote | (farthest[:, 0] > (3 * _REMOTE) ** 2 * np.median(farthest))
+        beyond, far = remote(Nearest(indices, squares))
+        copies = np.ones(len(beyond)) if geometry.weights is None else geometry.weights
+        groups = beyond & (copies >= max(5, _REAL_SHARE * copies.sum()))
         if outliers := int(copies[far & ~groups].sum()):
             progress.finding(f"Possible outliers, far from the other rows: {outliers:,}.")
-        return graph if geometry.copies is None else _with_copies(graph, copies, groups)
+        return graph if geometry.weights is None else _with_copies(graph, copies, groups)
 
 
 def neighbors_for(n_rows: int, n_clusters: int | None) -> int:

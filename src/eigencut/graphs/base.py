@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
+from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 
@@ -47,6 +48,10 @@ class Graph(ABC):
     def project(self, coding: Coding) -> Square:
         """Z'WZ."""
 
+    def components(self) -> np.ndarray:
+        """The connected component of each node. A graph that is not stored is taken to be connected."""
+        return np.zeros(self.n_nodes, np.int32)
+
     def rows(self, nodes: np.ndarray) -> sp.csr_array:
         """A few rows of W. This costs a pass over the graph, so override it where rows are at hand."""
         marks = np.zeros((self.n_nodes, len(nodes)))
@@ -83,6 +88,11 @@ class Affinity(ABC):
     @abstractmethod
     def build(self, geometry: Geometry) -> Graph:
         """The graph over `geometry`'s rows."""
+
+    def graph(self, geometry: Geometry) -> Graph:
+        """`build`, as a stage of a run."""
+        with progress.stage("graph"):
+            return self.build(geometry)
 
     def check(self, n_rows: int) -> None:  # noqa: B027
         """Refuse wrong settings, or a job too large, before any work."""

@@ -60,8 +60,7 @@ class ConstrainedGraph(Graph):
         return self.base.matmat(values) + self._added(values).astype(values.dtype)
 
     def project(self, coding: Coding) -> Square:
-        overlap = self._reduced(coding)[0]
-        return self.base.project(coding) + overlap.T @ (self._mixing @ overlap)
+        return Downdated(self.base.project(coding), self._reduced(coding)[0], -self._mixing).formed()
 
     def reduce(self, coding: Coding) -> tuple[Downdated, Square]:
         # Left to the base graph, which may find its degrees in the same pass.
@@ -94,7 +93,7 @@ def constrain(graph: Graph, pairs: Pairs, two_classes: bool) -> Graph:
             return graph
         if not isinstance(graph, SparseGraph):
             return ConstrainedGraph(graph, Correction(rows, mixing.maximum(0)))
-        rows = _strongest(rows, max(2, int(np.sqrt(_STORED_ENTRIES / max(mixing.nnz, 1)))))
+        rows = _strongest(rows, max(2, int(np.sqrt(_STORED_ENTRIES / mixing.nnz))))
         change = rows.T @ mixing @ rows
         change = (change + change.T) / 2 - sp.diags_array(change.diagonal())
         clipped = sp.csr_array((graph.tocsr() + change).maximum(0))

@@ -69,9 +69,11 @@ class SparseGraph(Graph):
         graph._degrees = degrees
         return graph
 
-    @cached_property
     def components(self) -> np.ndarray:
-        """The connected component of each node."""
+        return self._components
+
+    @cached_property
+    def _components(self) -> np.ndarray:
         if len(self.targets) > 4 * _FEW_EDGES * self.n_nodes and self._joined_by_a_few_edges():
             return np.zeros(self.n_nodes, np.int32)
         # On a symmetric matrix the strong components are the same, and SciPy finds them without a transpose.

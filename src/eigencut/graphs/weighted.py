@@ -87,6 +87,6 @@ class SparseSum(WeightedSum, SparseGraph):
     weights = property(lambda self: self._whole.weights)
 
     @cached_property
-    def components(self) -> np.ndarray:
-        joined = any(isinstance(term, SparseGraph) and not term.components.any() for _, term in self._terms)
-        return np.zeros(self.n_nodes, np.int32) if joined else self._whole.components
+    def _components(self) -> np.ndarray:
+        joined = any(not term.components().any() for _, term in self._terms)
+        return np.zeros(self.n_nodes, np.int32) if joined else self._whole.components()

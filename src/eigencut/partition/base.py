@@ -1,15 +1,23 @@
 """What every way of labelling gives."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from eigencut.geometry.prediction import LinearRule
+from eigencut.geometry.nodes import Nodes
+from eigencut.geometry.prediction import Classifier, LinearRule
+from eigencut.graphs.base import Graph
+from eigencut.solvers.base import Embedding, Options
 
 
 class Partition(NamedTuple):
     labels: np.ndarray
     rule: LinearRule | None = None  # Labels new vectors the same way, where that can be done.
+    classifier: Classifier | None = None  # Labels new points, where the method read the labels off itself.
+
+
+Labeler = Callable[[Graph | None, Nodes, Embedding, int, Options], Partition]
 
 
 def by_size(labels: np.ndarray, n_clusters: int, counts: np.ndarray | None = None) -> np.ndarray:

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from eigencut._core.blocks import each
+from eigencut.geometry.nodes import Nodes
 from eigencut.graphs.adaptive import NEIGHBORS
+from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.cut_search import BALANCED, FREE
 from eigencut.partition.grouping import group_pieces
@@ -20,31 +22,31 @@ from eigencut.partition.separation import (
     scan,
     separation,
 )
-from eigencut.partition.terrain import components_of, survey
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.partition.terrain import survey
+from eigencut.solvers.base import Embedding, Options
 
 MOST_CLUSTERS = 150  # Unless the graph has more components than that.
 _LEAST_SHARE = 0.002  # Of the rows, for a detached group to count as a cluster.
 _FINALISTS = 8
 
 
-def rank_cluster_counts(problem: Problem, embedding: Embedding) -> list[int]:
+def rank_cluster_counts(graph: Graph, nodes: Nodes, embedding: Embedding, options: Options) -> list[int]:
     """The best k, then up to three runners-up."""
-    if _is_a_few_kinds(problem):
-        return [problem.graph.n_nodes]
-    n = problem.graph.n_nodes
-    most = n if problem.pairs is None else problem.pairs.groups(n).max() + 1
-    scores = {k: score for k, score in _separations(problem, embedding).items() if k <= most}
+    if _is_a_few_kinds(nodes):
+        return [graph.n_nodes]
+    n = graph.n_nodes
+    most = n if nodes.pairs is None else nodes.pairs.groups(n).max() + 1
+    scores = {k: score for k, score in _separations(graph, nodes, embedding, options).items() if k <= most}
     ranked = sorted(scores, key=partial(_merit, scores), reverse=True)
-    if problem.pairs is None or not len(problem.pairs.cannot):
+    if nodes.pairs is None or not len(nodes.pairs.cannot):
         ranked.insert(sum(score >= REAL for score in scores.values()), 1)
     return ranked[:4] or [2]
 
 
-def _is_a_few_kinds(problem: Problem) -> bool:
+def _is_a_few_kinds(nodes: Nodes) -> bool:
     """A few crowds of equal rows, about equally far apart: there is no valley between them to measure."""
-    sizes, geometry = problem.node_sizes(), problem.geometry
-    if geometry is None or problem.pairs or len(sizes) > NEIGHBORS or sizes.min() < 2 * SMALLEST_GROUP:
+    sizes, geometry = nodes.weights, nodes.geometry
+    if geometry is None or nodes.pairs or len(sizes) > NEIGHBORS or sizes.min() < 2 * SMALLEST_GROUP:
         return False
     distances = pdist(geometry.points)
     return bool(distances.max() < 2.5 * distances.min())
@@ -60,16 +62,16 @@ def _merit(scores: dict[int, float], k: int) -> float:
     return 0 if shadow else (min(score, CLEAR) - 0.5) * float(np.log(k))
 
 
-def _separations(problem: Problem, embedding: Embedding) -> dict[int, float]:
+def _separations(graph: Graph, nodes: Nodes, embedding: Embedding, options: Options) -> dict[int, float]:
     """The separation of the best cut found for each k."""
-    weights, n_components = _piece_graph(problem, embedding)
+    weights, n_components = _piece_graph(graph, nodes, embedding, options)
     if len(weights) < 2:
         return {}
     volume, bonds = weights.sum(), np.zeros_like(weights)
     counts = range(max(2, n_components), min(max(MOST_CLUSTERS, n_components), len(weights)) + 1)
 
     def search(k: int) -> float:
-        rng = np.random.default_rng([problem.seed, k])
+        rng = np.random.default_rng([options.seed, k])
         return max(
             separation(weights, group_pieces(weights, bonds, k, share * volume / k, rng))
             for share in (BALANCED, FREE)
@@ -88,13 +90,15 @@ def _separations(problem: Problem, embedding: Embedding) -> dict[int, float]:
     return {k: score * (1 + credit * int(np.clip(k - 10, 0, 15))) for k, score in scores.items()}
 
 
-def _piece_graph(problem: Problem, embedding: Embedding) -> tuple[np.ndarray, int]:
+def _piece_graph(
+    graph: Graph, nodes: Nodes, embedding: Embedding, options: Options
+) -> tuple[np.ndarray, int]:
     """A fine over-segmentation without the crumbs, in units of a row's degree; and the components."""
-    graph, rng = problem.graph, problem.rng(6)
-    n, components = graph.n_nodes, components_of(graph)
-    sizes = np.bincount(components, problem.node_sizes())
+    rng = options.rng(6)
+    n, components = graph.n_nodes, graph.components()
+    sizes = np.bincount(components, nodes.weights)
     least = min(sizes.max(), max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()))
-    terrain = survey(problem, embedding.vectors, (sizes < least)[components])
+    terrain = survey(graph, nodes, embedding.vectors, (sizes < least)[components], options)
     of_node = embedding_pieces(terrain, 0, int(min(n, np.clip(sizes.sum() // 12, 8, 120))), rng)
     if isinstance(graph, SparseGraph):
         merged = merged_pieces(terrain, int(np.clip(n // 25, 2, 400)), rng)

@@ -1,6 +1,6 @@
 """Look among mixes of the eigenvectors for labels that follow the pairs in whole regions, not row by row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +8,13 @@ import scipy.linalg
 
 from eigencut._core import progress
 from eigencut.data.pairs import Pairs
+from eigencut.geometry.nodes import Nodes
+from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.base import Partition
+from eigencut.partition.base import Labeler, Partition
 from eigencut.partition.cut_search import cut_search
-from eigencut.solvers.base import Embedding, Problem
-
-Labeler = Callable[[Problem, Embedding, int], Partition]
+from eigencut.solvers.base import Embedding, Options
 
 SPARE_VECTORS = 4
 _TWO_CLASS_VECTORS = 16
@@ -22,9 +22,9 @@ _STRENGTHS = (0.3, 1.5, 8.0)  # Relative to the largest eigenvalue at hand.
 _STIFFNESS = (3.0, 100.0)  # Of a pair, relative to a node's mean degree.
 
 
-def spare_vectors(labeler: Labeler, problem: Problem, n_clusters: int, count: int) -> int:
+def spare_vectors(labeler: Labeler, graph: Graph | None, n_clusters: int, count: int) -> int:
     """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room."""
-    if labeler is cut_search and (n_clusters != 2 or isinstance(problem.graph, SparseGraph)):
+    if labeler is cut_search and (n_clusters != 2 or isinstance(graph, SparseGraph)):
         return 0  # It weighs the pairs itself.
     return max(SPARE_VECTORS, _TWO_CLASS_VECTORS - count if n_clusters == 2 else 0)
 
@@ -32,17 +32,19 @@ def spare_vectors(labeler: Labeler, problem: Problem, n_clusters: int, count: in
 def constrained_labels(
     partition: Partition,
     labeler: Labeler,
-    problem: Problem,
+    graph: Graph | None,
+    nodes: Nodes,
     embedding: Embedding,
     n_clusters: int,
     count: int,
-    pairs: Pairs,
+    options: Options,
 ) -> Partition:
     """Whichever breaks the fewest pairs: `partition`, or labels from a mix of the embedding's vectors."""
-    searched = labeler is cut_search
-    if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, problem, n_clusters, count)):
+    pairs, searched = nodes.pairs, labeler is cut_search
+    assert pairs is not None
+    if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, graph, n_clusters, count)):
         return partition
-    if (graph := problem.built_graph) is not None:
+    if graph is not None:
         # A mix could suit an outlier's pairs only by giving it a cluster of its own.
         pairs = pairs.within(graph.degrees() > DETACHED * graph.degrees().mean())
         if not len(pairs.rows()):
@@ -54,7 +56,9 @@ def constrained_labels(
     elif searched:
         return partition
     else:
-        candidates = (labeler(problem, x, n_clusters).labels for x in _turned(embedding, count, pairs))
+        candidates = (
+            labeler(graph, nodes, x, n_clusters, options).labels for x in _turned(embedding, count, pairs)
+        )
     while fewest and (labels := next(candidates, None)) is not None:
         if (broken := pairs.broken(labels)) < fewest:
             partition, fewest = Partition(labels), broken

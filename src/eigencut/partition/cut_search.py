@@ -14,7 +14,9 @@ from eigencut._core.blocks import each
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
+from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition
 from eigencut.partition.components import adopt_strays, group_components
@@ -30,9 +32,9 @@ from eigencut.partition.pieces import (
 )
 from eigencut.partition.polish import polish, polish_in_groups
 from eigencut.partition.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
-from eigencut.partition.terrain import Terrain, components_of, crumb_nodes, survey
+from eigencut.partition.terrain import Terrain, crumb_nodes, survey
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.solvers.base import Embedding, Options
 
 # Values of τ, as shares of a mean cluster's volume.
 BALANCED, LOOSE, FREE = 0.12, 0.02, 1e-5
@@ -41,23 +43,25 @@ _POLISHING = 0.02  # Once the clusters are chosen, borders should follow valleys
 _POLISHING_LEVELS = (_POLISHING, _POLISHING, _POLISHING, _POLISHING, 0.05)
 
 
-def cut_search(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
-    graph, geometry = problem.graph, problem.geometry
-    n = graph.n_nodes
+def cut_search(
+    graph: Graph | None, nodes: Nodes, embedding: Embedding, n_clusters: int, options: Options
+) -> Partition:
+    assert graph is not None
+    n, geometry = graph.n_nodes, nodes.geometry
     if n_clusters in (1, n):
         return Partition(np.arange(n) % n_clusters)
-    components, sizes = components_of(graph), problem.node_sizes()
+    components, sizes = graph.components(), nodes.weights
     isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
     crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
     if _is_shattered(components[~isolated], crumbs[~isolated], sizes[~isolated], n_clusters):
         if geometry is not None:
-            return Partition(_cut_centroids(problem, components, sizes, n_clusters))
+            return Partition(_cut_centroids(nodes, components, n_clusters, options))
         return Partition(group_components(components, isolated, n_clusters, None))
-    if problem.pairs is None and len(np.unique(components[~crumbs])) >= n_clusters:
+    if nodes.pairs is None and len(np.unique(components[~crumbs])) >= n_clusters:
         labels, strays = group_components(components, crumbs, n_clusters, geometry), crumbs
     else:
-        search = CutSearch(survey(problem, embedding.vectors, crumbs), n_clusters, problem.pairs)
-        labels, strays = search.run(problem.rng(4))
+        search = CutSearch(survey(graph, nodes, embedding.vectors, crumbs, options), n_clusters, nodes.pairs)
+        labels, strays = search.run(options.rng(4))
     adopt_strays(labels, strays, components, geometry)
     return Partition(labels)
 
@@ -204,21 +208,16 @@ def _is_shattered(components: np.ndarray, crumbs: np.ndarray, sizes: np.ndarray,
     return bool(in_crumbs > 0.7 or (in_crumbs > 0.1 and largest < 0.5 / n_clusters))
 
 
-def _cut_centroids(
-    problem: Problem, components: np.ndarray, sizes: np.ndarray, n_clusters: int
-) -> np.ndarray:
+def _cut_centroids(nodes: Nodes, components: np.ndarray, n_clusters: int, options: Options) -> np.ndarray:
     """Near-copies fill each other's neighbour lists. Cluster one point for each clump of them instead."""
-    assert problem.geometry is not None
-    count = int(components.max()) + 1
+    count, sizes = int(components.max()) + 1, np.bincount(components, nodes.weights)
     progress.finding(f"The rows form {count:,} tight clumps (components), which were clustered as wholes.")
     members = Coding.of_groups(components, count)
-    centroids = members.restrict(problem.geometry.points) / np.bincount(components)[:, None]
-    geometry = Geometry(centroids.astype(np.float32), problem.geometry.space, count, "kmeans", problem.seed)
-    geometry.copies = np.bincount(components, sizes)
-    pairs = None if problem.pairs is None else problem.pairs.renumbered(components)
-    clumps = replace(
-        problem, geometry=geometry, affinity=Adaptive(neighbors_for(count, n_clusters)), pairs=pairs
-    )
+    centroids = (members.restrict(nodes.located.points) / np.bincount(components)[:, None]).astype(np.float32)
+    geometry = Geometry(centroids, nodes.located.space, count, "kmeans", options.seed, weights=sizes)
+    clumps = Nodes.of(geometry, None if nodes.pairs is None else nodes.pairs.renumbered(components))
+    affinity = Adaptive(neighbors_for(count, n_clusters))
     with progress.recording():
-        embedding = rough_vectors(clumps, min(count, 2 * n_clusters + 2))
-        return cut_search(clumps, embedding, n_clusters).labels[components]
+        graph, options = affinity.graph(geometry), replace(options, affinity=affinity)
+        embedding = rough_vectors(graph, clumps, min(count, 2 * n_clusters + 2), options)
+        return cut_search(graph, clumps, embedding, n_clusters, options).labels[components]

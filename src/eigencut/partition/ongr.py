@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from eigencut.geometry.nodes import Nodes
 from eigencut.graphs.base import Graph
 from eigencut.partition.base import Partition
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.solvers.base import Embedding, Options
 from eigencut.solvers.ongr import ONGR, inverse_root, positive_rotation
 
 _START_ROWS = 2_000
@@ -20,16 +21,18 @@ class Reconstruction(NamedTuple):
     objective: list[float]  # Without the constant ‖W‖².
 
 
-def ongr_labels(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
+def ongr_labels(
+    graph: Graph | None, nodes: Nodes, embedding: Embedding, n_clusters: int, options: Options
+) -> Partition:
     """Reconstruct D^(-1/2) W D^(-1/2) as FG', starting from the embedding's vectors."""
-    graph = problem.graph
+    assert graph is not None
     vectors = embedding.vectors * np.sqrt(np.maximum(graph.degrees(), 0))[:, None]
     vectors = vectors @ inverse_root(vectors.T @ vectors)
-    rng = problem.rng(4)
+    rng = options.rng(4)
     few = vectors[rng.permutation(len(vectors))[: max(_START_ROWS, 20 * n_clusters)]]
     # The rows that pivoted QR picks from all stand for any cluster too small for the sample.
     few = np.r_[few, vectors[scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]]]
-    rotation = positive_rotation(few, n_clusters, problem.n_init, rng)
+    rotation = positive_rotation(few, n_clusters, options.n_init, rng)
     return Partition(reconstruct(graph, vectors @ rotation, _SETTINGS).scores.argmax(axis=1))
 
 

@@ -4,18 +4,24 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
+from eigencut.graphs.base import Graph
 from eigencut.partition.base import Partition
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.solvers.base import Embedding, Options
 
 
-def qr_labels(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
+def qr_labels(
+    graph: Graph | None, nodes: Nodes, embedding: Embedding, n_clusters: int, options: Options
+) -> Partition:
     """Damle, Minden and Ying: pivoted QR picks one row a cluster, and these become the axes."""
     return _along(_pivot_axes(embedding.vectors, n_clusters), embedding.vectors)
 
 
-def discretized_labels(problem: Problem, embedding: Embedding, n_clusters: int) -> Partition:
+def discretized_labels(
+    graph: Graph | None, nodes: Nodes, embedding: Embedding, n_clusters: int, options: Options
+) -> Partition:
     """Yu and Shi: alternate between the nearest indicator matrix and the rotation nearest to that."""
     rows = unit_rows(embedding.vectors)
     partition = _along(_pivot_axes(rows, n_clusters), rows)

@@ -6,11 +6,12 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.jit import plain
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Problem
+from eigencut.solvers.base import Options
 
 CRUMB_SHARE = 0.15  # A component below this share of a mean cluster's nodes is a crumb.
 
@@ -28,30 +29,24 @@ class Terrain:
         return float(self.graph.degrees().mean())
 
 
-def components_of(graph: Graph) -> np.ndarray:
-    """A graph that is not stored is taken to be connected."""
-    return graph.components if isinstance(graph, SparseGraph) else np.zeros(graph.n_nodes, np.int32)
-
-
 def crumb_nodes(components: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
     """`sizes` gives the rows behind each node."""
     return (np.bincount(components, sizes) < CRUMB_SHARE * sizes.sum() / n_clusters)[components]
 
 
-def survey(problem: Problem, vectors: np.ndarray, crumbs: np.ndarray) -> Terrain:
-    graph = problem.graph
+def survey(graph: Graph, nodes: Nodes, vectors: np.ndarray, crumbs: np.ndarray, options: Options) -> Terrain:
     if not isinstance(graph, SparseGraph):
-        return Terrain(graph, [_guide(vectors)], vectors, components_of(graph), crumbs)
-    tamed = graph if problem.has_default_graph else tame(graph)
+        return Terrain(graph, [_guide(vectors)], vectors, graph.components(), crumbs)
+    tamed = graph if options.has_default_graph else tame(graph)
     guides = [_guide(vectors)] if tamed is graph else []
     if not guides or _wasted(vectors, graph.degrees(), crumbs) > 1 / 4:
         # Extra degree with no edge behind it keeps the vectors off crumbs, tails and other thin fringes.
         degrees = tamed.degrees()
-        floor = np.where(crumbs, 10 * degrees, 0 if problem.has_default_graph else degrees.mean())
+        floor = np.where(crumbs, 10 * degrees, 0 if options.has_default_graph else degrees.mean())
         with progress.recording():
-            grounded = problem.with_graph(tamed.with_degrees(np.maximum(degrees, floor)))
-            guides.insert(0, _guide(rough_vectors(grounded, vectors.shape[1]).vectors))
-    return Terrain(tamed, guides, vectors, graph.components, crumbs)
+            grounded = tamed.with_degrees(np.maximum(degrees, floor))
+            guides.insert(0, _guide(rough_vectors(grounded, nodes, vectors.shape[1], options).vectors))
+    return Terrain(tamed, guides, vectors, graph.components(), crumbs)
 
 
 def tame(graph: SparseGraph) -> SparseGraph:

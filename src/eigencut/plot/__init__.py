@@ -152,9 +152,9 @@ def _fitted(model: Any, attribute: str) -> Any:
 def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
     """Some rows of `embedding_`, which a model fitted on a sample would otherwise build whole."""
     fit = getattr(model, "_clustering", None)
-    if fit is None or fit.owners is None:
+    if fit is None or fit.row_to_node is None:
         return np.asarray(model.embedding_[rows])
-    return np.asarray(fit.vectors)[np.asarray(fit.owners)[rows]]
+    return np.asarray(fit.vectors)[np.asarray(fit.row_to_node)[rows]]
 
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

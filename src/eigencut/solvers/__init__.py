@@ -1,4 +1,4 @@
-"""One method a file, each from a Problem to a Embedding."""
+"""One method a file, each from a graph or its nodes to an Embedding."""
 
 from eigencut.solvers.auto import Auto
 from eigencut.solvers.base import Method

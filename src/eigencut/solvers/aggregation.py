@@ -13,7 +13,6 @@ from scipy.optimize import brentq
 from eigencut._core import progress
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph
-from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
 from eigencut.solvers.reduced import ReducedProblem
 
@@ -99,9 +98,7 @@ def trust_in(graph: Graph, n_clusters: int) -> float:
 
     Any vectors that follow its pieces suit such a view perfectly, so it would draw in all the weight.
     """
-    if not isinstance(graph, SparseGraph):
-        return 1.0
-    shares = np.bincount(graph.components, graph.degrees()) / graph.degrees().sum()
+    shares = np.bincount(graph.components(), graph.degrees()) / graph.degrees().sum()
     return min(1.0, _PIECES_PER_CLUSTER * n_clusters * float(shares @ shares))
 
 

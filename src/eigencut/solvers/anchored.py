@@ -11,34 +11,20 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.parts import Array, LocalParts, Parts, Work
-from eigencut.data.sources import Block, Source
+from eigencut.data.sources import Block
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import anchor_coding
 from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Extension, Indexed
 from eigencut.geometry.space import Space
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.solvers.base import Embedding, Method, Problem
+from eigencut.solvers.base import Embedding, Method, Options
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 _PART_ROWS = 32_768
-
-
-@dataclass(eq=False)
-class StreamedProblem(Problem):
-    """The geometry holds a sample, for landmarks and starts. The method solves on all of `source`."""
-
-    source: Source | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class StreamedSolution(Embedding):
-    """`vectors` and `labels` are the sample's. These are for every row."""
-
-    row_vectors: Array = None
-    row_labels: Array = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,38 +99,35 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Anchored:
-    """A problem's anchors and weights."""
+    """The anchors, and the weights on them."""
 
     anchors: np.ndarray
     n_nearest: int
-    nodes: Coding  # For the problem's own points, which may be a sample.
+    nodes: Coding  # For the nodes, which may be a sample.
     factor: Factor  # For all rows.
     streamed: bool
 
     @classmethod
-    def of(cls, problem: Problem) -> "Anchored":
-        geometry = problem.geometry
-        assert geometry is not None and isinstance(problem.affinity, Anchors)
-        anchors, n_nearest = geometry.landmarks, problem.affinity.n_nearest
-        nodes = anchor_coding(geometry.nearest_landmarks(n_nearest + 1), len(anchors))
-        source = problem.source if isinstance(problem, StreamedProblem) else None
+    def of(cls, nodes: Nodes, options: Options) -> "Anchored":
+        geometry, source = nodes.located, nodes.source
+        assert isinstance(options.affinity, Anchors)
+        anchors, n_nearest = geometry.landmarks, options.affinity.n_nearest
+        coding = anchor_coding(geometry.nearest_landmarks(n_nearest + 1), len(anchors))
         with progress.stage("anchor graph"):
             if source is None:
-                factor = Factor.of_coding(nodes)
+                factor = Factor.of_coding(coding)
             else:
                 shares = source.blocks.map(_block_shares, geometry.space, Index(anchors), n_nearest)
                 factor = Factor(shares, source.sizes)
             factor.loads  # noqa: B018  (waits for the workers, so that this stage holds their time)
-        return cls(anchors, n_nearest, nodes, factor, source is not None)
+        return cls(anchors, n_nearest, coding, factor, source is not None)
 
     def embedding(self, eigenvalues: np.ndarray, anchor_vectors: np.ndarray) -> Embedding:
         vectors = self.nodes.lift(anchor_vectors)
         extension = AnchorExtension(self.anchors, anchor_vectors, self.n_nearest)
         used = anchor_vectors[self.factor.loads > 0]
-        if not self.streamed:
-            return Embedding(vectors, eigenvalues, None, extension, used)
-        row_vectors = self.factor.lift(anchor_vectors.astype(np.float32))
-        return StreamedSolution(vectors, eigenvalues, None, extension, used, row_vectors=row_vectors)
+        row_vectors = self.factor.lift(anchor_vectors.astype(np.float32)) if self.streamed else None
+        return Embedding(vectors, eigenvalues, None, extension, used, row_vectors=row_vectors)
 
 
 def shares_of(points: np.ndarray, anchors: Index, n_nearest: int) -> Coding:

@@ -1,67 +1,35 @@
 """What every method takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.pairs import Pairs
-from eigencut.geometry.base import Geometry
+from eigencut._core.parts import Array
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.base import Affinity, Graph
 
 
-@dataclass(eq=False)
-class Problem:
-    """Points, a graph, or both. The graph is built on first use: a method that needs none pays nothing."""
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The part of a plan that solvers and partitioners read."""
 
-    geometry: Geometry | None  # None for a precomputed graph.
-    affinity: Affinity | None
+    affinity: Affinity | None  # None for a precomputed graph.
     n_landmarks: int
     seed: int
     n_init: int = 20
     tolerance: float | None = None  # `eigen_tol`, where the user gave one.
-    make_graph: Callable[[], Graph] | None = None  # Used in place of `affinity.build`.
-    pairs: Pairs | None = None  # In node numbers.
     coding: Coding | None = None  # Z, where an earlier stage chose it.
     n_spare: int = 0  # Of the vectors asked for, those that only make room for the pairs.
-
-    @cached_property
-    def graph(self) -> Graph:
-        with progress.stage("graph"):
-            if self.make_graph is not None:
-                graph, self.make_graph = self.make_graph(), None
-            else:
-                assert self.affinity is not None and self.geometry is not None
-                graph = self.affinity.build(self.geometry)
-        return graph
-
-    @property
-    def built_graph(self) -> Graph | None:
-        """The graph, if any stage has needed it."""
-        return vars(self).get("graph")
 
     @property
     def has_default_graph(self) -> bool:
         return isinstance(self.affinity, Adaptive)
-
-    def node_sizes(self) -> np.ndarray:
-        """The rows behind each node."""
-        copies = None if self.geometry is None else self.geometry.copies
-        return np.ones(self.graph.n_nodes) if copies is None else copies
-
-    def with_graph(self, graph: Graph) -> "Problem":
-        """The same points and landmarks under another graph."""
-        other = replace(self, make_graph=None)
-        other.graph = graph
-        return other
 
     def rng(self, stream: int) -> np.random.Generator:
         """Random numbers of a stage's own, whatever the stages before it drew."""
@@ -81,6 +49,13 @@ class Embedding:
     labels: np.ndarray | None = None
     classifier: Classifier | None = None
     objective: np.ndarray | None = None  # The history of an iterative method's objective.
+    # Where the nodes are a sample and the method solved on all rows, their vectors and labels.
+    row_vectors: Array | None = None
+    row_labels: Array | None = None
+
+    def leading(self, count: int) -> "Embedding":
+        landmark_vectors = None if self.landmark_vectors is None else self.landmark_vectors[:, :count]
+        return replace(self, vectors=self.vectors[:, :count], landmark_vectors=landmark_vectors)
 
 
 class Method(ABC):
@@ -95,12 +70,15 @@ class Method(ABC):
     reads_table: ClassVar[bool] = False
     #: Whether `Embedding.labels` is set. Then `solve` is asked for as many vectors as clusters.
     labels_itself: ClassVar[bool] = False
-    #: Whether it can solve on rows that are read in blocks. Its memory is then checked in `preparation`.
+    #: Whether it can solve on rows that are read in blocks. Its memory is then checked with the nodes.
     streams: ClassVar[bool] = False
 
     @abstractmethod
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        """Up to `n_vectors` vectors: fewer only where the landmarks span no more."""
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        """Up to `n_vectors` vectors: fewer only where the landmarks span no more.
+
+        The graph is there if the method `takes_graphs`.
+        """
 
     def check(self, n_rows: int, n_landmarks: int) -> None:  # noqa: B027
         """Refuse wrong settings, or a job too large, before any work."""

@@ -8,10 +8,11 @@ import scipy.linalg
 
 from eigencut._core import memory, progress
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import coarsened
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.solvers.base import Embedding, Method, Problem, require_edges
+from eigencut.solvers.base import Embedding, Method, Options, require_edges
 from eigencut.solvers.lll import LLL, graph_coding, reduce
 from eigencut.solvers.lobpcg import lobpcg
 from eigencut.solvers.reduced import standard_rotation
@@ -32,21 +33,23 @@ class Exact(Method):
     def check(self, n_rows: int, n_landmarks: int) -> None:
         LLL().check(n_rows, n_landmarks)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        tolerance = problem.tolerance or problem.graph.tolerance
-        embedding = converge(problem, n_vectors, tolerance, MAX_PASSES)
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        assert graph is not None
+        tolerance = options.tolerance or graph.tolerance
+        embedding = converge(graph, nodes, n_vectors, options, tolerance, MAX_PASSES)
         assert embedding.residuals is not None
         if embedding.residuals.max() > tolerance:
             progress.finding(
-                f"The eigenvectors did not converge: the largest residual is {embedding.residuals.max():.1e}, "
+                f"The eigenvectors did not converge: a residual is {embedding.residuals.max():.1e}, "
                 f"above eigen_tol = {tolerance:g}. Raise eigen_tol or n_landmarks.",
                 warn=True,
             )
         return embedding
 
 
-def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int) -> Embedding:
-    graph = problem.graph
+def converge(
+    graph: Graph, nodes: Nodes, n_vectors: int, options: Options, tolerance: float, max_passes: int
+) -> Embedding:
     if graph.n_nodes <= max(DENSE_NODES, 6 * n_vectors):
         return solve_densely(graph, n_vectors)
     memory.require(
@@ -55,12 +58,12 @@ def converge(problem: Problem, n_vectors: int, tolerance: float, max_passes: int
         'Ask for fewer clusters, or use method="lll".',
     )
     if not isinstance(graph, SparseGraph):
-        return refine(graph, LLL().coding(problem, n_vectors), n_vectors, tolerance, max_passes)
+        return refine(graph, LLL().coding(graph, nodes, n_vectors, options), n_vectors, tolerance, max_passes)
     order = None
     if graph.n_nodes > _CACHED_NODES and max_passes > 3:
         graph, order = graph.arranged()
     # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
-    coding = graph_coding(graph, _coarse_size(graph, problem.n_landmarks), problem.rng(2), width=4, steps=1)
+    coding = graph_coding(graph, _coarse_size(graph, options.n_landmarks), options.rng(2), width=4, steps=1)
     embedding = refine(graph, coding, n_vectors, tolerance, max_passes)
     return embedding if order is None else replace(embedding, vectors=embedding.vectors[np.argsort(order)])
 

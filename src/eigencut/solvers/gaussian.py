@@ -15,7 +15,7 @@ from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.kernels import Kernel, KernelGraph
 from eigencut.graphs.neighbors import typical
 from eigencut.graphs.window.affinity import Window
-from eigencut.solvers.base import Embedding, Method, Problem
+from eigencut.solvers.base import Embedding, Method
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 _FAINTEST = -40.0  # The lowest exponent. Past it, float32 products turn subnormal and slow.
@@ -71,9 +71,7 @@ class LandmarkKernel:
     reach: tuple[tuple[int, float], ...] = ()
 
     @classmethod
-    def of(cls, problem: Problem, landmarks: np.ndarray) -> "LandmarkKernel":
-        affinity, geometry = problem.affinity, problem.geometry
-        assert geometry is not None
+    def of(cls, geometry: Geometry, affinity: Affinity | None, landmarks: np.ndarray) -> "LandmarkKernel":
         scale = geometry.space.scale
         if isinstance(affinity, Window):
             radii = np.broadcast_to(affinity.radius, len(affinity.shape)).copy()

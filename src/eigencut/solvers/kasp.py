@@ -10,10 +10,11 @@ from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import check_choice
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Extension, Indexed
 from eigencut.graphs.anchors import Anchors
-from eigencut.graphs.base import Affinity
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.graphs.base import Affinity, Graph
+from eigencut.solvers.base import Embedding, Options
 from eigencut.solvers.exact import Exact
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel, is_gaussian
 
@@ -44,20 +45,20 @@ class KASP(GaussianMethod):
     def takes(self, affinity: Affinity) -> bool:
         return is_gaussian(affinity) or not (affinity.reads_table or isinstance(affinity, Anchors))
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        geometry = problem.geometry
-        assert geometry is not None
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        geometry = nodes.located
         if self.partition == "landmarks":
             centres, cells = geometry.landmarks, geometry.nearest_landmarks(1).indices[:, 0]
-            eigenvalues, vectors = _embed(problem, centres, n_vectors)
+            eigenvalues, vectors = _embed(geometry, centres, n_vectors, options)
             return Embedding(vectors[cells], eigenvalues, None, CellExtension(centres, vectors), vectors)
         with progress.stage("landmarks"):
-            directions, thresholds = grow_tree(geometry.points, problem.n_landmarks, problem.rng(1))
+            directions, thresholds = grow_tree(geometry.points, options.n_landmarks, options.rng(1))
             leaves = find_leaves(geometry.points, directions, thresholds)
-            sizes = np.bincount(leaves, minlength=problem.n_landmarks)
+            sizes = np.bincount(leaves, minlength=options.n_landmarks)
             sums = Coding.of_groups(leaves, len(sizes)).restrict(geometry.points)
         used = sizes > 0
-        eigenvalues, vectors = _embed(problem, (sums[used] / sizes[used, None]).astype(np.float32), n_vectors)
+        centres = (sums[used] / sizes[used, None]).astype(np.float32)
+        eigenvalues, vectors = _embed(geometry, centres, n_vectors, options)
         leaf_vectors = vectors[np.maximum(np.cumsum(used) - 1, 0)]  # An empty leaf follows the one before.
         extension = TreeExtension(directions, thresholds, leaf_vectors)
         return Embedding(leaf_vectors[leaves], eigenvalues, None, extension, vectors)
@@ -117,12 +118,14 @@ def find_leaves(points: np.ndarray, directions: np.ndarray, thresholds: np.ndarr
     return np.concatenate(map_blocks(descend, len(points), 8192))
 
 
-def _embed(problem: Problem, centres: np.ndarray, n_vectors: int) -> tuple[np.ndarray, np.ndarray]:
-    if is_gaussian(problem.affinity) or len(centres) == 1:
-        return LandmarkKernel.of(problem, centres).eigenpairs(n_vectors)
-    assert problem.geometry is not None and problem.affinity is not None
-    problem.affinity.check(len(centres))
-    geometry = Geometry(centres, problem.geometry.space, len(centres), "random", problem.seed)
-    small = Problem(geometry, problem.affinity, min(len(centres), 1000), problem.seed)
-    embedding = Exact().solve(replace(small, tolerance=problem.tolerance), min(n_vectors, len(centres)))
+def _embed(
+    geometry: Geometry, centres: np.ndarray, n_vectors: int, options: Options
+) -> tuple[np.ndarray, np.ndarray]:
+    affinity, count = options.affinity, len(centres)
+    if affinity is None or is_gaussian(affinity) or count == 1:
+        return LandmarkKernel.of(geometry, affinity, centres).eigenpairs(n_vectors)
+    affinity.check(count)
+    small = Geometry(centres, geometry.space, count, "random", options.seed)
+    options = replace(options, n_landmarks=min(count, 1000), n_spare=0)
+    embedding = Exact().solve(affinity.graph(small), Nodes.of(small), min(n_vectors, count), options)
     return embedding.eigenvalues, embedding.vectors

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.geometry.nodes import Nodes
+from eigencut.graphs.base import Graph
+from eigencut.solvers.base import Embedding, Options
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel
 
 
@@ -16,7 +18,6 @@ class LELVM(GaussianMethod):
 
     name: ClassVar[str] = "lelvm"
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        assert problem.geometry is not None
-        kernel = LandmarkKernel.of(problem, problem.geometry.landmarks)
-        return kernel.embedding(problem.geometry.points, *kernel.eigenpairs(n_vectors))
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        kernel = LandmarkKernel.of(nodes.located, options.affinity, nodes.located.landmarks)
+        return kernel.embedding(nodes.located.points, *kernel.eigenpairs(n_vectors))

@@ -8,11 +8,12 @@ import numpy as np
 from eigencut._core import memory, progress
 from eigencut._core.errors import check_count, check_positive
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import LinearExtension
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import aggregate, diffused_coding
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.solvers.base import Embedding, Method, Problem, require_edges
+from eigencut.solvers.base import Embedding, Method, Options, require_edges
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 
@@ -45,32 +46,28 @@ class LLL(Method):
             48 * n_landmarks**2, f"The reduced problem on {n_landmarks:,} landmarks", "Lower n_landmarks."
         )
 
-    def coding(self, problem: Problem, n_vectors: int) -> Coding:
+    def coding(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Coding:
         """Z. A graph without features takes its basis from groups of its own nodes."""
-        most = 5 if problem.geometry is not None and problem.geometry.points.shape[1] > 16 else 12
-        published = np.clip(n_vectors - problem.n_spare + 1, 5, most)
+        most = 5 if nodes.geometry is not None and nodes.geometry.points.shape[1] > 16 else 12
+        published = np.clip(n_vectors - options.n_spare + 1, 5, most)
         n_nearest = int(published if self.n_nearest == "auto" else self.n_nearest)
-        if problem.geometry is not None:
-            return problem.geometry.linear_coding(n_nearest, self.ridge)
-        if problem.coding is not None:
-            return problem.coding
-        graph = problem.graph
+        if nodes.geometry is not None:
+            return nodes.geometry.linear_coding(n_nearest, self.ridge)
+        if options.coding is not None:
+            return options.coding
         assert isinstance(graph, SparseGraph)
-        return graph_coding(graph, problem.n_landmarks, problem.rng(2), n_nearest, steps=3)
+        return graph_coding(graph, options.n_landmarks, options.rng(2), n_nearest, steps=3)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        coding = self.coding(problem, n_vectors)
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        assert graph is not None
+        coding = self.coding(graph, nodes, n_vectors, options)
         # Spare vectors converge last, and only give the embedding room to turn.
-        tolerance = 1e-2 if problem.n_spare else 1e-8
-        embedding = lift(problem.graph, coding, reduce(problem.graph, coding), n_vectors, tolerance)
-        return self.extended(problem, coding, embedding)
-
-    def extended(self, problem: Problem, coding: Coding, embedding: Embedding) -> Embedding:
-        """`embedding`, able to embed new points."""
-        if problem.geometry is None or embedding.landmark_vectors is None:
+        tolerance = 1e-2 if options.n_spare else 1e-8
+        embedding = lift(graph, coding, reduce(graph, coding), n_vectors, tolerance)
+        if nodes.geometry is None or embedding.landmark_vectors is None:
             return embedding
         width = coding.indices.shape[1]
-        extension = LinearExtension(problem.geometry.landmarks, embedding.landmark_vectors, width, self.ridge)
+        extension = LinearExtension(nodes.geometry.landmarks, embedding.landmark_vectors, width, self.ridge)
         return replace(embedding, extension=extension)
 
 

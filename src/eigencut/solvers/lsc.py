@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from eigencut.geometry.nodes import Nodes
+from eigencut.graphs.base import Graph
 from eigencut.solvers.anchored import Anchored, AnchorMethod
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.solvers.base import Embedding, Options
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,6 @@ class LSC(AnchorMethod):
 
     name: ClassVar[str] = "lsc"
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        anchored = Anchored.of(problem)
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        anchored = Anchored.of(nodes, options)
         return anchored.embedding(*anchored.factor.eigenpairs(n_vectors))

@@ -9,7 +9,9 @@ import scipy.linalg
 from eigencut._core import progress
 from eigencut._core.blocks import sum_blocks
 from eigencut._core.errors import check_choice
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.geometry.nodes import Nodes
+from eigencut.graphs.base import Graph
+from eigencut.solvers.base import Embedding, Options
 from eigencut.solvers.gaussian import GaussianMethod, LandmarkKernel
 from eigencut.solvers.reduced import standard_rotation
 
@@ -36,10 +38,9 @@ class Nystrom(GaussianMethod):
         check_choice("form", self.form, ("orthogonal", "extension"))
         super().check(n_rows, n_landmarks)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        assert problem.geometry is not None
-        points = problem.geometry.points
-        kernel = LandmarkKernel.of(problem, problem.geometry.landmarks)
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        points = nodes.located.points
+        kernel = LandmarkKernel.of(nodes.located, options.affinity, nodes.located.landmarks)
         if self.form == "orthogonal":
             kernel = replace(kernel, reach=())  # Cut off by a window, K_mm would not be positive definite.
             return kernel.embedding(points, *_orthogonal(kernel, points, n_vectors))

@@ -12,10 +12,12 @@ from eigencut._core.errors import check_count, check_positive
 from eigencut._core.jit import kernel, plain
 from eigencut._core.parts import Parts, count, kept
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, Indexed
 from eigencut.geometry.space import unit_rows
-from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, StreamedSolution, shares_of
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.graphs.base import Graph
+from eigencut.solvers.anchored import Anchored, AnchorMethod, Factor, shares_of
+from eigencut.solvers.base import Embedding, Options
 
 _REHEARSAL_ROWS = 40  # For each anchor.
 _ROTATION_STEPS = 20
@@ -57,17 +59,17 @@ class ONGR(AnchorMethod):
         check_count("max_iter", self.max_iter)
         check_positive("tol", self.tol, zero=True)
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        anchored = Anchored.of(problem)
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        anchored = Anchored.of(nodes, options)
         factor = anchored.factor
         eigenvalues, vectors = factor.eigenpairs(n_vectors + round(self.spare * n_vectors))
         embedding = anchored.embedding(eigenvalues[:n_vectors], plain(vectors[:, :n_vectors]))
         with progress.stage("reconstruction"):
-            rng, m = problem.rng(4), len(vectors)
+            rng, m = options.rng(4), len(vectors)
             rows = rng.permutation(len(anchored.nodes))[: _REHEARSAL_ROWS * m]
             # The anchors' own rows stand for any cluster too small for the sample.
             few = np.r_[anchored.nodes[rows[: 2 * m]].lift(vectors), vectors[factor.loads > 0]]
-            start = vectors @ positive_rotation(few, n_vectors, problem.n_init, rng)
+            start = vectors @ positive_rotation(few, n_vectors, options.n_init, rng)
             if sum(factor.sizes) > 2 * len(rows):  # Most steps need only a sample.
                 start = self.alternate(Factor.of_coding(anchored.nodes[rows]), start).scores
             fit = self.alternate(factor, start)
@@ -80,7 +82,7 @@ class ONGR(AnchorMethod):
             progress.finding("ONGR left a cluster empty, so the rows were labelled again.")
             return embedding
         rule = ReconstructionRule(anchored.anchors, fit.scores, fit.feedback, anchored.n_nearest)
-        if isinstance(embedding, StreamedSolution):
+        if anchored.streamed:
             sampled = rule.memberships(anchored.nodes).argmax(axis=1)
             return replace(embedding, labels=sampled, classifier=rule, row_labels=labels)
         return replace(embedding, labels=labels, classifier=rule)

@@ -13,11 +13,12 @@ from eigencut._core.jit import kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.choose import random_landmarks
 from eigencut.geometry.neighbors.centres import lloyd, spread_start
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.geometry.space import Space, unit_rows
-from eigencut.graphs.base import Affinity
+from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.solvers.base import Embedding, Method, Problem
+from eigencut.solvers.base import Embedding, Method, Options
 from eigencut.solvers.exact import converge
 
 _BLOCK = 1024
@@ -77,22 +78,20 @@ class SSSC(Method):
     def takes(self, affinity: Affinity) -> bool:
         return False
 
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        geometry = problem.geometry
-        assert geometry is not None
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        geometry = nodes.located
         if isinstance(geometry.landmark_rule, str):  # A k-means centre need not lie in any of the subspaces.
-            sample = random_landmarks(geometry.points, problem.n_landmarks, problem.rng(1))
+            sample = random_landmarks(geometry.points, options.n_landmarks, options.rng(1))
         else:
             sample = geometry.landmarks
         sample = _without_twins(sample, origin_of(geometry.space), n_vectors)
-        small = replace(
-            problem, geometry=Geometry(sample, geometry.space, len(sample), "random", problem.seed)
-        )
-        embedded = converge(small, min(n_vectors, len(sample)), problem.tolerance or 1e-4, 100)
+        small = Geometry(sample, geometry.space, len(sample), "random", options.seed)
+        codes, count = self.default_affinity().graph(small), min(n_vectors, len(sample))
+        embedded = converge(codes, Nodes.of(small), count, options, options.tolerance or 1e-4, 100)
         origin = origin_of(geometry.space)
         atoms = directions(sample, origin)
         with progress.stage("all points"):
-            atom_labels = _kmeans(embedded.vectors, n_vectors, problem)
+            atom_labels = _kmeans(embedded.vectors, n_vectors, options)
             rule = SubspaceRule(atoms, origin, atom_labels, n_vectors, self.ridge)
             extension = DirectionExtension(atoms, origin, embedded.vectors)
             points = geometry.points
@@ -191,9 +190,9 @@ def _squares(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def _kmeans(vectors: np.ndarray, count: int, problem: Problem) -> np.ndarray:
+def _kmeans(vectors: np.ndarray, count: int, options: Options) -> np.ndarray:
     rows = plain(unit_rows(vectors), np.float32)
-    runs = (lloyd(rows, spread_start(rows, count, rng), 50) for rng in problem.rng(3).spawn(problem.n_init))
+    runs = (lloyd(rows, spread_start(rows, count, rng), 50) for rng in options.rng(3).spawn(options.n_init))
     return min(runs, key=lambda run: run.inertia).labels
 
 

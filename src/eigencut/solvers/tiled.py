@@ -5,9 +5,9 @@ runs the kernels of the local path. Only a sample and the slabs' sparse m × m s
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,13 +20,14 @@ from eigencut.data.sources import Source
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
 from eigencut.geometry.neighbors.boxes import nearest_in_order, patch_cells, patch_order
+from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.space import Space, fit_space
+from eigencut.graphs.base import Graph
 from eigencut.graphs.window.affinity import Window, colour_columns
 from eigencut.graphs.window.geometry import GridGeometry, landmark_sample
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Box, Shape
-from eigencut.solvers.anchored import StreamedSolution
-from eigencut.solvers.base import Embedding, Problem
+from eigencut.solvers.base import Embedding, Options
 from eigencut.solvers.lll import LLL
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
@@ -46,29 +47,34 @@ class _Coded(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tiling:
-    """A grid on Dask's workers, and the sample of it that the driver holds."""
+class GridSample(GridGeometry):
+    """The cells of a grid on Dask's workers that the driver holds."""
 
+    positions: list[int | None] = field(kw_only=True)  # The columns of the source that hold coordinates.
+
+
+def sample_grid(
+    window: Window, source: Source, n_landmarks: int, rule: Any, seed: int, cosine: bool
+) -> GridSample:
+    places = landmark_sample(source.shape[0], n_landmarks, np.random.default_rng([seed, 1]))
+    cells = patch_cells(window.grid, places)
+    rows = np.sort(cells)
+    with progress.stage("sample"):
+        table = source.take(rows)
+    positions = window.position_columns(table, rows)
+    features = window.located(table, rows, positions)
+    space = fit_space(features, cosine, None, np.random.default_rng([seed, 0]))
+    order = np.searchsorted(rows, cells)
+    return GridSample(
+        space.transform(features), space, n_landmarks, rule, seed, order=order, positions=positions
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
     window: Window
     source: Source
-    positions: list[int | None]  # The columns of the source that hold coordinates.
-    geometry: GridGeometry
-
-    @classmethod
-    def of(
-        cls, window: Window, source: Source, n_landmarks: int, rule: Any, seed: int, cosine: bool
-    ) -> "Tiling":
-        places = landmark_sample(source.shape[0], n_landmarks, np.random.default_rng([seed, 1]))
-        cells = patch_cells(window.grid, places)
-        rows = np.sort(cells)
-        with progress.stage("sample"):
-            table = source.take(rows)
-        positions = window.position_columns(table, rows)
-        features = window.located(table, rows, positions)
-        space = fit_space(features, cosine, None, np.random.default_rng([seed, 0]))
-        order = np.searchsorted(rows, cells)
-        geometry = GridGeometry(space.transform(features), space, n_landmarks, rule, seed, order=order)
-        return cls(window, source, positions, geometry)
+    geometry: GridSample
 
     @cached_property
     def slabs(self) -> list[_Slab]:
@@ -94,32 +100,24 @@ class Tiling:
             dask.delayed((number, table[slab.first : slab.first + math.prod(slab.shape)]))
             for number, slab in enumerate(self.slabs)
         ]
-        shared = self.window, self.positions, self.geometry.space, self.geometry.landmarks
+        shared = self.window, self.geometry.positions, self.geometry.space, self.geometry.landmarks
         return DaskParts(items).map(_code, self.slabs, *shared, n_nearest, ridge)
-
-
-@dataclass(eq=False)
-class TiledProblem(Problem):
-    """Its geometry is the sample."""
-
-    tiling: Tiling | None = None
-
-    @property
-    def graph(self) -> NoReturn:
-        raise InputError(
-            'A Window on Dask has no graph on this machine: give n_clusters, and leave assign_labels="auto".'
-        )
 
 
 @dataclass(frozen=True)
 class TiledLLL(LLL):
-    def solve(self, problem: Problem, n_vectors: int) -> Embedding:
-        assert isinstance(problem, TiledProblem) and problem.tiling is not None
-        tiling, nodes = problem.tiling, self.coding(problem, n_vectors)
+    takes_graphs: ClassVar[bool] = False
+
+    def solve(self, graph: Graph | None, nodes: Nodes, n_vectors: int, options: Options) -> Embedding:
+        assert (
+            isinstance(options.affinity, Window) and isinstance(nodes.geometry, GridSample) and nodes.source
+        )
+        tiling = Tiling(options.affinity, nodes.source, nodes.geometry)
+        coding = self.coding(graph, nodes, n_vectors, options)
         with progress.stage("reduced problem"):
-            coded = tiling.coded(nodes.indices.shape[1], self.ridge)
+            coded = tiling.coded(coding.indices.shape[1], self.ridge)
             sums = coded.sum(_sums)
-            affinity, mass = sums[: nodes.n_landmarks], sums[nodes.n_landmarks :]
+            affinity, mass = sums[: coding.n_landmarks], sums[coding.n_landmarks :]
             if not mass.diagonal().any():
                 raise InputError("The graph has no edges: sigma is too small for the data's units.")
         progress.choice(f"The grid stayed on Dask's workers, in {len(tiling.slabs):,} slabs with halos.")
@@ -127,9 +125,7 @@ class TiledLLL(LLL):
             eigenvalues, vectors = ReducedProblem(mass - affinity, mass).eigenpairs(n_vectors)
             vectors = vectors @ standard_rotation(vectors, eigenvalues, mass.sum(axis=1))
         lifted = coded.stack(_lift, vectors, sizes=[slab.size for slab in tiling.slabs], like=vectors)
-        return StreamedSolution(
-            nodes.lift(vectors), eigenvalues, landmark_vectors=vectors, row_vectors=lifted
-        )
+        return Embedding(coding.lift(vectors), eigenvalues, landmark_vectors=vectors, row_vectors=lifted)
 
 
 def _code(

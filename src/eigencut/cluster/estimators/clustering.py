@@ -17,7 +17,8 @@ from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.cluster.model_file import SavedModel, read_model, write_model
-from eigencut.cluster.plan import check_n_clusters, make_plan, note_ignored
+from eigencut.cluster.plan import check_n_clusters, make_plan
+from eigencut.cluster.results import Clustering, FitState, affinity_matrix
 from eigencut.data.pairs import check_pairs
 from eigencut.geometry.prediction import Predictor
 
@@ -110,13 +111,12 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
         """Cluster X. `must_link` and `cannot_link` are pairs of row numbers, shape (r, 2). `y` is ignored."""
-        with running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose):
             table = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(), table.shape)
-            note_ignored([plan])
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
-            return self._adopt(*pipeline.cluster(plan, table, pairs, journal))
+            return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new row."""
@@ -131,12 +131,12 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     def recut(self, n_clusters: int | str) -> Self:
         """Label the fitted rows again with another number of clusters, reusing the graph and the vectors."""
         check_is_fitted(self)
-        if self._solved is None:
+        if self._state is None:
             raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
         check_n_clusters(n_clusters, len(self.labels_))
-        with running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose):
             count = None if n_clusters == "auto" else int(n_clusters)
-            return self._adopt(*pipeline.recut(self._solved, count, journal))
+            return self._adopt(*pipeline.recut(self._state, count))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file, which `eigencut.load` reads."""
@@ -148,14 +148,14 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     @property
     def embedding_(self) -> np.ndarray:
         check_is_fitted(self)
-        vectors, owners = self._clustering.vectors, self._clustering.owners
-        return vectors if owners is None else look_up(vectors, owners)
+        vectors, row_to_node = self._clustering.vectors, self._clustering.row_to_node
+        return vectors if row_to_node is None else look_up(vectors, row_to_node)
 
     @property
     def affinity_matrix_(self) -> Any:
         """The graph as a sparse matrix, where it is stored."""
         check_is_fitted(self)
-        return pipeline.affinity_matrix(self._solved)
+        return affinity_matrix(self._state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -166,9 +166,9 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
 
-    def _adopt(self, clustering: pipeline.Clustering, solved: pipeline.Solved | None = None) -> Self:
+    def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
         """Become the fitted model that `clustering` describes."""
-        self._clustering, self._solved = clustering, solved
+        self._clustering, self._state = clustering, state
         self.labels_ = clustering.labels
         self.n_clusters_ = clustering.n_clusters
         self.eigenvalues_ = clustering.eigenvalues

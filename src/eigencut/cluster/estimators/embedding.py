@@ -12,11 +12,12 @@ from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.cluster.nodes import prepare
-from eigencut.cluster.plan import make_plan, note_ignored
+from eigencut.cluster.plan import make_plan
+from eigencut.cluster.results import affinity_matrix, describe
 from eigencut.cluster.rows import kept_vectors
 from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source, as_source
+from eigencut.geometry.prediction import NeighborExtension
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
@@ -60,26 +61,30 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
     def fit(self, X: Any, y: Any = None) -> Self:
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
-        with running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose):
             table = self._fitted_table(X)
             plan = make_plan(self._settings(n_components=n_vectors), table.shape)
-            note_ignored([plan])
-            solved = pipeline.solve(prepare(plan, table), n_vectors, journal)
-        solution, owners = solved.solution, solved.job.owners
-        if solution.vectors.shape[1] < n_vectors:
-            raise InputError(
-                f"n_components={self.n_components} needs at least {n_vectors} distinct rows and landmarks, "
-                f"and these span only {solution.vectors.shape[1]} vectors."
-            )
-        vectors = kept_vectors(solution)[:, 1:]
-        self._solved, self._embedder = solved, pipeline.embedder(solved)
-        self._n_features_out = self.n_components
-        if solved.job.sampled:  # Rows outside the sample are owed places of their own.
-            self.embedding_ = self._embed(table, vectors.dtype)
-        else:
-            self.embedding_ = vectors if owners is None else look_up(vectors, owners)
-        self.eigenvalues_ = solution.eigenvalues
-        self.report_ = pipeline.describe(solved, journal)
+            state = pipeline.solve(pipeline.prepare(table, None, plan), n_vectors)
+            embedding, nodes = state.embedding, state.nodes
+            assert embedding is not None
+            if embedding.vectors.shape[1] < n_vectors:
+                raise InputError(
+                    f"n_components={self.n_components} needs at least {n_vectors} distinct rows and "
+                    f"landmarks, and these span only {embedding.vectors.shape[1]} vectors."
+                )
+            self._state, self._n_features_out, self._extension = state, self.n_components, None
+            if state.places_new_rows:
+                self._extension = embedding.extension or NeighborExtension(
+                    nodes.located.points, embedding.vectors
+                )
+            vectors = kept_vectors(embedding)[:, 1:]
+            if nodes.sampled:  # Rows outside the sample are owed places of their own.
+                self.embedding_ = self._embed(table, vectors.dtype)
+            else:
+                self.embedding_ = (
+                    vectors if nodes.row_to_node is None else look_up(vectors, nodes.row_to_node)
+                )
+            self.eigenvalues_, self.report_ = embedding.eigenvalues, describe(state)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -93,12 +98,13 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
     def affinity_matrix_(self) -> Any:
         """The graph as a sparse matrix, where it is stored."""
         check_is_fitted(self)
-        return pipeline.affinity_matrix(self._solved)
+        return affinity_matrix(self._state)
 
     def _embed(self, table: Matrix | Source, dtype: np.dtype) -> np.ndarray:
-        if self._embedder is None:
+        if self._extension is None:
             raise no_new_rows()
-        (space, extension), like = self._embedder, np.empty((0, self._n_features_out), dtype)
+        space, extension = self._state.nodes.located.space, self._extension
+        like = np.empty((0, self._n_features_out), dtype)
         with threads(self.n_jobs):
             return as_source(table).map_rows(lambda rows: extension.embed(space.transform(rows))[:, 1:], like)
 

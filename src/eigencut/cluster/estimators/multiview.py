@@ -74,7 +74,7 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
         """Cluster a list of tables or graphs of the same rows. The pairs are as in `SpectralClustering`."""
-        with running(self.n_jobs, self.verbose) as journal:
+        with running(self.n_jobs, self.verbose):
             tables = _tables(X)
             n_rows = tables[0].shape[0]
             check_n_clusters(self.n_clusters, n_rows)
@@ -89,7 +89,7 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
             ]
             count = None if self.n_clusters == "auto" else int(self.n_clusters)
             pairs = check_pairs(must_link, cannot_link, n_rows, count)
-            weighed = cluster_views(settings, tables, pairs, journal)
+            weighed = cluster_views(settings, tables, pairs)
         self._clustering, self._joint = weighed.clustering, weighed.joint
         self._columns = [_columns(view, table) for view, table in zip(X, tables, strict=True)]
         self.weights_ = weighed.weights
@@ -112,8 +112,8 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
     @property
     def embedding_(self) -> np.ndarray:
         check_is_fitted(self)
-        vectors, owners = self._clustering.vectors, self._clustering.owners
-        return vectors if owners is None else vectors[owners]
+        vectors, row_to_node = self._clustering.vectors, self._clustering.row_to_node
+        return vectors if row_to_node is None else vectors[row_to_node]
 
     def _predictor(self) -> Predictor:
         check_is_fitted(self)

@@ -38,7 +38,7 @@ def make_candidates(model: SpectralClustering, grid: Any, shape: tuple[int, int]
         raise TooLargeError(f"The grid has {count:,.0f} candidates, and the limit is {MAX_CANDIDATES:,}.")
     # One seed for all, so that candidates differ by their settings alone.
     given = model.get_params(deep=False)
-    given["random_state"] = make_plan(model._settings(n_clusters=1, method="auto"), shape).seed
+    given["random_state"] = make_plan(model._settings(n_clusters=1, method="auto"), shape).options.seed
     candidates = []
     for axes in grids:
         for combination in itertools.product(*axes.values()):

@@ -49,9 +49,9 @@ class Structure:
     that are parted by real valleys earn up to 2 more.
     """
 
-    def __init__(self, graph: SparseGraph, row_to_node: np.ndarray | None, counts_vary: bool) -> None:
+    def __init__(self, graph: SparseGraph, node_to_row: np.ndarray | None, counts_vary: bool) -> None:
         self._graph, self._least = graph, _FAINT if counts_vary else REAL
-        self._rows = slice(None) if row_to_node is None else np.unique(row_to_node, return_index=True)[1]
+        self._rows = slice(None) if node_to_row is None else node_to_row
         count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_PIECES))
         # Components cannot merge by edges; past the limit, the smallest share a piece.
         groups = aggregate(graph, count, np.random.default_rng(0))

@@ -1,6 +1,5 @@
 """Run the candidates of a grid on shared work, and keep the best."""
 
-import copy
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,8 +16,9 @@ from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.clustering import SpectralClustering
-from eigencut.cluster.nodes import Job, prepare, require_distinct, selection
+from eigencut.cluster.nodes import require_distinct, select_nodes, selection
 from eigencut.cluster.plan import Settings, make_plan
+from eigencut.cluster.results import FitState
 from eigencut.cluster.tuning.grid import Candidate, default_grid, make_candidates
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.data.checks import Matrix, check_table
@@ -34,7 +34,7 @@ Score = Callable[[np.ndarray], dict[str, float]]
 
 
 class Search(NamedTuple):
-    """`table` has a row for each candidate of the grid: its settings, then `score`. `best_model` is fitted."""
+    """`table` has a row for each candidate: its settings, then `score`. `best_model` is fitted."""
 
     table: pd.DataFrame
     best_model: SpectralClustering
@@ -92,12 +92,11 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
     for numbers in families.values():
         numbers.sort(key=lambda number: _appetite(candidates[number]), reverse=True)
         plan = candidates[numbers[0]].plan
-        with progress.recording() as journal:
-            shared = prepare(plan, table)
-            if plan.affinity is None:
-                shared.problem.graph  # noqa: B018  (checked and stored once)
-        run = partial(_trial, candidates, shared, journal)
-        first = run(numbers[0])
+        with progress.recording():
+            nodes = select_nodes(table, None, plan)
+            graph = pipeline.build_graph(table, nodes, plan) if plan.affinity is None else None
+            shared = FitState(plan, nodes, graph)
+        first = _trial(candidates, shared, numbers[0])
         metric = plan.cosine, plan.affinity is None
         if known is None and metric not in references:
             references[metric] = Structure(*_reference(shared, table), counts_vary)
@@ -105,15 +104,15 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
         yield _scored(first, score)
         with progress.stage(f"trying {len(numbers):,} settings"):
             rest = each if plan.n_rows <= _SIDE_BY_SIDE_ROWS else map
-            yield from rest(partial(_private_trial, candidates, shared, journal, score), numbers[1:])
+            yield from rest(partial(_private_trial, candidates, shared, score), numbers[1:])
 
 
 def _family(candidate: Candidate) -> tuple:
     """Equal for candidates that can share their points and landmarks."""
-    plan, affinity = candidate.plan, candidate.plan.affinity
+    plan, affinity, options = candidate.plan, candidate.plan.affinity, candidate.plan.options
     if affinity is None:
-        return plan.distance_neighbors, plan.seed, plan.n_landmarks
-    landmarks = plan.landmarks if isinstance(plan.landmarks, str) else id(plan.settings.landmarks)
+        return plan.distance_neighbors, options.seed, options.n_landmarks
+    landmarks = plan.landmarks if isinstance(plan.landmarks, str) else id(candidate.model.landmarks)
     points = (
         plan.cosine,
         plan.n_dimensions,
@@ -123,7 +122,7 @@ def _family(candidate: Candidate) -> tuple:
     )
     # A method that does not take graphs may hold its rows in a way of its own.
     method = None if plan.method.takes_graphs else (plan.method.name, plan.labeler)
-    return *points, selection(plan), method, landmarks, plan.n_landmarks, plan.seed
+    return *points, selection(plan), method, landmarks, options.n_landmarks, options.seed
 
 
 def _appetite(candidate: Candidate) -> tuple[float, int]:
@@ -133,49 +132,41 @@ def _appetite(candidate: Candidate) -> tuple[float, int]:
     return neighbors, candidate.plan.n_vectors(candidate.plan.n_clusters)
 
 
-def _trial(candidates: list[Candidate], shared: Job, begun: progress.Journal, number: int) -> Trial:
-    plan, start = candidates[number].plan, time.perf_counter()
-    problem = replace(shared.problem, affinity=plan.affinity, n_init=plan.n_init, tolerance=plan.tolerance)
-    problem = problem.with_graph(shared.problem.graph) if plan.affinity is None else problem
-    with progress.recording(copy.deepcopy(begun)) as journal:
+def _trial(candidates: list[Candidate], shared: FitState, number: int) -> Trial:
+    plan, nodes, start = candidates[number].plan, shared.nodes, time.perf_counter()
+    with progress.recording() as journal:
         try:
-            if problem.geometry is not None and plan.n_clusters is not None:
-                require_distinct(problem.geometry, plan.n_clusters)
-            fitted = pipeline.cluster_job(replace(shared, plan=plan, problem=problem), journal)
+            require_distinct(nodes, plan.n_clusters)
+            graph = shared.graph or pipeline.build_graph(None, nodes, plan)
+            clustering = pipeline.cut(FitState(plan, nodes, graph))[0]
         except InputError as error:
             return Trial(number, {"score": np.nan, "note": str(error)})
     facts = {
-        "n_clusters": fitted[0].n_clusters,
-        "smallest_cluster": min(fitted[0].report.cluster_sizes),
+        "n_clusters": clustering.n_clusters,
+        "smallest_cluster": min(clustering.report.cluster_sizes),
         "seconds": time.perf_counter() - start,
-        "note": " ".join(journal.findings[len(begun.findings) :]),
+        "note": " ".join(journal.findings),
     }
-    return Trial(number, facts, fitted[0].labels)
+    return Trial(number, facts, clustering.labels)
 
 
-def _private_trial(
-    candidates: list[Candidate], shared: Job, begun: progress.Journal, score: Score, number: int
-) -> Trial:
+def _private_trial(candidates: list[Candidate], shared: FitState, score: Score, number: int) -> Trial:
     """What this candidate adds to the geometry stays its own, so the order of the threads changes nothing."""
-    problem = copy.copy(shared.problem)
-    problem.geometry = copy.copy(problem.geometry)
+    nodes = replace(shared.nodes, geometry=shared.nodes.geometry and shared.nodes.geometry.fork())
     with progress.listening(progress.Listener()):
-        return _scored(_trial(candidates, replace(shared, problem=problem), begun, number), score)
+        return _scored(_trial(candidates, replace(shared, nodes=nodes), number), score)
 
 
 def _scored(trial: Trial, score: Score) -> Trial:
     return trial if trial.labels is None else Trial(trial.number, score(trial.labels) | trial.facts)
 
 
-def _reference(job: Job, table: Matrix) -> tuple[SparseGraph, np.ndarray | None]:
-    """The default graph of the job's points, or the user's own graph, and each row's node in it."""
-    geometry, plan = job.problem.geometry, job.plan
-    if geometry is not None and job.owners is None and len(geometry) < plan.n_rows:  # Rows held in parts.
-        settings = Settings(metric=plan.settings.metric, random_state=plan.seed)
-        return _reference(prepare(make_plan(settings, table.shape), table), table)
-    if geometry is None:
-        graph = job.problem.graph
-    else:
-        graph = Adaptive(neighbors_for(len(geometry), plan.n_clusters)).build(geometry)
-    assert isinstance(graph, SparseGraph)
-    return graph, job.owners
+def _reference(state: FitState, table: Matrix) -> tuple[SparseGraph, np.ndarray | None]:
+    """The user's own graph, or the default graph of the points; and the row that each of its nodes is."""
+    plan, nodes = state.plan, state.nodes
+    if isinstance(state.graph, SparseGraph):
+        return state.graph, None
+    if nodes.source is not None:
+        settings = Settings(metric="cosine" if plan.cosine else "euclidean", random_state=plan.options.seed)
+        nodes = select_nodes(table, None, make_plan(settings, table.shape))
+    return Adaptive(neighbors_for(nodes.count, plan.n_clusters)).build(nodes.located), nodes.node_to_row

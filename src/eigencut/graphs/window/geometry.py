@@ -17,14 +17,13 @@ _KMEANS_STEPS = 4
 _LATE_SHARE = 0.25
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class GridGeometry(Geometry):
     """Points that are cells of a grid, with their position among their columns."""
 
     order: np.ndarray = field(kw_only=True)  # The points, a patch after another.
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.space.cosine:
             raise InputError('A Window measures Euclidean distances, so metric cannot be "cosine".')
         if not isinstance(self.landmark_rule, str) and self.landmark_rule.shape[1] != self.points.shape[1]:
