@@ -158,6 +158,11 @@ def test_options_settle_doubt(tmp_path):
     assert read(tmp_path, "id,x\nЖук,1\nб,2\n".encode("cp1251"), encoding="cp1251").ids[0] == "Жук"
 
 
+def test_a_short_file_in_utf_8_is_not_taken_for_another_encoding(tmp_path):
+    """charset-normalizer alone ranks Windows-1252 first here."""
+    assert read(tmp_path, "id,x\nЖуков,1\nб,2\n").ids[0] == "Жуков"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_an_accent_far_down_the_file(tmp_path, encoding):
     content = "id,x\n" + "".join(f"row{i},{i % 7}\n" for i in range(20_000)) + "Crème €,3\n"

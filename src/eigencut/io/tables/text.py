@@ -27,6 +27,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 
 
 def find_encoding(path: Path) -> str:
+    """One call, with guards: alone it misreads short UTF-8 files and other scripts as Windows-1252."""
     with _open_bytes(path) as file:
         # The first accent may come late in a long file.
         while (block := file.read(1 << 16)).isascii() and b"\0" not in block:
