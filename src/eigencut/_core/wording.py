@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-#: From an option's name and its value, or None for any, to what the user types.
-Speller = Callable[[str, object], str]
+#: From an option's name and its value, or None for any, to what the user types. None offers no options.
+Speller = Callable[[str, object], str] | None
 
 
 def _argument(name: str, value: object) -> str:
     return f"`{name}`" if value is None else f"`{name}={value!r}`"
 
 
-speller: ContextVar[Speller | None] = ContextVar("speller", default=_argument)
+speller: ContextVar[Speller] = ContextVar("speller", default=_argument)
 
 
 @contextmanager
-def spelling(spell: Speller | None) -> Iterator[None]:
+def spelling(spell: Speller) -> Iterator[None]:
     """Spell options this way inside the block. None is for work that the user's options do not reach."""
     token = speller.set(spell)
     try:

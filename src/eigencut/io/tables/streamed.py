@@ -73,19 +73,15 @@ def note_sample(n_rows: int) -> None:
     progress.choice(f"The file is read in blocks. Its columns were judged by {counted(n_rows, 'row')}.")
 
 
-def _encode_chunks(
-    read: Callable[[], Any], encoder: TableEncoder, spell: Speller | None
-) -> Iterator[np.ndarray]:
+def _encode_chunks(read: Callable[[], Any], encoder: TableEncoder, spell: Speller) -> Iterator[np.ndarray]:
     return (_quietly(partial(encoder, chunk), spell) for chunk in read())
 
 
-def _encode_batch(
-    encoder: TableEncoder, options: ReadOptions, spell: Speller | None, batch: Any
-) -> np.ndarray:
+def _encode_batch(encoder: TableEncoder, options: ReadOptions, spell: Speller, batch: Any) -> np.ndarray:
     return _quietly(lambda: encoder.transform(as_table(batch, options)), spell)
 
 
-def _quietly(prepare: Callable[[], np.ndarray], spell: Speller | None) -> np.ndarray:
+def _quietly(prepare: Callable[[], np.ndarray], spell: Speller) -> np.ndarray:
     """Prepare a block without repeating the sample's notes, or naming a row by its place in the block."""
     try:
         with progress.recording(), spelling(spell):  # A worker has no context of ours.
