@@ -105,6 +105,19 @@ def test_a_field_of_the_wrong_kind_is_refused(tmp_path, change):
         load(edited(tmp_path / "whole.npz", tmp_path / "m.npz", edit))
 
 
+@pytest.mark.parametrize(
+    "change", [{"n_nearest": 0}, {"n_nearest": 10**6}, {"ridge": -1}, {"ridge": np.nan}], ids=str
+)
+def test_a_number_out_of_range_is_refused(tmp_path, change):
+    def edit(header, _):
+        rule = header["clustering"]["fields"]["predictor"]["fields"]["classifier"]
+        rule["fields"]["extension"]["fields"].update(change)
+
+    SpectralClustering(3, method="lll", n_landmarks=40).fit(X).save(tmp_path / "whole.npz")
+    with pytest.raises(InputError, match=r"damaged.*wrong (count|weight)"):
+        load(edited(tmp_path / "whole.npz", tmp_path / "m.npz", edit))
+
+
 def test_settings_objects_names_and_sparse_rows_survive(tmp_path):
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = SpectralClustering(3, method=LLL(), affinity=graphs.Neighbors(8), landmarks=X[:40]).fit(frame)

@@ -31,8 +31,6 @@ from eigencut.solvers.kasp import CellExtension, TreeExtension
 from eigencut.solvers.ongr import ReconstructionRule
 from eigencut.solvers.sssc import DirectionExtension, SubspaceRule
 
-_MOST_NEAREST = 10_000
-
 
 def require(condition: Any, what: str) -> None:
     if not condition:
@@ -122,23 +120,15 @@ def _embedded_rule(part: EmbeddedRule, d: int) -> int:
 
 def _lifted(part: Any, d: int) -> int:
     """Any extension that mixes the vectors of the nearest points."""
-    require(0 < getattr(part, "n_nearest", 1) <= _MOST_NEAREST, "number of nearest landmarks")
     return _floats(part.vectors, (_points(part.points, d), None), "vectors")[1]
 
 
-def _linear_extension(part: LinearExtension, d: int) -> int:
-    require(0 <= part.ridge < math.inf, "ridge")
-    return _lifted(part, d)
-
-
 def _reconstruction_rule(part: ReconstructionRule, d: int) -> int:
-    require(0 < part.n_nearest <= _MOST_NEAREST, "number of nearest landmarks")
     k = _floats(part.scores, (_points(part.points, d), None), "scores")[1]
     return _floats(part.feedback, (k, k), "feedback")[0]
 
 
 def _kernel_extension(part: KernelExtension, d: int) -> int:
-    require(0 <= part.gamma < math.inf, "gamma")
     _floats(part.masses, (len(part.points),), "masses")
     return _lifted(part, d)
 
@@ -156,7 +146,6 @@ def _direction_extension(part: DirectionExtension, d: int) -> int:
 
 
 def _subspace_rule(part: SubspaceRule, d: int) -> int:
-    require(0 <= part.ridge < math.inf, "ridge")
     _floats(part.origin, (d,), "origin")
     _indices(part.labels, _points(part.atoms, d), part.n_clusters, "labels of the atoms")
     return part.n_clusters
@@ -165,9 +154,8 @@ def _subspace_rule(part: SubspaceRule, d: int) -> int:
 class Entry(NamedTuple):
     """One stored class. Its tag and its fields' stored names are the format, so they never change.
 
-    A field is `name:kind`, or `name=attribute:kind` where the class calls it something else. A kind is `int`,
-    `float`, `str`, `bool`, `array`, a tag, or a group of `SCHEMA`; `[kind]` is a list, `(kind)` a tuple,
-    `{kind}` a mapping, and `kind?` may be None. A field without a kind is a setting, which its class checks.
+    A field is `name:kind`, or `name=attribute:kind` where the class calls it something else. docs/models.md
+    lists the kinds. A field without one is a setting, which its class checks.
     """
 
     tag: str
@@ -202,18 +190,18 @@ SCHEMA = {
         Entry("Follow", NearestVote, "points:array labels:array n_clusters:int", _vote),
         Entry("EmbeddedRule", EmbeddedRule, "extension:extension rule:LinearRule", _embedded_rule),
         Entry("ReconstructionRule", ReconstructionRule,
-              "points:array scores:array feedback:array n_nearest:int", _reconstruction_rule),
+              "points:array scores:array feedback:array n_nearest:count", _reconstruction_rule),
         Entry("SubspaceRule", SubspaceRule,
-              "atoms:array origin:array labels:array n_clusters:int ridge:float", _subspace_rule),
+              "atoms:array origin:array labels:array n_clusters:int ridge:weight", _subspace_rule),
     ),
     "extension": (
         Entry("NeighborExtension", NeighborExtension, "points:array vectors:array", _lifted),
         Entry("CellExtension", CellExtension, "points:array vectors:array", _lifted),
-        Entry("AnchorExtension", AnchorExtension, "points:array vectors:array n_nearest:int", _lifted),
+        Entry("AnchorExtension", AnchorExtension, "points:array vectors:array n_nearest:count", _lifted),
         Entry("LinearExtension", LinearExtension,
-              "points:array vectors:array n_nearest:int ridge:float", _linear_extension),
+              "points:array vectors:array n_nearest:count ridge:weight", _lifted),
         Entry("KernelExtension", KernelExtension,
-              "points:array vectors:array masses:array gamma:float", _kernel_extension),
+              "points:array vectors:array masses:array gamma:weight", _kernel_extension),
         Entry("TreeExtension", TreeExtension,
               "directions:array thresholds:array vectors:array", _tree_extension),
         Entry("DirectionExtension", DirectionExtension,

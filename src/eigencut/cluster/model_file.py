@@ -22,7 +22,8 @@ from eigencut.data.tables.encoder import TableEncoder
 
 FORMAT = "eigencut model"
 VERSION = 1
-_SCALARS = {"int": int, "float": float | int, "str": str, "bool": bool}
+_SCALARS = {"int": int, "float": float | int, "str": str, "bool": bool, "count": int, "weight": float | int}
+_RANGES = {"count": (1, 10_001), "weight": (0, np.inf)}  # The upper end is excluded.
 
 
 class SavedModel(NamedTuple):
@@ -127,7 +128,8 @@ def _decode(node: Any, kind: str, archive: Any) -> Any:
         return (list if kind[0] == "[" else tuple)(_decode(item, inner, archive) for item in node)
     if not isinstance(node, dict):
         require(free or isinstance(node, _SCALARS.get(kind, ())), wrong)
-        return float(node) if kind == "float" else node
+        require(kind not in _RANGES or _RANGES[kind][0] <= node < _RANGES[kind][1], f"{kind}, {node}")
+        return float(node) if kind in ("float", "weight") else node
     if "items" in node:
         require(free or kind[0] == "{", wrong)
         return {key: _decode(item, inner, archive) for key, item in node["items"].items()}
