@@ -8,7 +8,17 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """The data or a setting cannot be used. The message names the cause and the place."""
+    """The data or a setting cannot be used. The message names the cause and the place.
+
+    Examples
+    --------
+    >>> from eigencut import InputError, metrics
+    >>> try:
+    ...     metrics.accuracy([0, 1], [0])
+    ... except InputError as error:
+    ...     print(error)
+    Expected two equally long lists of labels, not 2 and 1.
+    """
 
 
 class TooLargeError(InputError, MemoryError):
@@ -20,7 +30,15 @@ class MissingExtraError(ImportError):
 
 
 class EigencutWarning(UserWarning):
-    """Something about the data or the result that the user should act on."""
+    """Something about the data or the result that the user should act on.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from eigencut import EigencutWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", EigencutWarning)  # In this block, a fit raises it.
+    """
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -16,6 +16,24 @@ class Anchors(Affinity):
     """W = P diag(P'1)⁻¹ P', which is doubly stochastic and never formed.
 
     Row i of P sums to 1, with weights ∝ dist²_(s+1) − dist²_j on the s = `n_nearest` nearest landmarks.
+
+    Parameters
+    ----------
+    n_nearest : int
+        Landmarks a point.
+
+    References
+    ----------
+    Liu, He and Chang.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, graphs, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method="lsc", affinity=graphs.Anchors(4), n_landmarks=40)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     n_nearest: int = 5

@@ -19,6 +19,20 @@ class Entropic(Affinity):
     """p_j ∝ exp(−β dist_j²) over 3 × `perplexity` neighbours, averaged with the transpose.
 
     Each point's β makes the entropy of its p equal to log(perplexity).
+
+    Parameters
+    ----------
+    perplexity : float
+        Effective neighbours a point, at least 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, graphs, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, affinity=graphs.Entropic(perplexity=10))
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     perplexity: float = 30

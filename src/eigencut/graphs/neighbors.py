@@ -26,6 +26,15 @@ class Neighbors(Affinity):
         A number, in the data's units, gives w = exp(−dist² / 2σ²). "auto" takes σ as the median distance
         to the farthest neighbour. "self_tuning" gives w = exp(−dist² / σ_i σ_j), with σ_i the distance
         from point i to its seventh neighbour, so that dense and sparse regions are linked alike.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, graphs, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, affinity=graphs.Neighbors(15, sigma="self_tuning"))
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     n_neighbors: int = 10

@@ -37,6 +37,19 @@ class SpanningTrees(Affinity):
     jitter : float
         The deviation of the uniform noise on each coordinate, relative to the point's mean distance to
         its neighbours; in a window, to the nearest four. In d > 3 dimensions it is scaled by √(3/d).
+
+    References
+    ----------
+    Carreira-Perpiñán and Zemel.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, graphs, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, affinity=graphs.SpanningTrees(n_trees=5))
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     base: Neighbors | Window = field(default_factory=Neighbors)

@@ -23,6 +23,24 @@ def embedding(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes
 
     Up to three vectors are drawn as they are. More are projected on the plane in which the clusters' means
     come closest to lying on a circle, so rows between two clusters are drawn between them.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    labels : (n,) array, optional
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralEmbedding, plot
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> ax = plot.embedding(SpectralEmbedding().fit(X), y, ax=Figure().subplots())
     """
     own = getattr(model, "labels_", None)
     n = len(_fitted(model, "embedding_") if own is None else own)
@@ -47,7 +65,25 @@ def embedding(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes
 
 
 def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The eigenvalues in rising order. A jump after the k-th speaks for k clusters."""
+    """The eigenvalues in rising order. A jump after the k-th speaks for k clusters.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralEmbedding, plot
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> ax = plot.spectrum(SpectralEmbedding(5).fit(X), ax=Figure().subplots())
+    """
     values = np.asarray(_fitted(model, "eigenvalues_"))
     k = getattr(model, "n_clusters_", len(values))
     ranks = np.arange(1, len(values) + 1)
@@ -63,7 +99,23 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A bar for each cluster of a fitted model, or of an array of labels."""
+    """A bar for each cluster of a fitted model, or of an array of labels.
+
+    Parameters
+    ----------
+    model : fitted clustering, or (n,) array
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from eigencut import plot
+    >>> ax = plot.cluster_sizes([0, 0, 0, 1], ax=Figure().subplots())
+    """
     labels = _fitted(model, "labels_") if hasattr(model, "fit") else model
     values, sizes = np.unique(np.asarray(labels), return_counts=True)
     ax = _axes(ax)
@@ -81,7 +133,24 @@ def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def overlay(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
-    """An image with its segments tinted and outlined."""
+    """An image with its segments tinted and outlined.
+
+    Parameters
+    ----------
+    image : array of shape (rows, columns) or (rows, columns, channels)
+    labels : array of shape (rows, columns)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from eigencut import plot
+    >>> ax = plot.overlay([[0, 255], [0, 255]], [[0, 1], [0, 1]], ax=Figure().subplots())
+    """
     image, labels = np.asarray(image), np.asarray(labels)
     if labels.ndim != 2 or image.shape[:2] != labels.shape:
         raise InputError(f"The image has the shape {image.shape}, and the labels have {labels.shape}.")
@@ -94,9 +163,26 @@ def overlay(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
 def search_map(
     table: Any, x: str | None = None, y: str | None = None, score: str = "score", *, ax: Axes | None = None
 ) -> Axes:
-    """A heat map of `tune`'s result or table, with the best cell framed.
+    """A heat map of `tune`'s scores, with the best cell framed.
 
-    `x` and `y` default to the first two settings that vary. A cell shows the best over any other settings.
+    Parameters
+    ----------
+    table : result of `tune`, or its table
+    x, y : str, optional
+        By default, the first two settings that vary. A cell shows the best over any other settings.
+    score : str
+        The column to show.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from eigencut import plot
+    >>> ax = plot.search_map({"n_neighbors": [5, 10], "score": [0.7, 0.9]}, ax=Figure().subplots())
     """
     table = pd.DataFrame(getattr(table, "table", table))
     for name in (x, y, score):

@@ -26,6 +26,18 @@ class Segmenter:
         As for `segment_image`.
     video : bool
         Whether three axes mean a grey clip, and not a colour picture.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eigencut import Segmenter
+    >>> image = np.tile(np.uint8([0] * 20 + [255] * 10), (20, 1))
+    >>> segmenter, strokes = Segmenter(image), np.zeros(image.shape, int)
+    >>> segmenter.segment(2)[0, [0, -1]].tolist()
+    [0, 1]
+    >>> strokes[5:15, 5], strokes[5:15, 25] = 3, 7
+    >>> segmenter.segment(scribbles=strokes)[0, [0, -1]].tolist()
+    [3, 7]
     """
 
     def __init__(
@@ -43,7 +55,18 @@ class Segmenter:
         self._clip: Clip | None = None
 
     def segment(self, n_segments: int = 4, scribbles: Any = None) -> np.ndarray:
-        """Labels, as from `segment_image` or `segment_video`. Pass all the strokes each time."""
+        """Divide the picture or clip into segments.
+
+        Parameters
+        ----------
+        n_segments, scribbles
+            As for `segment_image` or `segment_video`. Pass all the strokes each time.
+
+        Returns
+        -------
+        int32 array
+            Labels, as from those functions.
+        """
         return self._segment(n_segments, scribbles, None)
 
     def _segment(self, n_segments: int, scribbles: Any, out: Any) -> Any:
@@ -94,6 +117,14 @@ def segment_image(
     -------
     int32 array of shape (rows, columns)
         Labels from 0, the largest segment first. Pixels that are left out have −1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eigencut import segment_image
+    >>> image = np.tile(np.uint8([0] * 20 + [255] * 10), (20, 1))
+    >>> segment_image(image, 2)[0, [0, -1]].tolist()
+    [0, 1]
     """
     checked = image_stack.of_image(image, mask)
     segmenter = Segmenter(checked.frames[0], mask=checked.mask, random_state=random_state, n_jobs=n_jobs)
@@ -112,8 +143,6 @@ def segment_video(
 ) -> Any:
     """Divide a clip into segments that keep their labels through time.
 
-    The other arguments are those of `segment_image`.
-
     Parameters
     ----------
     frames : array of shape (frames, rows, columns) or (frames, rows, columns, channels)
@@ -123,11 +152,21 @@ def segment_video(
     mask : array of shape (rows, columns) or (frames, rows, columns)
     out : array of shape (frames, rows, columns), of int32 or int64
         Receives the labels. Memory-map it for a long clip.
+    n_segments, random_state, n_jobs
+        As for `segment_image`.
 
     Returns
     -------
     int32 array of shape (frames, rows, columns)
         `out` if it is given, and otherwise a Dask array if `frames` is one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eigencut import segment_video
+    >>> frames = np.tile(np.uint8([0] * 20 + [255] * 10), (3, 20, 1))
+    >>> segment_video(frames, 2)[:, 0, [0, -1]].tolist()
+    [[0, 1], [0, 1], [0, 1]]
     """
     segmenter = Segmenter(frames, mask=mask, video=True, random_state=random_state, n_jobs=n_jobs)
     shape = segmenter._stack.shape

@@ -32,6 +32,19 @@ class KASP(GaussianMethod):
     partition : "landmarks" or "tree"
         "landmarks" takes the cells around the landmarks, which are k-means centres by default. "tree" takes
         the leaves of a random-projection tree that is cut at medians.
+
+    References
+    ----------
+    Yan, Huang and Jordan.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import KASP, SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method=KASP(), n_landmarks=40)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     partition: str = "landmarks"

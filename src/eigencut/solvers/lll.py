@@ -31,6 +31,19 @@ class LLL(Method):
         Above 16 dimensions it is 5: there, farther landmarks mostly belong to other clusters.
     ridge : float
         Regularisation of the weights, relative to the mean squared distance to those landmarks.
+
+    References
+    ----------
+    Vladymyrov and Carreira-Perpiñán, "Fast, Accurate Spectral Clustering Using Locally Linear Landmarks".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import LLL, SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method=LLL(n_nearest=4), n_landmarks=40)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     n_nearest: int | str = "auto"

@@ -15,6 +15,19 @@ class LSC(AnchorMethod):
 
     `landmarks="kmeans"` gives LSC-K and `landmarks="random"` LSC-R. Set the number of anchors a point with
     `affinity=graphs.Anchors(n_nearest)`.
+
+    References
+    ----------
+    Chen and Cai.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import LSC, SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method=LSC(), n_landmarks=40)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     name: ClassVar[str] = "lsc"

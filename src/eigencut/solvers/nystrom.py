@@ -28,6 +28,19 @@ class Nystrom(GaussianMethod):
         "orthogonal" finds the eigenvectors of W = K_nm K_mm⁺ K_mn, with the degrees of that W, at a cost of
         n m². "extension" solves on the landmarks alone and extends each vector by
         x(y) = Σ K(y, u) x(u) / ((1 − λ) Σ K(y, u)), at a cost of n m.
+
+    References
+    ----------
+    Fowlkes, Belongie, Chung and Malik. The "extension" form is that of the paper cited in `LLL`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import Nystrom, SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method=Nystrom(form="extension"), gamma=0.1)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     form: str = "orthogonal"

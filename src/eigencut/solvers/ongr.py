@@ -42,6 +42,19 @@ class ONGR(AnchorMethod):
     max_iter : int
     tol : float
         Stop when a step lowers the objective by less than `tol` for each cluster.
+
+    References
+    ----------
+    Han, Xiong and Nie, IJCAI 2017.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import ONGR, SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2, method=ONGR(coupling=0.1), n_landmarks=40)
+    >>> metrics.accuracy(y, model.fit_predict(X))
+    1.0
     """
 
     coupling: float = 0.01

@@ -57,6 +57,19 @@ class SSSC(Method):
         α in min ½‖y − Xc‖² + α‖c‖₁, below 1. A higher one gives sparser codes.
     ridge : float
         Regularisation of the codes of the other rows.
+
+    References
+    ----------
+    Peng, Zhang and Yi.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.linalg import block_diag
+    >>> from eigencut import SSSC, SpectralClustering, metrics
+    >>> X = block_diag(*np.random.default_rng(0).normal(size=(2, 50, 4)))  # Two orthogonal subspaces
+    >>> metrics.accuracy([0] * 50 + [1] * 50, SpectralClustering(2, method=SSSC()).fit_predict(X))
+    1.0
     """
 
     penalty: float = 0.05

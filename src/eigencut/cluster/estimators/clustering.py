@@ -64,6 +64,23 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         Ascending, the zero included.
     report_
         `str(report_)` says what was done, and anything odd in the data.
+    affinity_matrix_ : (n, n) sparse matrix
+        The graph, where it is stored.
+    objective_history_ : array or None
+        ONGR's objective at each step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = SpectralClustering(2).fit(X)
+    >>> metrics.accuracy(y, model.labels_)
+    1.0
+    >>> model.predict(X[:5]).shape, model.predict_proba(X[:5]).shape
+    ((5,), (5, 2))
+    >>> model.recut(3).n_clusters_
+    3
     """
 
     def __init__(
@@ -110,7 +127,24 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
-        """Cluster X. `must_link` and `cannot_link` are pairs of row numbers, shape (r, 2). `y` is ignored."""
+        """Cluster X, and return the model.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, DataFrame, memory map or Dask collection
+            Or an (n, n) graph, with a precomputed `affinity`.
+        y : ignored
+        must_link, cannot_link : (r, 2) array, optional
+            Pairs of row numbers that belong together, or apart.
+
+        Examples
+        --------
+        >>> from eigencut import SpectralClustering
+        >>> X = [[x] for x in [*range(20), *range(100, 120)]]
+        >>> labels = SpectralClustering(2).fit(X, cannot_link=[(0, 1)]).labels_
+        >>> print(labels[0] == labels[1])
+        False
+        """
         with running(self.n_jobs, self.verbose):
             table = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
@@ -119,17 +153,45 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each new row."""
+        """The cluster of each new row.
+
+        Parameters
+        ----------
+        X : (m, d) table
+
+        Returns
+        -------
+        (m,) array of int
+        """
         with threads(self.n_jobs):
             return self._predictor().labels(self._new_table(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated."""
+        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated.
+
+        Parameters
+        ----------
+        X : (m, d) table
+
+        Returns
+        -------
+        (m, n_clusters_) array
+        """
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._new_table(X))
 
     def recut(self, n_clusters: int | str) -> Self:
-        """Label the fitted rows again with another number of clusters, reusing the graph and the vectors."""
+        """Label the fitted rows again with another number of clusters, reusing the graph and the vectors.
+
+        Parameters
+        ----------
+        n_clusters : int or "auto"
+
+        Returns
+        -------
+        self
+            Changed in place.
+        """
         check_is_fitted(self)
         if self._state is None:
             raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
@@ -139,7 +201,12 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             return self._adopt(*pipeline.recut(self._state, count))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one .npz file, which `eigencut.load` reads."""
+        """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         check_is_fitted(self)
         names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
         fitted = int(self.n_features_in_), names, self._encoder, self._clustering
@@ -184,7 +251,29 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
 
 def load(path: str | PathLike[str]) -> SpectralClustering:
-    """Read a model that `save` wrote. It predicts as before, and loading runs no code from the file."""
+    """Read a model that `save` wrote. It predicts as before, and loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    SpectralClustering
+        Fitted, but without its graph, so it cannot `recut`.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, load, metrics
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> with TemporaryDirectory() as folder:
+    ...     SpectralClustering(2).fit(X).save(f"{folder}/model.npz")
+    ...     model = load(f"{folder}/model.npz")
+    >>> metrics.accuracy(y, model.predict(X))
+    1.0
+    """
     saved = read_model(Path(path), SpectralClustering().get_params(False))
     # These two suited the machine and the run that made the file.
     model = SpectralClustering(**saved.parameters).set_params(n_jobs=None, verbose=False)

@@ -23,8 +23,31 @@ from eigencut.geometry.prediction import NeighborExtension
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
     """Laplacian eigenmaps: eigenvectors 2 to `n_components` + 1 of L x = λ D x, scaled to x'Dx = 1.
 
-    The arguments are those of `SpectralClustering`. `eigenvalues_` has `n_components` + 1 entries, the zero
-    included.
+    Parameters
+    ----------
+    n_components : int
+        Coordinates a row. The constant vector is left out.
+    method, affinity, metric, n_landmarks, landmarks, n_neighbors, gamma, eigen_solver, eigen_tol
+        As in `SpectralClustering`.
+    random_state, n_jobs, verbose
+        Likewise.
+
+    Attributes
+    ----------
+    embedding_ : (n, n_components) array
+    eigenvalues_ : (n_components + 1,) array
+        Ascending, the zero included.
+    affinity_matrix_, report_
+        As in `SpectralClustering`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_s_curve
+    >>> from eigencut import SpectralEmbedding
+    >>> X, _ = make_s_curve(300, random_state=0)
+    >>> model = SpectralEmbedding(2)
+    >>> model.fit_transform(X).shape, model.transform(X[:5]).shape
+    ((300, 2), (5, 2))
     """
 
     def __init__(
@@ -59,6 +82,13 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Embed X, and return the model.
+
+        Parameters
+        ----------
+        X, y
+            As in `SpectralClustering.fit`.
+        """
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
         with running(self.n_jobs, self.verbose):
@@ -88,10 +118,26 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Embed X, and return `embedding_`.
+
+        Parameters
+        ----------
+        X, y
+            As in `SpectralClustering.fit`.
+        """
         return self.fit(X).embedding_
 
     def transform(self, X: Any) -> np.ndarray:
-        """Embed new rows."""
+        """Embed new rows.
+
+        Parameters
+        ----------
+        X : (m, d) table
+
+        Returns
+        -------
+        (m, n_components) array
+        """
         return self._embed(self._new_table(X), self.embedding_.dtype)
 
     @property

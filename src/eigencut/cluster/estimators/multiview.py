@@ -27,7 +27,7 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
     ----------
     n_clusters : int or "auto"
     method : "auto", "lll" or "exact"
-        "lll" and "exact" are affinity aggregation (Huang, Chuang and Chen): they cluster Σ v_j² W_j, where
+        "lll" and "exact" are affinity aggregation: they cluster Σ v_j² W_j, where
         W_j is the graph of view j and v its weight. On tables and graphs of neighbours, "auto" instead
         links the rows that are nearest by Σ v_j² dist_j², which usually gives better clusters.
     affinity, metric
@@ -41,6 +41,20 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
         v, which sums to 1. It does not depend on the views' units.
     labels_, n_clusters_, embedding_, eigenvalues_, report_
         As in `SpectralClustering`.
+
+    References
+    ----------
+    Huang, Chuang and Chen, for affinity aggregation.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import MultiViewSpectralClustering, metrics
+    >>> X, y = make_blobs(200, centers=[[0] * 5, [20] * 5], random_state=0)
+    >>> views = [X[:, :2], X[:, 2:]]
+    >>> model = MultiViewSpectralClustering(2).fit(views)
+    >>> metrics.accuracy(y, model.predict(views)), model.predict_proba(views).shape, model.weights_.shape
+    (1.0, (200, 2), (2,))
     """
 
     def __init__(
@@ -73,7 +87,15 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
-        """Cluster a list of tables or graphs of the same rows. The pairs are as in `SpectralClustering`."""
+        """Cluster the rows, and return the model.
+
+        Parameters
+        ----------
+        X : list of tables or graphs
+            The views, all of the same rows.
+        y, must_link, cannot_link
+            As in `SpectralClustering.fit`.
+        """
         with running(self.n_jobs, self.verbose):
             tables = _tables(X)
             n_rows = tables[0].shape[0]
@@ -100,12 +122,30 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each new row, given in every view."""
+        """The cluster of each new row, given in every view.
+
+        Parameters
+        ----------
+        X : list of tables, each of m rows
+
+        Returns
+        -------
+        (m,) array of int
+        """
         with threads(self.n_jobs):
             return self._predictor().labels(self._joint_points(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated."""
+        """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated.
+
+        Parameters
+        ----------
+        X : list of tables, each of m rows
+
+        Returns
+        -------
+        (m, n_clusters_) array
+        """
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._joint_points(X))
 

@@ -60,6 +60,22 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     y : labels, optional
         With labels the score is accuracy. Mark rows that have none with −1, None or NaN. Without any, the
         score is modularity on one reference graph, plus up to 2 for clearly separated clusters.
+
+    Returns
+    -------
+    table : DataFrame
+        A row for each combination: its settings, then `score`.
+    best_model : SpectralClustering
+        Fitted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from eigencut import SpectralClustering, tune
+    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> table, best_model = tune(SpectralClustering(), X, {"n_clusters": [2, 4]}, y)
+    >>> len(table), best_model.n_clusters_
+    (2, 2)
     """
     if not isinstance(model, SpectralClustering):
         kind = type(model)

@@ -40,6 +40,15 @@ class Window(Affinity):
     time_weight : float or "auto"
         In a clip, the factor on the two links in time. At 1, time is so cheap to cut that a still
         background changes label. "auto" balances them against the window.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eigencut import SpectralClustering, graphs, metrics
+    >>> image = np.tile([0] * 10 + [255] * 10, (12, 1))
+    >>> model = SpectralClustering(2, method="lll", affinity=graphs.Window(image.shape, radius=2))
+    >>> metrics.accuracy(image, model.fit_predict(image.reshape(-1, 1)))
+    1.0
     """
 
     shape: tuple[int, ...]
