@@ -1,14 +1,28 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= 3.15
+OLDEST_PYTHON ?= 3.11
+# Two workers compile different kernels at the same time, which shortens a first run.
+PYTEST_FLAGS ?= -q -n 2 --dist loadfile
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-versions test-newest test-lowest lint bench
 
 demo: .venv/.core
 	$(BIN)/eigencut demo
 
-# Two workers compile different kernels at the same time, which shortens a first run.
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# Each in a new environment. A Python is a version, which uv finds or downloads, or a path.
+test-versions: test-newest test-lowest
+test-newest: INTERPRETER = $(NEWEST_PYTHON)
+test-lowest: INTERPRETER = $(OLDEST_PYTHON)
+test-lowest: BOUNDS = --resolution lowest-direct
+test-newest test-lowest: test-%: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python "$(INTERPRETER)" build/$*
+	$(BIN)/uv pip install --quiet --python build/$* $(BOUNDS) -e ".[video,parquet,dask]"
+	$(BIN)/uv pip install --quiet --python build/$* -e ".[dev]"
+	NUMBA_CACHE_DIR="$(CURDIR)/build/$*/numba" build/$*/bin/pytest $(PYTEST_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -21,6 +35,9 @@ bench: .venv/.bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
