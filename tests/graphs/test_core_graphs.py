@@ -140,3 +140,10 @@ def test_the_reaching_graph_adds_weak_links_to_farther_neighbors():
     expected = reference.symmetric(reference.neighbors(POINTS, 24)[0][:, 12:], np.ones((120, 12)))
     np.testing.assert_array_equal(added > 1e-9, expected > 0)
     np.testing.assert_allclose(added.sum(axis=1), 0.1 * near.degrees(), rtol=0.3)
+
+
+def test_subnormal_weights_do_not_overflow_when_normalised():
+    graph = SparseGraph.of_matrix(np.kron(np.diag([1, 1e-320, 0]), 1 - np.eye(2)))
+    assert np.isfinite(np.square(graph.inverse_roots())).all()
+    normalized = graph.normalized_matmat(np.eye(6))
+    assert normalized[0, 1] == 1 and 0 < normalized[2, 3] <= 1 and not normalized[4:].any()

@@ -60,8 +60,8 @@ class Graph(ABC):
 
     def inverse_roots(self) -> np.ndarray:
         """The diagonal of D^(-1/2), with 0 for an isolated node."""
-        roots = np.sqrt(np.maximum(self.degrees(), 0))
-        return np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0)
+        degrees = self.degrees()  # Below `tiny`, the product of two entries would overflow.
+        return np.where(degrees > 0, 1 / np.sqrt(np.maximum(degrees, np.finfo(float).tiny)), 0)
 
     def normalized_matmat(self, values: np.ndarray) -> np.ndarray:
         """D^(-1/2) W D^(-1/2) V."""
