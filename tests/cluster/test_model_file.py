@@ -128,7 +128,7 @@ def test_settings_objects_names_and_sparse_rows_survive(tmp_path):
     with pytest.raises(InputError, match="names"):
         load(tmp_path / "model.npz").predict(frame.rename(columns={"a": "z"}))
 
-    words = sp.random_array((80, 3000), density=0.05, format="csr", rng=0)
+    words = sp.random_array((80, 3000), density=0.05, format="csr", random_state=0)
     model = SpectralClustering(2, metric="cosine", random_state=np.random.default_rng(0)).fit(words)
     model.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(load(tmp_path / "model.npz").predict(words), model.predict(words))

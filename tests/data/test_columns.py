@@ -137,7 +137,7 @@ def test_an_array_without_numbers_is_refused(tmp_path, array):
 
 
 def test_sparse_matrices_are_read_and_checked(tmp_path):
-    matrix = sp.random_array((20, 30), density=0.2, format="csr", rng=0)
+    matrix = sp.random_array((20, 30), density=0.2, format="csr", random_state=0)
     sp.save_npz(tmp_path / "x.npz", matrix)
     assert (matrix != read_dataset(tmp_path / "x.npz").X).nnz == 0
     matrix.indices[3] = 10**6
