@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
-from shapes import blobs, communities, topics
+from shapes import blobs, communities
 from sklearn import cluster
 from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
@@ -27,12 +27,11 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 def test_works_in_a_pipeline():
+    points, labels = blobs([90, 60, 50], 3, 20, 0)  # No column is only noise, which scaling would blow up.
     steps = StandardScaler(), SpectralEmbedding(2, method="lll"), cluster.KMeans(3, n_init=3, random_state=0)
-    assert accuracy(LABELS, make_pipeline(*steps).fit_predict(POINTS)) > 0.98
-    assert (
-        accuracy(LABELS, make_pipeline(StandardScaler(), SpectralClustering(3)).fit(POINTS).predict(POINTS))
-        > 0.98
-    )
+    assert accuracy(labels, make_pipeline(*steps).fit_predict(points)) == 1
+    model = make_pipeline(StandardScaler(), SpectralClustering(3)).fit(points)
+    assert accuracy(labels, model.predict(points)) == 1
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -59,10 +58,10 @@ def test_works_in_a_pipeline():
 )
 def test_calls_written_for_scikit_learn(settings):
     data = cdist(POINTS, POINTS) if settings.get("affinity") == "precomputed_nearest_neighbors" else POINTS
-    theirs, ours = (
-        kind(3, **settings).fit(data) for kind in (cluster.SpectralClustering, SpectralClustering)
-    )
-    assert accuracy(theirs.labels_, ours.labels_) > 0.98
+    # Only the call is compared. On a graph in components, scikit-learn's labels vary with the processor.
+    cluster.SpectralClustering(3, **settings).fit(data)
+    ours = SpectralClustering(3, **settings).fit(data)
+    assert accuracy(LABELS, ours.labels_) > 0.98
     assert ours.affinity_matrix_.shape == (200, 200)
 
 
@@ -131,12 +130,12 @@ def test_wide_sparse_documents():
 
 @pytest.mark.parametrize("d", [16, 200])
 def test_cosine_ignores_lengths(d):
-    points, labels = topics(600, d, 3, 0)
+    points, labels = blobs([300, 200, 100], d, 30, 0)
     lengths = 10 ** np.random.default_rng(0).uniform(-30, 30, (600, 1))
     plain, scaled = (
         SpectralClustering(3, metric="cosine").fit_predict(x) for x in (points, points * lengths)
     )
-    assert accuracy(plain, scaled) > 0.99 and accuracy(labels, scaled) > 0.9
+    assert accuracy(labels, plain) == accuracy(labels, scaled) == 1
 
 
 def test_the_input_is_left_as_it_was():

@@ -76,18 +76,19 @@ def test_graphs_and_tables_can_be_mixed(affinity):
         model.predict(given)
 
 
-@pytest.mark.parametrize("affinity", ["auto", "precomputed", ["auto", "precomputed", "auto"]], ids=str)
+@pytest.mark.parametrize("affinity", ["auto", "precomputed", ["auto", "precomputed"] * 2 + ["auto"]], ids=str)
 def test_views_that_see_different_things_are_all_heard(affinity):
     rng, y = np.random.default_rng(0), np.arange(600) % 4
-    tables = [rng.normal(size=(600, d)) + 6 * np.eye(d)[seen] for d, seen in [(2, y % 2), (5, y // 2)]]
-    kinds = np.broadcast_to(affinity, 3)
+    # Two views see each thing. Among views that all disagree, nothing marks one as the noise.
+    tables = [rng.normal(size=(600, d)) + 10 * np.eye(d)[seen] for d, seen in [(2, y % 2), (5, y // 2)] * 2]
+    kinds = np.broadcast_to(affinity, 5)
     given = [
         x if kind == "auto" else graph_of(x)
         for x, kind in zip([*tables, rng.random((600, 2))], kinds, strict=True)
     ]
     model = MultiViewSpectralClustering(4, affinity=affinity).fit(given)
     assert accuracy(y, model.labels_) > 0.98
-    assert model.weights_.argmin() == 2
+    assert model.weights_.argmin() == 4
 
 
 def test_sparse_layers_of_a_network_are_summed():
@@ -178,12 +179,17 @@ def test_graphs_in_far_more_components_than_clusters_keep_them_whole():
     assert not np.ptp(labels.reshape(60, 10), axis=1).any()
 
 
-def test_only_an_unsettled_cut_gets_farther_neighbours():
-    def widened(tables, **settings):
-        report = MultiViewSpectralClustering(**settings).fit(tables).report_
-        return any("farther neighbours" in choice for choice in report.choices)
+def test_only_an_unsettled_cut_gets_farther_neighbours(monkeypatch):
+    y = np.arange(900) % 3
+    tables = list(12 * np.eye(3)[y] + np.random.default_rng(0).normal(size=(2, 900, 3)))
 
-    shapeless = list(np.random.default_rng(0).normal(size=(2, 900, 6)))
-    assert widened(shapeless, n_clusters=8)
-    assert not widened(shapeless, n_clusters=8, n_neighbors=12)
-    assert not widened([np.repeat(9 * np.eye(3), 300, axis=0) + shapeless[0][:, :3]] * 2, n_clusters=3)
+    def widened(**settings):
+        model = MultiViewSpectralClustering(3, **settings).fit(tables)
+        assert accuracy(y, model.labels_) == 1
+        return any("farther neighbours" in choice for choice in model.report_.choices)
+
+    assert not widened()
+    # No data makes two searches disagree for certain, so ask for more agreement than there can be.
+    monkeypatch.setattr(multiview, "_SETTLED_CUT", 1.1)
+    assert widened()
+    assert not widened(n_neighbors=12)

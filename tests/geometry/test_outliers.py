@@ -8,7 +8,7 @@ from eigencut.metrics import accuracy
 
 @pytest.mark.parametrize("seed", range(3))
 def test_stray_points_do_not_bridge_thin_rings(seed):
-    X, y = rings_and_blobs(3000, seed)
+    X, y = rings_and_blobs(10_000, seed)  # With few points, a ring has gaps of its own.
     model = SpectralClustering(11).fit(X)
     assert accuracy(y, model.labels_) > 0.99
     assert "thin tails" in str(model.report_)

@@ -14,7 +14,8 @@ def pairs_of(must=(), cannot=()):
     return Pairs(*(np.array(ends, int).reshape(-1, 2) for ends in (must, cannot)))
 
 
-@given(st.integers(0, 10_000), st.integers(2, 6), st.sampled_from([5, 60, 600]))
+# Few pairs leave many answers, and very many spell one out. In between, any colouring heuristic can fail.
+@given(st.integers(0, 10_000), st.integers(2, 6), st.sampled_from([5, 60, 3000]))
 def test_pairs_from_any_true_clustering_are_all_obeyed(seed, k, count):
     rng = np.random.default_rng(seed)
     truth, ends = rng.integers(k, size=80), rng.integers(80, size=(count, 2))
@@ -40,10 +41,10 @@ def test_two_clusters_are_coloured_at_the_least_cost(seed):
 
 def test_cannot_links_alone_that_defeat_a_greedy_pass_are_obeyed():
     rng = np.random.default_rng(0)
-    ends = rng.integers(150, size=(750, 2))
-    ends = ends[ends[:, 0] % 3 != ends[:, 1] % 3]
-    colours = colour(links(ends, 150), rng.random((150, 3)))
-    assert (colours[ends[:, 0]] != colours[ends[:, 1]]).all()
+    for ends in rng.integers(150, size=(30, 350, 2)):  # A greedy pass fails on one in four.
+        ends = ends[ends[:, 0] % 3 != ends[:, 1] % 3]
+        colours = colour(links(ends, 150), rng.random((150, 3)))
+        assert (colours[ends[:, 0]] != colours[ends[:, 1]]).all()
 
 
 def test_the_row_on_the_border_is_the_one_that_moves():

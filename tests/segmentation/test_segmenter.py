@@ -12,6 +12,7 @@ from eigencut.segmentation import clip, frame_chunk
 
 TRUTH = landscape()
 IMAGE = painted(TRUTH)
+GREY = painted(TRUTH, noise=2)[..., 2:]  # Its segments are only 20 apart.
 
 
 @pytest.mark.parametrize(
@@ -24,8 +25,8 @@ IMAGE = painted(TRUTH)
         IMAGE.astype(">u2") * 257,
         IMAGE.astype(np.float16),
         IMAGE * 1e-12,
-        IMAGE[..., 2] + 1e12,
-        IMAGE[..., 2:].astype(np.int16) - 200,
+        GREY[..., 0] + 1e12,
+        GREY.astype(np.int16) - 200,
         np.dstack([IMAGE, IMAGE]),
         np.asfortranarray(IMAGE),
         IMAGE.tolist(),
@@ -100,6 +101,8 @@ def test_what_is_left_out_has_no_say(how):
     np.testing.assert_array_equal(labels, segment(1e9))
     np.testing.assert_array_equal(labels >= 0, inside)
     assert labels.max() == 5
+    inside[2, 3] = False  # The lone pixel may fairly take one of the six segments.
+    labels = segment(np.nan)
     assert metrics.accuracy(TRUTH[inside] > 1, np.isin(labels, labels[[18, 36], [24, 60]])[inside]) > 0.99
 
 

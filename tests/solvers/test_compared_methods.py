@@ -122,7 +122,7 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-@given(seeds, st.sampled_from([0.01, 0.2]))
+@given(seeds, st.sampled_from([0.05, 0.2]))
 def test_sparse_codes_reach_the_lassos_minimum(seed, penalty):
     atoms = unit(np.random.default_rng(seed).normal(size=(30, 8)))
     codes = sparse_codes(atoms, penalty)

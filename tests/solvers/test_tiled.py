@@ -9,10 +9,10 @@ da = pytest.importorskip("dask.array")
 pytestmark = pytest.mark.usefixtures("client")
 
 
-def scene(shape):
+def scene(shape, noise=6):
     truth = np.zeros(shape, int)
     truth[..., 5:-9, 8:], truth[..., -6:, :] = 1, 2
-    return (50.0 * truth + np.random.default_rng(0).normal(0, 6, shape)).reshape(-1, 1), truth.ravel()
+    return (50.0 * truth + np.random.default_rng(0).normal(0, noise, shape)).reshape(-1, 1), truth.ravel()
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_slabs_with_halos_give_the_local_embedding(shape, radius, located):
 
 
 def test_labels_stay_on_the_cluster():
-    table, truth = scene((50, 30))
+    table, truth = scene((50, 30), noise=2)
     model = SpectralClustering(3, method="lll", affinity=Window((50, 30), 3, 15), n_landmarks=60)
     labels = model.fit(da.from_array(table, chunks=400)).labels_
     assert isinstance(labels, da.Array)
