@@ -142,4 +142,4 @@ def test_the_components_of_a_sum(factors, count):
     layers = [np.kron(np.eye(3), 1 - np.eye(2)), np.zeros((6, 6)), 1 - np.eye(6)]
     layers[1][[1, 2], [2, 1]] = 1
     graph = Layers([SparseGraph.of_matrix(layer) for layer in layers]).weighted(np.array(factors, float))
-    assert len(set(graph.components)) == count
+    assert len(set(graph.components())) == count

@@ -127,7 +127,7 @@ def test_graphs_of_many_edges_a_node(seed, n_groups, bridged, with_isolated):
     matrix = np.pad(half + half.T, (0, int(with_isolated)))
     graph = SparseGraph.of_matrix(matrix)
     count, components = connected_components(matrix)
-    assert len(set(graph.components)) == count == len(set(zip(graph.components, components, strict=True)))
+    assert len(set(graph.components())) == count == len(set(zip(graph.components(), components, strict=True)))
     shape = len(matrix), 3
     coding = Coding(rng.integers(40, size=shape, dtype=np.int32), rng.random(shape, np.float32), 40)
     basis = coding.tocsr().toarray()
