@@ -74,6 +74,7 @@ class SumOfViews(Affinity):
 @dataclass(frozen=True, eq=False)
 class Weighed:
     clustering: Clustering
+    state: FitState
     weights: np.ndarray
     joint: JointSpace | None  # What the clustering's predictor takes. None where new rows have no meaning.
 
@@ -123,11 +124,13 @@ def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs:
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
     clustering, state = _cut(state)
     if state.plan.selects_nodes and (wider := _wider_if_unsettled(state, clustering)):
-        clustering = _cut(wider)[0]
+        clustering, state = _cut(wider)
     if embedded or joint is None:
         clustering, joint = replace(clustering, predictor=None), None
     width = None if joint is None else sum(table.shape[1] for table in tables)
-    return Weighed(replace(clustering, report=replace(clustering.report, n_columns=width)), weights, joint)
+    return Weighed(
+        replace(clustering, report=replace(clustering.report, n_columns=width)), state, weights, joint
+    )
 
 
 def _cut(state: FitState) -> tuple[Clustering, FitState]:
@@ -146,16 +149,18 @@ def _wider_if_unsettled(state: FitState, clustering: Clustering) -> FitState | N
     plan, nodes, k = state.plan, state.nodes, clustering.n_clusters
     assert isinstance(plan.affinity, Adaptive)
     reach = min(REACH, nodes.count // k)
-    if plan.labeler != "cut_search" or plan.affinity.fixed or reach < 2 * plan.affinity.n_neighbors:
+    if plan.labeler != "cut_search" or plan.affinity.fixed or reach < 2 * plan.affinity.count(nodes.located):
         return None
     with progress.stage("labels"), progress.recording():
-        again = pipeline.partition(
-            replace(state, plan=plan.with_options(seed=plan.options.seed + 1)), k
-        ).labels
-    if (
-        accuracy(clustering.labels, again if nodes.row_to_node is None else again[nodes.row_to_node])
-        >= _SETTLED_CUT
-    ):
+        again = pipeline.cut(
+            FitState(
+                replace(plan.with_options(seed=plan.options.seed + 1), n_clusters=k),
+                nodes,
+                state.graph,
+                state.embedding,
+            )
+        )[0].labels
+    if accuracy(clustering.labels, again) >= _SETTLED_CUT:
         return None
     progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
     wider = LongRange(plan.affinity.n_neighbors, reach=reach)

@@ -10,7 +10,7 @@ from eigencut.cluster.plan import Plan
 from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source, as_source
-from eigencut.geometry import outliers, sampling
+from eigencut.geometry import sampling
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.coverage import FEWEST_KINDS, Coverage, GroupCoverage
 from eigencut.geometry.distinct import distinct_rows
@@ -22,7 +22,6 @@ from eigencut.solvers.tiled import sample_grid
 
 _RAW_SAMPLE_VALUES = 2**24
 _SPACE_ROWS = 8192
-_POINTS_PER_CLUSTER = 100
 _ARRANGED_POINTS = 15_000  # Fewer fit in cache in any order.
 
 
@@ -34,7 +33,7 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
         grid = sample_grid(plan.affinity, X, options.n_landmarks, plan.landmarks, options.seed, plan.cosine)
         return Nodes(len(grid), grid, source=X)
     if plan.selects_nodes or (plan.streams and pairs is None):
-        size = selection(plan)[0]
+        size = sample_size(plan)
         if size < plan.n_rows or distributed:
             source, sample = _announced(as_source(X)), sampling.choose_rows(plan.n_rows, size, options.rng(5))
             return (
@@ -44,16 +43,12 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
             )
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, whole(X, plan))
-    if not plan.selects_nodes:
-        return Nodes.of(geometry, pairs)
-    return _without_tails(_distinct(geometry, pairs), plan)
+    return distinct_nodes(geometry, pairs) if plan.selects_nodes else Nodes.of(geometry, pairs)
 
 
-def selection(plan: Plan) -> tuple[int, int | None]:
-    """Equal for plans that choose the same rows as nodes: the sample's size, and k where it matters."""
-    n, d, k = plan.n_rows, plan.n_dimensions or plan.n_columns, plan.n_clusters
-    trims = plan.selects_nodes and d <= outliers.MOST_DIMENSIONS and n >= outliers.FEWEST_POINTS
-    return sampling.sample_size(n, d, k or 0, plan.n_vectors(k)), k if trims else None
+def sample_size(plan: Plan) -> int:
+    n_dimensions, k = plan.n_dimensions or plan.n_columns, plan.n_clusters
+    return sampling.sample_size(plan.n_rows, n_dimensions, k or 0, plan.n_vectors(k))
 
 
 def whole(X: Matrix | Source, plan: Plan) -> Matrix:
@@ -126,31 +121,31 @@ def _sampled(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None
         memory.require(16 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
-    distinct = _distinct(geometry, pairs and pairs.among(sample), is_part)
-    nodes, coverage = _without_tails(distinct, plan), Coverage() if is_part else None
+    nodes = distinct_nodes(geometry, pairs and pairs.among(sample), is_part)
+    coverage = Coverage() if is_part else None
     if is_part and _has_distinct(nodes.located, max(plan.n_clusters or 0, FEWEST_KINDS)):
         plan.affinity.check(nodes.count)
-        nodes.located.neighbors(plan.affinity.n_neighbors)  # One search, wide enough for the graph too.
+        nodes.located.neighbors(
+            plan.affinity.count(nodes.located)
+        )  # One search, wide enough for the graph too.
         coverage = GroupCoverage(nodes.located, plan.n_rows)
     row_to_node, uncovered = sampling.assign_to_nearest(source, nodes, sample, coverage)
     if (
         coverage
         and uncovered
-        and len(extra := np.setdiff1d(coverage.missed_rows(uncovered, distinct.located), sample))
+        and len(extra := np.setdiff1d(coverage.missed_rows(uncovered, nodes.located), sample))
     ):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         sample, order = np.unique(np.r_[sample, extra], return_index=True)
         points = np.r_[geometry.points, source.take(extra, geometry.space.transform)][order]
-        nodes = _without_tails(
-            _distinct(replace(geometry, points=points), pairs and pairs.among(sample), True), plan
-        )
+        nodes = distinct_nodes(replace(geometry, points=points), pairs and pairs.among(sample), True)
         row_to_node = sampling.assign_to_nearest(source, nodes, sample).row_to_node
     if is_part:
         progress.choice(
             f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
         )
     node_to_row = sample if nodes.node_to_row is None else sample[nodes.node_to_row]
-    return Nodes(nodes.count, nodes.geometry, pairs, row_to_node, node_to_row, is_part or nodes.sampled)
+    return Nodes(nodes.count, nodes.geometry, pairs, row_to_node, node_to_row, is_part)
 
 
 def _subset(nodes: Nodes, geometry: Geometry, kept: np.ndarray, numbers: np.ndarray) -> Nodes:
@@ -160,7 +155,7 @@ def _subset(nodes: Nodes, geometry: Geometry, kept: np.ndarray, numbers: np.ndar
     return Nodes(len(geometry), geometry, nodes.row_pairs, row_to_node, node_to_row)
 
 
-def _distinct(geometry: Geometry, pairs: Pairs | None, is_sample: bool = False) -> Nodes:
+def distinct_nodes(geometry: Geometry, pairs: Pairs | None, is_sample: bool = False) -> Nodes:
     """One node for each kind of row, since copies would fill each other's neighbour lists."""
     nodes = Nodes.of(geometry, pairs)
     with progress.stage("coordinates"):
@@ -180,25 +175,3 @@ def _distinct(geometry: Geometry, pairs: Pairs | None, is_sample: bool = False) 
     numbers = np.empty(len(order), np.int32)
     numbers[order] = np.arange(len(order))
     return _subset(nodes, arranged, order, numbers)
-
-
-def _without_tails(nodes: Nodes, plan: Plan) -> Nodes:
-    """Low-density points would bridge valleys, so they are assigned to the nearest of the rest."""
-    # An embedding owes each row a place of its own, and many small clusters have no points to spare.
-    if plan.labeler is None or nodes.count < _POINTS_PER_CLUSTER * (plan.n_clusters or 0):
-        return nodes
-    geometry = nodes.located
-    thin = outliers.low_density(geometry)
-    if nodes.pairs is not None:
-        thin[nodes.pairs.rows()] = False
-    if not thin.any():
-        return nodes
-    progress.choice(
-        "Points in the clusters' thin tails were left out of the graph, and follow their nearest."
-    )
-    weights = None if geometry.weights is None else geometry.weights[~thin]
-    rest = replace(geometry, points=geometry.points[~thin], weights=weights)
-    numbers = np.cumsum(~thin, dtype=np.int32) - 1
-    with progress.stage("neighbours"):
-        numbers[thin] = rest.index.query(geometry.points[thin], 1).indices[:, 0]
-    return replace(_subset(nodes, rest, np.flatnonzero(~thin), numbers), sampled=True)

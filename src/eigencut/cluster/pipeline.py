@@ -6,25 +6,30 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.cluster.nodes import require_distinct, select_nodes, whole
+from eigencut.cluster.nodes import distinct_nodes, require_distinct, select_nodes, whole
 from eigencut.cluster.plan import Plan, note_ignored, on_dask
 from eigencut.cluster.results import Clustering, FitState, finish
 from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs, check_pairs
 from eigencut.data.sources import Source
 from eigencut.geometry.nodes import Nodes
-from eigencut.graphs.adaptive import Adaptive
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition import LABELERS
 from eigencut.partition.base import Partition, without_empty
-from eigencut.partition.choose_k import rank_cluster_counts
+from eigencut.partition.choose_k import choose_k
 from eigencut.partition.constrained_embedding import constrained_labels, spare_vectors
+from eigencut.partition.cut_search import cut_search
 from eigencut.partition.enforce import enforce_constraints
-from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Options
+from eigencut.partition.hierarchy import Level
+from eigencut.partition.multilevel import modularity
+from eigencut.partition.prepared import Prepared, prepare_graph
+
+_EAGER_VECTORS = 48  # The cut search needs no more. The rest wait until someone reads them.
+_TOUCHING = 0.01  # Of the weight, between clusters.
 
 
 def prepare(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> FitState:
@@ -40,12 +45,16 @@ def prepare(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> FitState:
 
 def cut(state: FitState) -> tuple[Clustering, FitState]:
     """The rest of the stages. The state that comes back holds the vectors, for another cut."""
-    n_clusters, runners_up = state.plan.n_clusters, list[int]()
+    n_clusters, runners_up, level = state.plan.n_clusters, list[int](), None
     if n_clusters is None:
-        state, (n_clusters, *runners_up) = _count_clusters(state)
-    state = _with_vectors_for(state, n_clusters)
+        with progress.stage("number of clusters"):
+            state, (n_clusters, *runners_up), level = _count_clusters(state)
+    chosen, state = state.plan.n_clusters is None, _with_vectors_for(state, n_clusters)
     with progress.stage("labels"):
-        labels = partition(state, n_clusters)
+        state = _with_hierarchy(state) if state.plan.labeler == "cut_search" else state
+        labels = partition(state, n_clusters, level)
+    if chosen and isinstance(state.graph, SparseGraph):
+        _note_touching(state.graph, labels.labels)
     return finish(state, labels, n_clusters, runners_up), state
 
 
@@ -59,6 +68,16 @@ def recut(state: FitState, n_clusters: int | None) -> tuple[Clustering, FitState
         raise InputError(f"The graph holds only {nodes.count:,} of the rows. Fit again for more clusters.")
     require_distinct(nodes, n_clusters)
     return cut(replace(state, plan=replace(state.plan, n_clusters=n_clusters)))
+
+
+def completed(clustering: Clustering, state: FitState | None) -> Clustering:
+    """With all the eigenvectors that the plan promises."""
+    if state is None or state.plan.labeler != "cut_search" or len(clustering.eigenvalues) != _EAGER_VECTORS:
+        return clustering
+    wanted = min(state.plan.n_vectors(clustering.n_clusters), state.nodes.count)
+    if wanted <= _EAGER_VECTORS or (embedding := solve(state, wanted).embedding) is None:
+        return clustering
+    return replace(clustering, vectors=embedding.vectors, eigenvalues=embedding.eigenvalues)
 
 
 def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
@@ -87,14 +106,18 @@ def solve(state: FitState, n_vectors: int) -> FitState:
     return replace(state, embedding=embedding, notes=progress.notes())
 
 
-def partition(state: FitState, n_clusters: int) -> Partition:
+def partition(state: FitState, n_clusters: int, level: Level | None = None) -> Partition:
     plan, nodes, graph, embedding = state.plan, state.nodes, state.graph, state.embedding
     assert embedding is not None and plan.labeler is not None
     if embedding.labels is not None and plan.labeler == plan.method.name:
         found = Partition(embedding.labels, classifier=embedding.classifier)
     else:
-        labeler, count = LABELERS[plan.labeler], plan.n_vectors(n_clusters)
-        found = labeler(graph, nodes, embedding.leading(count), n_clusters, plan.options)
+        labeler, count = LABELERS.get(plan.labeler), plan.n_vectors(n_clusters)
+        if labeler is not None:
+            found = labeler(graph, nodes, embedding.leading(count), n_clusters, plan.options)
+        else:
+            assert state.prepared is not None
+            found = Partition(cut_search(state.prepared, n_clusters, embedding.vectors, level))
         if nodes.pairs is not None:
             found = constrained_labels(
                 found, labeler, graph, nodes, embedding, n_clusters, count, plan.options
@@ -114,9 +137,11 @@ def _with_vectors_for(state: FitState, n_clusters: int) -> FitState:
     wanted = plan.n_vectors(n_clusters)
     if plan.method.labels_itself:
         return solve(replace(state, plan=plan), wanted)
+    if plan.labeler == "cut_search" and plan.n_components is None and isinstance(state.graph, SparseGraph):
+        wanted = min(wanted, _EAGER_VECTORS)
     if state.nodes.pairs is not None:
         plan = plan.with_options(
-            n_spare=spare_vectors(LABELERS[plan.labeler or ""], state.graph, n_clusters, wanted)
+            n_spare=spare_vectors(LABELERS.get(plan.labeler or ""), state.graph, n_clusters, wanted)
         )
     return _solve_if_short(replace(state, plan=plan), n_clusters, wanted + plan.options.n_spare)
 
@@ -126,24 +151,40 @@ def _solve_if_short(state: FitState, least: int, wanted: int) -> FitState:
     return state if enough else solve(state, wanted)
 
 
-def _count_clusters(state: FitState) -> tuple[FitState, list[int]]:
-    """Values of k, best first. A method that has no graph of its own borrows the default one."""
-    plan, nodes = state.plan, state.nodes
-    takes_graphs = plan.method.takes_graphs
-    state = (
-        _solve_if_short(state, 20, plan.n_vectors(None)) if takes_graphs else replace(state, embedding=None)
+def _with_hierarchy(state: FitState) -> FitState:
+    if state.graph is None or (state.prepared is not None and isinstance(state.graph, SparseGraph)):
+        return state
+    return replace(
+        state, prepared=prepare_graph(state.graph, state.nodes, state.embedding, state.plan.options)
     )
-    with progress.stage("number of clusters"):
-        if nodes.geometry is not None and not nodes.geometry.points.any():
-            return state, [1]
-        if state.graph is not None and state.embedding is not None:
-            return state, rank_cluster_counts(state.graph, nodes, state.embedding, plan.options)
-        graph, options = (
-            Adaptive().graph(nodes.located),
-            Options(Adaptive(), plan.options.n_landmarks, plan.options.seed),
+
+
+def _count_clusters(state: FitState) -> tuple[FitState, list[int], Level | None]:
+    """Values of k, best first, and the first one's level. Points are always judged on the default graph."""
+    plan, nodes = state.plan, state.nodes
+    if nodes.geometry is not None and not nodes.geometry.points.any():
+        return state, [1], None
+    if state.graph is None or (state.places_new_rows and not plan.selects_nodes):
+        with progress.recording():
+            distinct = distinct_nodes(nodes.located, nodes.pairs)
+            default = Adaptive(neighbors_for(distinct.count, None))
+            graph = default.build(distinct.located)
+        return (
+            state,
+            choose_k(Prepared(graph, distinct, replace(plan.options, affinity=default))).counts,
+            None,
         )
-        embedding = rough_vectors(graph, nodes, min(40, nodes.count), options)
-        return state, rank_cluster_counts(graph, nodes, embedding, options)
+    if not isinstance(state.graph, SparseGraph):
+        state = _solve_if_short(state, plan.n_vectors(None), plan.n_vectors(None))
+    prepared = _with_hierarchy(state).prepared
+    assert prepared is not None
+    counts, level, prepared = choose_k(prepared)
+    return replace(state, prepared=prepared), counts, level if prepared.groups is None else None
+
+
+def _note_touching(graph: SparseGraph, labels: np.ndarray) -> None:
+    if (leak := modularity(graph, labels)[1]) > _TOUCHING:
+        progress.finding(f"The clusters touch: {leak:.0%} of the graph's weight lies between them.")
 
 
 def _note_components(graph: SparseGraph, n_clusters: int, labeler: str) -> None:

@@ -13,6 +13,7 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice, check_count, check_positive
 from eigencut._core.run import draw_seed
 from eigencut.data.checks import check_table
+from eigencut.geometry.space import MOST_COMPONENTS
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
@@ -188,7 +189,7 @@ def _check_scalars(settings: Settings, n_rows: int) -> None:
     if settings.n_clusters is not None:
         check_n_clusters(settings.n_clusters, n_rows)
     check_choice("metric", settings.metric, ("euclidean", "cosine"))
-    check_choice("assign_labels", settings.assign_labels, ("auto", *LABELERS))
+    check_choice("assign_labels", settings.assign_labels, ("auto", "cut_search", *LABELERS))
     check_choice("eigen_solver", settings.eigen_solver, (None, "arpack", "lobpcg", "amg"))
     check_count("n_landmarks", settings.n_landmarks, also=("auto",))
     check_count("n_neighbors", settings.n_neighbors, also=(None,))
@@ -334,7 +335,7 @@ def _dimensions(
 ) -> int | None:
     """Wide data is projected. A graph that the user chose keeps true distances while they are cheap."""
     n, d = shape
-    count = max(_PROJECTED_DIMENSIONS, min(2 * (n_clusters or 0), 200))
+    count = max(_PROJECTED_DIMENSIONS, min(2 * (n_clusters or 0), MOST_COMPONENTS))
     if affinity is None or not (affinity.allows_projection and method.allows_projection):
         return None
     if d <= 1.5 * count or (not auto and n * n * d <= _CHEAP_SEARCH):

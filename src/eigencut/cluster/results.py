@@ -15,6 +15,7 @@ from eigencut.geometry.sampling import NearestVote
 from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition
+from eigencut.partition.prepared import Prepared
 from eigencut.solvers.base import Embedding
 
 
@@ -24,6 +25,7 @@ class FitState:
     nodes: Nodes
     graph: Graph | None
     embedding: Embedding | None = None
+    prepared: Prepared | None = None  # The hierarchy that every cut of this graph reads.
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
 
     @property

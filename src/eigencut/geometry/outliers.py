@@ -2,31 +2,12 @@
 
 import numpy as np
 
-from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Nearest
 
-MOST_DIMENSIONS = 3
-FEWEST_POINTS = 2_000
-_NEIGHBORS = 12
-# Squared distances to a point's neighbours, relative to theirs; and for the last, to the median point's.
-_SPARSE, _REMOTE, _FAR = 2.2, 100.0, 900.0
-
-
-def low_density(geometry: Geometry) -> np.ndarray:
-    """Whether each point is in the thin tail of a dense cluster. One that stands for several rows never is.
-
-    In few dimensions a cut across a cluster severs only a few edges, so one point in a valley can hold two
-    clusters together as firmly as their own halves are held.
-    """
-    if geometry.points.shape[1] > MOST_DIMENSIONS or len(geometry) < FEWEST_POINTS:
-        return np.zeros(len(geometry), bool)
-    indices, squares = geometry.neighbors(_NEIGHBORS)
-    spacing = np.log(np.maximum(squares.mean(axis=1), np.float32(1e-30)))
-    excess = spacing - spacing[indices].mean(axis=1)
-    thin = (excess > np.log(_SPARSE)) & (excess < np.log(_REMOTE))
-    # In a tiny group the first few neighbours are much nearer than the rest, which lie outside it.
-    thin &= squares[:, 3] > 0.2 * squares[:, -1]
-    return thin if geometry.weights is None else thin & (geometry.weights == 1)
+SMALLEST_GROUP = 5  # Fewer rows than this are never a group in their own right.
+_CROWD_SHARE = 0.02
+# Squared distances: of a point's nearest to that one's farthest neighbour, and of its farthest to the median.
+_REMOTE, _FAR = 100.0, 900.0
 
 
 def remote(nearest: Nearest) -> tuple[np.ndarray, np.ndarray]:
@@ -50,3 +31,14 @@ class CoverageScore:
     def __call__(self, nodes: np.ndarray, squares: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return (squares + self._reach[nodes]) / self._spacing[nodes]
+
+
+def crowds(nearest: Nearest, weights: np.ndarray) -> np.ndarray:
+    """Remote points that stand for so many equal rows that they are a group, and not a placeholder."""
+    return remote(nearest)[0] & (weights >= max(SMALLEST_GROUP, _CROWD_SHARE * weights.sum()))
+
+
+def within_group(nearest: Nearest) -> np.ndarray:
+    """Which neighbours count. Those that a small, remote group finds among the other points do not."""
+    near = nearest.squares <= _REMOTE * nearest.squares[:, -1][nearest.indices]
+    return near | ~near[:, : SMALLEST_GROUP - 1].all(axis=1, keepdims=True)

@@ -11,6 +11,8 @@ from eigencut.data.checks import Matrix
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048
+MOST_COMPONENTS = 200
+_HELD_SHARE = 0.75  # Of the variance. Where the components hold less, as of text, twice as many are kept.
 _FARTHEST = 1e15  # Squared distances must stay finite in float32.
 
 
@@ -59,7 +61,7 @@ class Space:
 
 
 def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
-    """Fit on a sample. With `n_dimensions`, wider data is projected on that many principal axes."""
+    """Fit on a sample. Wider data is projected on `n_dimensions` principal axes, or on twice as many."""
     n, d = table.shape
     project = n_dimensions is not None and n_dimensions < d
     wide = sp.issparse(table) and d > _DENSE_COLUMNS
@@ -79,7 +81,10 @@ def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.ran
     if n_dimensions is None or not project:
         return space
     shifted = _bounded(sample * space.scale) if wide else space._shift(sample)
-    return replace(space, basis=_principal_axes(shifted, n_dimensions, not (wide or cosine), rng))
+    basis, held = _principal_axes(shifted, n_dimensions, not (wide or cosine), rng)
+    if held < _HELD_SHARE and 2 * n_dimensions <= min(MOST_COMPONENTS, d):
+        basis = _principal_axes(shifted, 2 * n_dimensions, not (wide or cosine), rng)[0]
+    return replace(space, basis=basis)
 
 
 def unit_rows(rows: Matrix) -> Matrix:
@@ -107,8 +112,10 @@ def _bounded(block: Matrix) -> Matrix:
     return block.astype(np.float32, copy=False)
 
 
-def _principal_axes(sample: Matrix, count: int, centred: bool, rng: np.random.Generator) -> np.ndarray:
-    """Leading right singular vectors, by a few steps of subspace iteration."""
+def _principal_axes(
+    sample: Matrix, count: int, centred: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Leading right singular vectors, by subspace iteration, and the share of the variance along them."""
     squares = sample.power(2).sum(axis=1) if sp.issparse(sample) else np.einsum("ij,ij->i", sample, sample)
     lengths = np.sqrt(squares)
     # Far rows are pulled in, or they would choose the axes.
@@ -126,5 +133,8 @@ def _principal_axes(sample: Matrix, count: int, centred: bool, rng: np.random.Ge
     for _ in range(3):
         axes = scipy.linalg.lu(scatter(axes), permute_l=True, check_finite=False)[0]
     axes = scipy.linalg.qr(scatter(axes), mode="economic", check_finite=False)[0]
-    rotation = np.linalg.eigh((axes.T @ scatter(axes)).astype(np.float64))[1][:, ::-1][:, :count]
-    return np.ascontiguousarray(axes @ rotation.astype(np.float32))
+    values, rotation = (
+        x[..., ::-1][..., :count] for x in np.linalg.eigh((axes.T @ scatter(axes)).astype(np.float64))
+    )
+    total = np.square(sample.data if sp.issparse(sample) else sample).sum(dtype=np.float64)
+    return np.ascontiguousarray(axes @ rotation.astype(np.float32)), float(values.sum() / (total or 1))

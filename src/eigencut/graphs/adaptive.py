@@ -8,17 +8,18 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Nearest
-from eigencut.geometry.outliers import remote
+from eigencut.geometry.outliers import crowds, remote
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.sparse import SparseGraph
 
-NEIGHBORS = 12
+#: The fewest keep thin manifolds apart, and the most average out the noise of many dimensions.
+NEIGHBORS, MOST_NEIGHBORS = 12, 30
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
 _COMMON_PART = 0.7
-_LINE_NEIGHBORS = 60
-_REAL_SHARE = 0.02  # Remote equal rows that are fewer than this share of all are placeholders, not a group.
+_WEAKEST = 1e-4  # Of an edge's weight, so that far groups stay attached.
+_ROWS_PER_NEIGHBOR = 4  # Where k is unknown.
 
 
 @dataclass(frozen=True)
@@ -32,35 +33,38 @@ class Adaptive(Affinity):
     """
 
     n_neighbors: int = NEIGHBORS
-    fixed: bool = False  # Whether the user chose that number.
+    fixed: bool = False  # Whether the user chose that number. Otherwise it is the most that may be used.
 
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
 
+    def count(self, geometry: Geometry) -> int:
+        """Half as many neighbours as the points have directions of comparable spread."""
+        if self.fixed or self.n_neighbors <= NEIGHBORS:
+            return self.n_neighbors
+        sample = geometry.points[:: -(-len(geometry) // 2000)]
+        sample = unit_rows(sample - np.median(sample, axis=0))
+        scatter = sample.T @ sample
+        directions = scatter.trace() ** 2 / (np.square(scatter).sum() or 1)
+        return int(np.clip(directions / 2, NEIGHBORS, self.n_neighbors))
+
     def build(self, geometry: Geometry) -> SparseGraph:
-        on_a_line = _lies_on_a_line(geometry.points, geometry.neighbors(self.n_neighbors).squares[:, -1])
-        # On a line, a short list of neighbours breaks at every chance gap.
-        widen = on_a_line and not self.fixed and self.n_neighbors == NEIGHBORS
-        count = max(self.n_neighbors, min(len(geometry) // 20, _LINE_NEIGHBORS) * widen)
-        indices, squares = geometry.neighbors(count)
+        indices, squares = geometry.neighbors(self.count(geometry))
         squares = np.maximum(squares, np.float32(1e-30))
         common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]
-        target_reach = farthest[:, 0][indices]
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
-        weights *= np.clip(target_reach / squares, 1e-4, 1)
-        graph = SparseGraph.of_neighbors(indices, weights).balanced()
-        graph = _weighted_by_density(graph, farthest) if on_a_line else _weighted_by_dimension(graph, squares)
-        beyond, far = remote(Nearest(indices, squares))
-        copies = np.ones(len(beyond)) if geometry.weights is None else geometry.weights
-        groups = beyond & (copies >= max(5, _REAL_SHARE * copies.sum()))
-        if outliers := int(copies[far & ~groups].sum()):
+        weights *= np.clip(farthest[:, 0][indices] / squares, _WEAKEST, 1)
+        graph = _weighted_by_dimension(SparseGraph.of_neighbors(indices, weights).balanced(), squares)
+        rows = np.ones(len(geometry)) if geometry.weights is None else geometry.weights
+        groups = crowds(Nearest(indices, squares), rows)
+        if outliers := int(rows[remote(Nearest(indices, squares))[1] & ~groups].sum()):
             progress.finding(f"Possible outliers, far from the other rows: {outliers:,}.")
-        return graph if geometry.weights is None else _with_copies(graph, copies, groups)
+        return graph if geometry.weights is None else _with_copies(graph, rows, groups)
 
 
 def neighbors_for(n_rows: int, n_clusters: int | None) -> int:
-    """Fewer neighbours where clusters are so small that the usual number would reach far outside them."""
-    return int(np.clip(n_rows // (n_clusters or 4), 3, NEIGHBORS))
+    """The most neighbours: fewer where clusters are so small that they would reach far outside them."""
+    return int(np.clip(n_rows // (n_clusters or _ROWS_PER_NEIGHBOR), 3, MOST_NEIGHBORS))
 
 
 def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGraph:
@@ -76,26 +80,6 @@ def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGra
     for _ in range(3):
         log_dimensions = graph.matmat(log_dimensions) / graph.degrees().astype(np.float32)[:, None]
     return graph.scaled(np.exp(np.clip(log_dimensions[:, 0] - np.median(log_dimensions), -1, 1) / 4))
-
-
-def _lies_on_a_line(points: np.ndarray, farthest: np.ndarray) -> bool:
-    """Whether most points are far nearer to one straight line than to their own farthest neighbours."""
-    sample = points[:: -(-len(points) // 256)].astype(np.float64)
-    sample -= np.median(sample, axis=0)
-    axis = np.linalg.svd(unit_rows(sample), full_matrices=False)[2][0]
-    astray = np.square(sample - np.outer(sample @ axis, axis)).sum(axis=1)
-    return bool(np.quantile(astray, 0.9) < 0.05 * np.median(farthest))
-
-
-def _weighted_by_density(graph: SparseGraph, farthest: np.ndarray) -> SparseGraph:
-    """On a line every cut severs as many edges, so valleys show only if edges follow the density.
-
-    Self-loops make up the degrees.
-    """
-    densities = np.minimum(1, np.sqrt(np.median(farthest) / farthest[:, 0]))
-    thinned = graph.scaled(np.sqrt(densities))
-    loops = np.maximum(graph.degrees() - thinned.degrees(), 0)
-    return SparseGraph.of_matrix(thinned.tocsr() + sp.diags_array(loops))
 
 
 def _with_copies(graph: SparseGraph, copies: np.ndarray, groups: np.ndarray) -> SparseGraph:

@@ -14,6 +14,11 @@ def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     return SparseGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
 
 
+def compact(names: np.ndarray) -> np.ndarray:
+    """Renumber small non-negative integers as 0, 1, … in their order, without a sort."""
+    return (np.cumsum(np.bincount(names) > 0, dtype=np.int32) - 1)[names]
+
+
 def visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
     """Random within stretches of nodes, so that the nodes in hand stay in cache."""
     stretch = min(n, 2048)

@@ -1,108 +1,158 @@
-"""Choose the number of clusters: the finest clustering whose clusters are all parted by real valleys."""
+"""Choose the number of clusters: the density's peaks or the hierarchy's best level, if a null is beaten."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.ndimage import maximum_filter1d
 from scipy.spatial.distance import pdist
 
-from eigencut._core.blocks import each
+from eigencut._core import progress
 from eigencut.geometry.nodes import Nodes
+from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.graphs.adaptive import NEIGHBORS
-from eigencut.graphs.base import Graph
-from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.cut_search import BALANCED, FREE
-from eigencut.partition.grouping import group_pieces
-from eigencut.partition.pieces import embedding_pieces, measure, merged_pieces, subdivided, with_pockets
-from eigencut.partition.separation import (
-    CLEAR,
-    MANY_DIMENSIONS,
-    REAL,
-    SMALLEST_GROUP,
-    leakage,
-    scan,
-    separation,
-)
-from eigencut.partition.terrain import survey
-from eigencut.solvers.base import Embedding, Options
+from eigencut.graphs.coarsen import compact
+from eigencut.partition.density import PROVEN, DensityTree
+from eigencut.partition.hierarchy import WINDOW, Level, agreement
+from eigencut.partition.mixture import means_of, silhouette
+from eigencut.partition.multilevel import absorbed, modularity
+from eigencut.partition.null import graph_is_clustered, points_are_clustered
+from eigencut.partition.prepared import Prepared
 
-MOST_CLUSTERS = 150  # Unless the graph has more components than that.
-_LEAST_SHARE = 0.002  # Of the rows, for a detached group to count as a cluster.
-_FINALISTS = 8
+_LEAST_SHARE = 0.002  # Of the nodes, for a group to count beside much larger ones.
+# In a level's score, against the log of its modularity: the silhouette, the log of the stability, and the
+# penalty on clusters no larger than a neighbourhood, which chance makes stable and compact.
+_COMPACTNESS, _STABILITY, _SMALLNESS = 2.0, 1 / 3, 0.4
+_CONFIRMED = 0.8  # An agreement of two methods that chance does not reach.
+_ISOLATED = 0.1  # Of the conductance of a chance cut.
+_CLEAR_GAP = 1.5  # Between two heights of the centres' dendrogram.
+_ALTERNATIVES = 3
+_ALIKE = 0.15  # Numbers of clusters within this share of each other are no alternatives.
 
 
-def rank_cluster_counts(graph: Graph, nodes: Nodes, embedding: Embedding, options: Options) -> list[int]:
-    """The best k, then up to three runners-up."""
+class Choice(NamedTuple):
+    counts: list[int]  # The best k, then the runners-up.
+    level: Level | None  # The level that has the best k, if that is where it came from.
+    prepared: Prepared  # With as fine a hierarchy as the choice took.
+
+
+class _Scored(NamedTuple):
+    score: float
+    n_clusters: int
+    conductance: float  # The weight between clusters, as a share of what random edges would put there.
+    level: Level
+
+
+def choose_k(prepared: Prepared) -> Choice:
+    nodes, tree = prepared.nodes, prepared.density
     if _is_a_few_kinds(nodes):
-        return [graph.n_nodes]
-    n = graph.n_nodes
-    most = n if nodes.pairs is None else nodes.pairs.groups(n).max() + 1
-    scores = {k: score for k, score in _separations(graph, nodes, embedding, options).items() if k <= most}
-    ranked = sorted(scores, key=partial(_merit, scores), reverse=True)
-    if nodes.pairs is None or not len(nodes.pairs.cannot):
-        ranked.insert(sum(score >= REAL for score in scores.values()), 1)
-    return ranked[:4] or [2]
+        return Choice([nodes.count], None, prepared)
+    scored = _scored_levels(prepared)
+    while scored and not prepared.hierarchy.is_complete and scored[0].level.resolution > prepared.top / 4:
+        prepared = prepared.finer
+        scored = _scored_levels(prepared)
+    ranked: list[tuple[int, Level | None]] = [(one.n_clusters, one.level) for one in scored]
+    if scored and nodes.geometry is not None:
+        ranked.insert(1, (_coarser_count(prepared, scored[0].level), None))
+    if tree is not None and (peaks := tree.counts()):
+        # Touching groups have faint peaks. They are real if the graph and the density draw them alike.
+        confirmed = bool(scored) and scored[0].n_clusters > peaks[0] and _agrees(prepared, tree, scored[0])
+        ranked[confirmed:confirmed] = [(count, None) for count in peaks[:2]]
+    if nodes.pairs is not None:
+        most = nodes.pairs.groups(nodes.count).max() + 1
+        ranked = [(count, None) for count, _ in ranked if count <= most]
+    if nodes.pairs is not None and len(nodes.pairs.cannot):
+        ranked = ranked or [(2, None)]
+    elif not (ranked and _beats_null(prepared, scored[0].level.resolution if scored else 1.0)):
+        # One large cloud outweighs any small groups beside it. Where there is a density, it has seen those.
+        isolated = [one for one in scored if one.conductance < _ISOLATED * scored[0].conductance and not tree]
+        ranked.insert(0, (isolated[0].n_clusters, isolated[0].level) if isolated else (1, None))
+        if not isolated:
+            progress.finding("The data is no more clustered than matched random data, so it is one cluster.")
+    return Choice(_unlike([count for count, _ in ranked]), ranked[0][1], prepared)
+
+
+def _scored_levels(prepared: Prepared) -> list[_Scored]:
+    """Best first. A good level has a high modularity, and changes little as the resolution doubles.
+
+    Points add that its clusters are compact, and larger than a neighbourhood. A graph alone adds that they
+    keep their weight inside, and change little as the resolution halves.
+    """
+    hierarchy, sizes, found = prepared.hierarchy, prepared.supernode_sizes, []
+    sample = None if prepared.nodes.geometry is None else prepared.sample(int(prepared.top))
+    for number, (resolution, raw) in enumerate(hierarchy.levels[:-WINDOW]):
+        labels = absorbed(hierarchy.graph, raw, _sizeable(np.bincount(raw, sizes))) + 1
+        if (count := int(labels.max())) < 2:
+            continue
+        finer = _stability(prepared, number, 1)
+        quality, leak = modularity(hierarchy.graph, labels)
+        if sample is None:
+            score = max(quality, 0) * (1 - leak) * (finer * _stability(prepared, number, -1)) ** 2
+        else:
+            width = silhouette(sample[1], labels[hierarchy.supernodes[sample[0]]])
+            score = max(quality, 0) * np.exp(_COMPACTNESS * width) * finer**_STABILITY
+            score /= (1 + NEIGHBORS * count / sizes.sum()) ** _SMALLNESS
+        found.append(
+            _Scored(float(score), count, leak / max(leak + quality, 1e-12), Level(resolution, labels - 1))
+        )
+    # A level beside a better one is only its blurred copy, so those that top their neighbours come first.
+    around = maximum_filter1d([one.score for one in found], 2 * WINDOW + 1) if found else []
+    order = sorted(
+        zip(found, around, strict=True), key=lambda pair: (pair[0].score < pair[1], -pair[0].score)
+    )
+    return [one for one, _ in order]
+
+
+def _coarser_count(prepared: Prepared, level: Level) -> int:
+    """The clearest grouping of the level's centres. No edge tells how clusters that are wholly apart lie."""
+    sample, points = prepared.sample(int(level.labels.max()) + 1)
+    centres = means_of(points, compact(level.labels[prepared.hierarchy.supernodes[sample]] + 1))[0]
+    heights = linkage(centres, "average")[:, 2] + 1e-12 if len(centres) > 2 else np.ones(2)
+    gaps = heights[1:] / heights[:-1]
+    return len(centres) - (1 + int(gaps.argmax()) if gaps.max() > _CLEAR_GAP else 0)
+
+
+def _stability(prepared: Prepared, number: int, side: int) -> float:
+    """How far a level agrees with the next finer (`side` = 1) or coarser (−1) ones."""
+    levels, sizes = prepared.hierarchy.levels, prepared.supernode_sizes
+    near = (levels[max(number + side * step, 0)] for step in range(1, WINDOW + 1))
+    return max(float(np.mean([agreement(levels[number].labels, other.labels, sizes) for other in near])), 0)
+
+
+def _agrees(prepared: Prepared, tree: DensityTree, scored: _Scored) -> bool:
+    labels = scored.level.labels[prepared.hierarchy.supernodes] + 1
+    return agreement(labels, tree.labels(scored.n_clusters, 0), prepared.sizes) > _CONFIRMED
+
+
+def _sizeable(sizes: np.ndarray) -> np.ndarray:
+    """Small groups count only where the typical one is small too."""
+    return sizes >= min(max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()), sizes @ sizes / sizes.sum() / 4)
+
+
+def _beats_null(prepared: Prepared, resolution: float) -> bool:
+    geometry, rng = prepared.nodes.geometry, prepared.options.rng(6)
+    if geometry is None:
+        return graph_is_clustered(prepared.graph, resolution, rng)
+    proven = prepared.density is not None and prepared.density.significance[0] > PROVEN
+    return proven or points_are_clustered(geometry, resolution, rng)
 
 
 def _is_a_few_kinds(nodes: Nodes) -> bool:
-    """A few crowds of equal rows, about equally far apart: there is no valley between them to measure."""
-    sizes, geometry = nodes.weights, nodes.geometry
-    if geometry is None or nodes.pairs or len(sizes) > NEIGHBORS or sizes.min() < 2 * SMALLEST_GROUP:
+    """A few crowds of equal rows, about equally far apart: there is nothing between them to measure."""
+    if (
+        nodes.geometry is None
+        or nodes.pairs
+        or nodes.count > NEIGHBORS
+        or nodes.weights.min() < 2 * SMALLEST_GROUP
+    ):
         return False
-    distances = pdist(geometry.points)
+    distances = pdist(nodes.geometry.points)
     return bool(distances.max() < 2.5 * distances.min())
 
 
-def _merit(scores: dict[int, float], k: int) -> float:
-    """Past CLEAR, more separation says no more, and more clusters tell more about the data."""
-    score = scores[k]
-    if score < REAL:
-        return score - REAL
-    # Cutting a corner off a far clearer clustering leaves its other clusters as clear as they were.
-    shadow = score < min(CLEAR, 0.4 * max(scores.get(k - 1, 0), scores.get(k - 2, 0)))
-    return 0 if shadow else (min(score, CLEAR) - 0.5) * float(np.log(k))
-
-
-def _separations(graph: Graph, nodes: Nodes, embedding: Embedding, options: Options) -> dict[int, float]:
-    """The separation of the best cut found for each k."""
-    weights, n_components = _piece_graph(graph, nodes, embedding, options)
-    if len(weights) < 2:
-        return {}
-    volume, bonds = weights.sum(), np.zeros_like(weights)
-    counts = range(max(2, n_components), min(max(MOST_CLUSTERS, n_components), len(weights)) + 1)
-
-    def search(k: int) -> float:
-        rng = np.random.default_rng([options.seed, k])
-        return max(
-            separation(weights, group_pieces(weights, bonds, k, share * volume / k, rng))
-            for share in (BALANCED, FREE)
-        )
-
-    scanned = np.max(
-        list(each(partial(scan, weights, counts), [FREE * volume / 10, BALANCED * volume / 30])), axis=0
-    )
-    scores = dict(zip(counts, scanned.tolist(), strict=True))
-    finalists = sorted(scores, key=lambda k: _merit(scores, k), reverse=True)[:_FINALISTS]
-    finalists = sorted({*finalists, *counts[:3], *(k + 1 for k in finalists[:2] if k + 1 in scores)})
-    for k, found in zip(finalists, each(search, finalists), strict=True):
-        scores[k] = max(scores[k], found)
-    # In few dimensions luck is large, but it does not strike dozens of clusters at once.
-    credit = 0.03 if leakage(weights) <= MANY_DIMENSIONS else 0
-    return {k: score * (1 + credit * int(np.clip(k - 10, 0, 15))) for k, score in scores.items()}
-
-
-def _piece_graph(
-    graph: Graph, nodes: Nodes, embedding: Embedding, options: Options
-) -> tuple[np.ndarray, int]:
-    """A fine over-segmentation without the crumbs, in units of a row's degree; and the components."""
-    rng = options.rng(6)
-    n, components = graph.n_nodes, graph.components()
-    sizes = np.bincount(components, nodes.weights)
-    least = min(sizes.max(), max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()))
-    terrain = survey(graph, nodes, embedding.vectors, (sizes < least)[components], options)
-    of_node = embedding_pieces(terrain, 0, int(min(n, np.clip(sizes.sum() // 12, 8, 120))), rng)
-    if isinstance(graph, SparseGraph):
-        merged = merged_pieces(terrain, int(np.clip(n // 25, 2, 400)), rng)
-        of_node = subdivided(of_node, merged, max(4, n / 1000))
-    pieces = measure(terrain, with_pockets(terrain, of_node, n // 20))
-    weights = pieces.weights[np.ix_(~pieces.crumbs, ~pieces.crumbs)]
-    return weights / terrain.node_volume * sizes.sum() / n, int(np.sum(sizes >= least))
+def _unlike(counts: list[int]) -> list[int]:
+    kept: list[int] = []
+    for count in counts:
+        if all(abs(count - other) > _ALIKE * min(count, other) for other in kept):
+            kept.append(count)
+    return kept[: 1 + _ALTERNATIVES]

@@ -9,16 +9,16 @@ from scipy.spatial.distance import cdist, squareform
 from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
-from eigencut.partition.pieces import compact
+from eigencut.graphs.coarsen import compact
 
 _SAMPLE = 2_000
 
 
 def group_components(
-    components: np.ndarray, crumbs: np.ndarray, n_clusters: int, geometry: Geometry | None
+    components: np.ndarray, small: np.ndarray, n_clusters: int, geometry: Geometry | None
 ) -> np.ndarray:
-    """Labels where the components that are not crumbs are enough: none is split, and near ones are joined."""
-    nodes = np.flatnonzero(~crumbs)
+    """Labels where the components that are not small are enough: none is split, and near ones are joined."""
+    nodes = np.flatnonzero(~small)
     parts = compact(components[nodes])
     sizes = np.bincount(parts)
     groups = np.arange(len(sizes))
@@ -33,36 +33,36 @@ def group_components(
             if geometry is None
             else _linked(geometry.points[nodes], parts, n_clusters)
         )
-    labels = np.zeros(len(components), np.int32)
+    labels = np.full(len(components), -1, np.int32)
     labels[nodes] = groups[parts]
     return labels
 
 
-def adopt_strays(
-    labels: np.ndarray, strays: np.ndarray, components: np.ndarray, geometry: Geometry | None
-) -> None:
-    """Give each stray component the cluster of the nearest other point, or else the largest cluster."""
-    if not strays.any():
-        return
-    parts = compact(components[strays])
+def assign_rest(labels: np.ndarray, components: np.ndarray, geometry: Geometry | None) -> np.ndarray:
+    """Give each component labelled −1 the cluster of the nearest other point, or else the largest cluster."""
+    labels, rest = labels.copy(), labels < 0
+    if not rest.any():
+        return labels
+    parts = compact(components[rest])
     sizes = np.bincount(parts)
     where = (
-        f"{strays.sum():,} {'rows' if geometry else 'nodes'} lie in {len(sizes):,} tiny detached component(s)"
+        f"{rest.sum():,} {'rows' if geometry else 'nodes'} lie in {len(sizes):,} tiny detached component(s)"
     )
     if geometry is None:
-        labels[strays] = np.bincount(labels[~strays]).argmax()
+        labels[rest] = np.bincount(labels[~rest]).argmax()
         if sizes.max() > 1:
             progress.finding(
                 f"{where}. No edge says where they belong: they are in the largest cluster.", warn=True
             )
-        return
-    hosts = np.flatnonzero(~strays)
+        return labels
+    hosts = np.flatnonzero(~rest)
     hosts = hosts[:: -(-len(hosts) // (3 * _SAMPLE))]
-    nearest = Index(geometry.points[hosts]).query(geometry.points[strays], 1)
+    nearest = Index(geometry.points[hosts]).query(geometry.points[rest], 1)
     order = np.lexsort((nearest.squares[:, 0], parts))
     closest = order[np.cumsum(sizes) - sizes]
-    labels[strays] = labels[hosts[nearest.indices[closest, 0]]][parts]
+    labels[rest] = labels[hosts[nearest.indices[closest, 0]]][parts]
     progress.finding(f"{where}, perhaps outliers. Each joined its nearest cluster.")
+    return labels
 
 
 def _packed(sizes: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -13,7 +13,6 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import DETACHED
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Labeler, Partition
-from eigencut.partition.cut_search import cut_search
 from eigencut.solvers.base import Embedding, Options
 
 SPARE_VECTORS = 4
@@ -22,16 +21,19 @@ _STRENGTHS = (0.3, 1.5, 8.0)  # Relative to the largest eigenvalue at hand.
 _STIFFNESS = (3.0, 100.0)  # Of a pair, relative to a node's mean degree.
 
 
-def spare_vectors(labeler: Labeler, graph: Graph | None, n_clusters: int, count: int) -> int:
-    """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room."""
-    if labeler is cut_search and (n_clusters != 2 or isinstance(graph, SparseGraph)):
+def spare_vectors(labeler: Labeler | None, graph: Graph | None, n_clusters: int, count: int) -> int:
+    """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room.
+
+    A labeller of None is the cut search.
+    """
+    if labeler is None and (n_clusters != 2 or isinstance(graph, SparseGraph)):
         return 0  # It weighs the pairs itself.
     return max(SPARE_VECTORS, _TWO_CLASS_VECTORS - count if n_clusters == 2 else 0)
 
 
 def constrained_labels(
     partition: Partition,
-    labeler: Labeler,
+    labeler: Labeler | None,
     graph: Graph | None,
     nodes: Nodes,
     embedding: Embedding,
@@ -40,7 +42,7 @@ def constrained_labels(
     options: Options,
 ) -> Partition:
     """Whichever breaks the fewest pairs: `partition`, or labels from a mix of the embedding's vectors."""
-    pairs, searched = nodes.pairs, labeler is cut_search
+    pairs, searched = nodes.pairs, labeler is None
     assert pairs is not None
     if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, graph, n_clusters, count)):
         return partition
@@ -49,11 +51,11 @@ def constrained_labels(
         pairs = pairs.within(graph.degrees() > DETACHED * graph.degrees().mean())
         if not len(pairs.rows()):
             return partition
-    # On a graph that is not stored the cut search has only coarse pieces, so it loses a tie.
+    # On a graph that is not stored the cut search has only coarse groups, so it loses a tie.
     fewest = pairs.broken(partition.labels) + searched
     if n_clusters == 2 and len(pairs.cannot):
         candidates = _by_sign(embedding, pairs)
-    elif searched:
+    elif labeler is None:
         return partition
     else:
         candidates = (

@@ -1,223 +1,242 @@
-"""Search for the best balanced normalised cut: over-segment, group the pieces, polish.
-
-The objective is Σ_c assoc(c) / (vol(c) + τ). A large τ keeps crumbs from using up clusters, but would also
-swallow a real small group. So τ starts large, and falls only if that gives clearly better separated clusters.
-"""
+"""Cut a graph into k clusters: make a few candidates on different principles, and keep the best supported."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from eigencut._core import progress
-from eigencut._core.blocks import each
-from eigencut.data.pairs import Pairs
+from eigencut._core.blocks import each, map_blocks
+from eigencut._core.jit import plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.neighbors.centres import lloyd
 from eigencut.geometry.nodes import Nodes
-from eigencut.graphs.adaptive import NEIGHBORS, Adaptive, neighbors_for
-from eigencut.graphs.base import Graph
-from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.base import Partition
-from eigencut.partition.components import adopt_strays, group_components
-from eigencut.partition.grouping import group_pieces
-from eigencut.partition.pieces import (
-    BAG,
-    Pieces,
-    embedding_pieces,
-    measure,
-    merged_pieces,
-    subdivided,
-    with_pockets,
-)
-from eigencut.partition.polish import polish, polish_in_groups
-from eigencut.partition.separation import CHANCE, CLEAR, has_chance_cut, scan, separation
-from eigencut.partition.terrain import Terrain, crumb_nodes, survey
-from eigencut.solvers.auto import rough_vectors
-from eigencut.solvers.base import Embedding, Options
+from eigencut.geometry.outliers import SMALLEST_GROUP
+from eigencut.geometry.space import unit_rows
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.coarsen import compact, contract
+from eigencut.partition.annealing import anneal
+from eigencut.partition.components import assign_rest, group_components
+from eigencut.partition.density import LIKELY
+from eigencut.partition.hierarchy import WINDOW, Level, agreement
+from eigencut.partition.kmeans import best_kmeans
+from eigencut.partition.mixture import linear_rule, log_likelihood
+from eigencut.partition.multilevel import absorbed, communities, merged_down, modularity
+from eigencut.partition.prepared import Prepared
+from eigencut.partition.refine import refine, refine_multilevel
 
-# Values of τ, as shares of a mean cluster's volume.
-BALANCED, LOOSE, FREE = 0.12, 0.02, 1e-5
-_POLISHING = 0.02  # Once the clusters are chosen, borders should follow valleys and not sizes.
-# Large groups of nodes move under a larger τ, or they would undo that choice.
-_POLISHING_LEVELS = (_POLISHING, _POLISHING, _POLISHING, _POLISHING, 0.05)
+_SMALL = 0.15  # A group below this share of a mean cluster yields to larger ones.
+# τ, as shares of a mean cluster's volume. Once clusters are chosen, borders should follow valleys.
+_BALANCED, _REFINING = 0.12, (0.02, 0.02, 0.02, 0.02, 0.05)
+_FINER = 4  # Levels, over which the resolution grows 2.5 times.
+_MOST_ANNEALED = 150  # Supernodes. The search among them is dense.
+_KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4
+_DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
+_LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
+_TIE = 0.005  # Log-likelihood a dimension, within which the graph decides.
+_THINNER, _AS_GOOD = 0.5, 0.8
+_ALIKE = 0.95  # Labels that agree this far are the same clusters.
 
 
 def cut_search(
-    graph: Graph | None, nodes: Nodes, embedding: Embedding, n_clusters: int, options: Options
-) -> Partition:
-    assert graph is not None
-    n, geometry = graph.n_nodes, nodes.geometry
-    if n_clusters in (1, n):
-        return Partition(np.arange(n) % n_clusters)
-    components, sizes = graph.components(), nodes.weights
-    isolated = graph.degrees() == 0 if components.any() else np.zeros(n, bool)
-    crumbs = crumb_nodes(components, sizes * ~isolated, n_clusters) | isolated
-    if _is_shattered(components[~isolated], crumbs[~isolated], sizes[~isolated], n_clusters):
-        if geometry is not None:
-            return Partition(_cut_centroids(nodes, components, n_clusters, options))
-        return Partition(group_components(components, isolated, n_clusters, None))
-    if nodes.pairs is None and len(np.unique(components[~crumbs])) >= n_clusters:
-        labels, strays = group_components(components, crumbs, n_clusters, geometry), crumbs
+    prepared: Prepared, n_clusters: int, vectors: np.ndarray | None = None, level: Level | None = None
+) -> np.ndarray:
+    """The labels of the nodes: from `level` if it is given, which then has `n_clusters`."""
+    labels = (
+        _search(prepared, n_clusters, vectors)
+        if level is None
+        else _best(prepared, [_refined(prepared, level)])
+    )
+    labels = assign_rest(labels, prepared.graph.components(), prepared.nodes.geometry)
+    return labels if prepared.groups is None else labels[prepared.groups]
+
+
+def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarray:
+    """Detached nodes that belong to no cluster get −1."""
+    graph, nodes = prepared.graph, prepared.nodes
+    if k == 1 or k >= nodes.count:
+        return np.arange(nodes.count) % k
+    components, isolated = graph.components(), graph.degrees() == 0
+    weights = nodes.weights * ~isolated
+    small = (np.bincount(components, weights) < _SMALL * weights.sum() / k)[components]
+    if _is_shattered(components, small, weights, k):
+        if nodes.geometry is not None:
+            return _cut_centroids(prepared, k)
+        return group_components(components, isolated, k, None)
+    tree = prepared.density
+    peaks = None if tree is None else tree.labels(k, _SMALL / k)
+    if peaks is not None:
+        peaks = np.where(small & np.isin(peaks, peaks[~small]), -1, peaks)
+    if nodes.pairs is None:
+        if peaks is not None and tree is not None and tree.significance[k - 2] > LIKELY:
+            return peaks
+        if len(np.unique(components[~small])) >= k:
+            return group_components(components, small, k, nodes.geometry)
+    candidates = [
+        *_from_levels(prepared, k),
+        _balanced(prepared, k, small),
+        _spectral(prepared, k, small, vectors),
+        peaks,
+    ]
+    return _best(prepared, [labels for labels in candidates if labels is not None])
+
+
+def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
+    """Of those that break the fewest pairs, the one that the points, or else the graph, support best."""
+    if prepared.geometry is None:
+        # Modularity alone would rather halve a uniform cluster than keep a small one.
+        support = [float(_lasts(prepared, labels)) for labels in candidates]
     else:
-        search = CutSearch(survey(graph, nodes, embedding.vectors, crumbs, options), n_clusters, nodes.pairs)
-        labels, strays = search.run(options.rng(4))
-    adopt_strays(labels, strays, components, geometry)
-    return Partition(labels)
+        candidates, support = _with_gaussians(prepared, candidates)
+    if (pairs := prepared.nodes.pairs) is not None:
+        broken = np.array([pairs.broken(labels) for labels in candidates])
+        support = list(np.where(broken == broken.min(), support, -np.inf))
+    tied = [labels for labels, score in zip(candidates, support, strict=True) if score >= max(support) - _TIE]
+    quality, leak = np.transpose([modularity(prepared.graph, labels + 1) for labels in tied])
+    # Where every cut is thin, modularity sees only the sizes. A far thinner cut makes up for less even ones.
+    outdone = ((leak < _THINNER * leak[:, None]) & (quality > _AS_GOOD * quality[:, None])).any(axis=1)
+    return tied[np.where(outdone, -np.inf, quality).argmax()]
 
 
-class CutSearch:
-    def __init__(self, terrain: Terrain, n_clusters: int, pairs: Pairs | None = None) -> None:
-        self._terrain, self._k, self._pairs = terrain, n_clusters, pairs
-        self._graph = terrain.graph
-        self._cluster_volume = terrain.graph.degrees().sum() / n_clusters
+def _lasts(prepared: Prepared, labels: np.ndarray) -> bool:
+    """Whether the hierarchy holds these clusters while its resolution quadruples, or at its coarse end."""
+    hierarchy, own = prepared.hierarchy, np.empty(prepared.hierarchy.graph.n_nodes, np.int64)
+    own[hierarchy.supernodes] = labels + 1
+    alike = [agreement(own, level.labels, prepared.supernode_sizes) > _ALIKE for level in hierarchy.levels]
+    return alike[0] or sum(alike) >= 2 * WINDOW
 
-    def run(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Labels, and the nodes in crumbs that are not clusters of their own."""
-        pieces, groups = self._balanced_cut(rng)
-        share, pieces, groups = self._uneven_cut(pieces, groups, rng) or (BALANCED, pieces, groups)
-        labels = np.maximum(groups, 0)[pieces.of_node]
-        if isinstance(self._graph, SparseGraph):
-            taus = [min(share, level) * self._cluster_volume for level in _POLISHING_LEVELS]
-            for _ in range(2 if self._graph.n_nodes < 30_000 else 1):
-                labels = polish_in_groups(self._graph, labels, taus, rng)[0]
-        return labels, (groups < 0)[pieces.of_node]
 
-    def group(self, pieces: Pieces, share: float, rng: np.random.Generator, effort: float = 1) -> np.ndarray:
-        """Each piece's cluster, or −1 for a crumb left out. Only the smallest τ lets a crumb be a cluster."""
-        volumes = pieces.weights.sum(axis=1)
-        used = ~pieces.crumbs
-        if share == FREE or used.sum() < self._k:
-            used = used | ((volumes > 0) if used.sum() < self._k else pieces.components != BAG)
-        inner = np.ix_(used, used)
-        groups = np.full(len(used), -1)
-        tau = share * self._cluster_volume
-        groups[used] = group_pieces(
-            pieces.weights[inner], self._bonds(pieces)[inner], self._k, tau, rng, effort
+def _with_gaussians(prepared: Prepared, given: list[np.ndarray]) -> tuple[list[np.ndarray], list[float]]:
+    """The candidates, also with borders redrawn by Gaussians where that fits; and their likelihoods."""
+    graph, k, everything = prepared.graph, int(given[0].max()) + 1, prepared.nodes.located.points
+    sample, points = prepared.sample(k)
+
+    def judged(labels: np.ndarray) -> list[tuple[np.ndarray, float]]:
+        with progress.recording():
+            whole = assign_rest(labels, graph.components(), prepared.geometry)
+        matrix, offset = linear_rule(points, whole[sample], k)
+        own, score = (
+            log_likelihood(points, x) for x in (whole[sample], (points @ matrix + offset).argmax(axis=1))
         )
-        # A crumb that merely shares a cluster was put there by chance.
-        for cluster in np.unique(groups[pieces.crumbs & used]):
-            members = np.flatnonzero(groups == cluster)
-            largest = members[np.lexsort((volumes[members], ~pieces.crumbs[members]))[-1]]
-            elsewhere = pieces.components[members] != pieces.components[largest]
-            groups[members[pieces.crumbs[members] & elsewhere]] = -1
-        return groups
+        if score <= own - _TIE:
+            return [(labels, own)]
+        redrawn = np.concatenate(
+            map_blocks(lambda b: (everything[b] @ matrix + offset).argmax(axis=1), len(labels), 4096)
+        )
+        leaks = [modularity(graph, one)[1] + _LEAST_LEAK for one in (redrawn, whole)]
+        score -= _DOUBT * max(np.log(leaks[0] / leaks[1]), 0)
+        return [(labels, own), (redrawn, score)][: 1 + np.bincount(redrawn, minlength=k).all()]
 
-    def separation(self, pieces: Pieces, groups: np.ndarray) -> float:
-        return separation(*self._grouped(pieces, groups)) if groups.max() + 1 == self._k else 0.0
-
-    def _uneven_cut(
-        self, pieces: Pieces, balanced: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, Pieces, np.ndarray] | None:
-        """A smaller τ and its cut, if balance forced a chance cut and exactly k groups are real."""
-        if not has_chance_cut(*self._grouped(pieces, balanced)):
-            return None
-        before, broken = self.separation(pieces, balanced), self._broken(pieces, balanced)
-        # At zero, one cluster holds groups that are wholly apart: there may simply be more groups than k.
-        needed = CLEAR if before < 0.02 else max(CHANCE, 1.5 * before)
-        largest = self._graph.n_nodes // (2 * self._k)
-        pieces = measure(self._terrain, with_pockets(self._terrain, pieces.of_node, largest))
-        cuts = {share: self.group(pieces, share, rng) for share in (LOOSE, FREE)}
-        scores = {share: self.separation(pieces, groups) for share, groups in cuts.items()}
-        share = max(scores, key=scores.__getitem__)
-        if scores[share] < needed or self._broken(pieces, cuts[share]) > broken:
-            return None
-        weights = self._grouped(pieces, cuts[share])[0]
-        finer = range(self._k + 1, min(self._k + 12, len(weights) + 1))
-        rival = max(scan(weights, finer, tau * self._graph.n_nodes / self._k).max(initial=0) for tau in cuts)
-        # Where a finer clustering is real too, there are more groups than k, and the large ones count.
-        if scores[share] < rival * np.clip(2.3 * rival, 1.4, 3):
-            return None
-        progress.choice("Clusters of very uneven size were kept, as they are clearly separated.")
-        return share, pieces, cuts[share]
-
-    def _grouped(self, pieces: Pieces, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        used = groups >= 0
-        return pieces.weights[np.ix_(used, used)] / self._terrain.node_volume, groups[used]
-
-    def _balanced_cut(self, rng: np.random.Generator) -> tuple[Pieces, np.ndarray]:
-        """Cut several over-segmentations, then search again among the pieces on which the cuts all agree."""
-        n, k = self._graph.n_nodes, self._k
-        if not isinstance(self._graph, SparseGraph):  # Every measurement costs a pass over all pairs.
-            count = max(k, min(n // 2, 8 * k + 40))
-            pieces = measure(self._terrain, embedding_pieces(self._terrain, 0, count, rng))
-            return pieces, self.group(pieces, BALANCED, rng)
-        work = max(n, len(self._graph.targets) / (2 * NEIGHBORS))  # In nodes of a default graph.
-        n_trials = 2 * int(np.clip(min(6e4 / work, 50 / k) + 1, 2, 6))
-        trials = list(each(partial(self._trial, rng.spawn(n_trials)), range(n_trials)))
-        # One over-segmentation of each kind, for the small groups that no balanced cut shows.
-        finest = [trials[1][2], trials[3][2]]
-        trials.sort(key=lambda trial: -trial[0])
-        worth, labels, _ = trials[0]
-        fine, least = labels, n / min(60 * k, max(1500, 4 * k))
-        for parts in [trial[1] for trial in trials[1:]] + finest:
-            fine = subdivided(fine, parts, least)
-        pieces = measure(self._terrain, fine)
-        cuts = list(each(partial(self.group, pieces, BALANCED, effort=min(3, 30 / k)), rng.spawn(2)))
-        worths = [polished[0] for polished in each(partial(self._polished, pieces), cuts)]
-        groups = cuts[int(np.argmax(worths))]
-        if max(worths) < worth:
-            groups[pieces.of_node] = labels
-            groups[pieces.crumbs] = -1
-            if len(np.unique(groups[groups >= 0])) < min(k, len(groups)):
-                groups = self.group(pieces, BALANCED, rng)
-        return pieces, groups
-
-    def _trial(self, streams: list[np.random.Generator], number: int) -> tuple[float, np.ndarray, np.ndarray]:
-        rng, k = streams[number], self._k
-        count = max(k, min(self._graph.n_nodes // 3, min((3 + number % 3) * k, 2 * k + 200) + 20))
-        if number % 4 == 3:
-            of_node = merged_pieces(self._terrain, 2 * count, rng)
-        else:
-            of_node = embedding_pieces(self._terrain, number, count, rng)
-        pieces = measure(self._terrain, of_node)
-        return *self._polished(pieces, self.group(pieces, BALANCED, rng)), pieces.of_node
-
-    def _polished(self, pieces: Pieces, groups: np.ndarray) -> tuple[float, np.ndarray]:
-        """The objective after polishing, and the labels."""
-        assert isinstance(self._graph, SparseGraph)
-        start = np.maximum(groups, 0)[pieces.of_node]
-        labels, (inside, volume) = polish(self._graph, start, _POLISHING * self._cluster_volume)
-        crumbs = pieces.weights.diagonal()[groups < 0].sum()
-        inside[0], volume[0] = inside[0] - crumbs, volume[0] - crumbs
-        worth = np.sum(inside / (volume + BALANCED * self._cluster_volume))
-        return worth - (0 if self._pairs is None else self._bond * self._pairs.broken(labels)), labels
-
-    @property
-    def _bond(self) -> float:
-        """What obeying one pair is worth. All of them together weigh as much as the whole cut."""
-        assert self._pairs is not None
-        return self._k / max(len(self._pairs.must) + len(self._pairs.cannot), 4 * self._k)
-
-    def _bonds(self, pieces: Pieces) -> np.ndarray:
-        bonds = np.zeros_like(pieces.weights)
-        if self._pairs is not None:
-            for ends, sign in zip(self._pairs.renumbered(pieces.of_node), (1, -1), strict=True):
-                np.add.at(bonds, tuple(ends.T), sign * self._bond)
-            bonds = bonds + bonds.T
-            np.fill_diagonal(bonds, 0)
-        return bonds
-
-    def _broken(self, pieces: Pieces, groups: np.ndarray) -> int:
-        return 0 if self._pairs is None else self._pairs.renumbered(pieces.of_node).broken(groups)
+    found = [one for some in each(judged, given) for one in some]
+    return [labels for labels, _ in found], [score for _, score in found]
 
 
-def _is_shattered(components: np.ndarray, crumbs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> bool:
-    """Whether the crumbs are the data: they hold most rows, or many while every component is small."""
-    in_crumbs, largest = np.average(crumbs, weights=sizes), np.bincount(components, sizes).max() / sizes.sum()
-    return bool(in_crumbs > 0.7 or (in_crumbs > 0.1 and largest < 0.5 / n_clusters))
+def _from_levels(prepared: Prepared, k: int) -> list[np.ndarray]:
+    """From the coarsest level that has k groups, however uneven, and from a finer one."""
+    hierarchy, sizes = prepared.hierarchy, prepared.supernode_sizes
+    least = min(SMALLEST_GROUP, sizes.sum() / (4 * k))
+    groups = ((level, np.bincount(level.labels, sizes) >= least) for level in hierarchy.levels)
+    enough = [(level, kept) for level, kept in groups if kept.sum() >= k]
+    if not enough and not hierarchy.is_complete:
+        return _from_levels(prepared.finer, k)
+    enough = enough or [(Level(prepared.top, np.arange(len(sizes))), np.ones(len(sizes), bool))]
+    # Only points can tell whether the finer one's more even clusters are real.
+    starts = enough[:1] if prepared.geometry is None else enough[: _FINER + 1 : _FINER]
+    return list(each(lambda start: _merged(prepared, *start, k), starts))
 
 
-def _cut_centroids(nodes: Nodes, components: np.ndarray, n_clusters: int, options: Options) -> np.ndarray:
+def _merged(prepared: Prepared, level: Level, kept: np.ndarray, k: int) -> np.ndarray:
+    hierarchy, sizes, (resolution, labels) = prepared.hierarchy, prepared.supernode_sizes, level
+    labels = absorbed(hierarchy.graph, labels, kept)
+    # Small components have no edge to merge along, so they share one spare label.
+    rest = labels < 0
+    labels = merged_down(
+        hierarchy.graph, np.where(rest, labels.max() + 1, labels), k + int(rest.any()), resolution
+    )
+    sizes = np.bincount(labels, sizes * ~rest)
+    largest = np.argsort(np.argsort(-sizes, kind="stable")) < k
+    return _refined(prepared, Level(resolution, absorbed(hierarchy.graph, labels, largest)))
+
+
+def _refined(prepared: Prepared, level: Level) -> np.ndarray:
+    """The level's clusters with their borders moved node by node."""
+    labels, rng = level.labels[prepared.hierarchy.supernodes], prepared.options.rng(10)
+    start = np.where(labels < 0, labels.max() + 1, labels)
+    refined = communities(prepared.graph, level.resolution, rng, start, keep=True)
+    return np.where(labels < 0, -1, (np.cumsum(np.bincount(refined, labels >= 0) > 0) - 1)[refined])
+
+
+def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | None:
+    """The best normalised cut that annealing finds, with τ keeping tiny groups from using up clusters."""
+    graph, hierarchy, rng = prepared.graph, prepared.hierarchy, prepared.options.rng(4)
+    choices = [
+        np.arange(graph.n_nodes),
+        *(level.labels[hierarchy.supernodes] for level in hierarchy.levels[::-1]),
+    ]
+    for groups in choices:
+        groups = compact(np.where(small, 0, groups + 1)) - small.any()
+        if groups.max() < _MOST_ANNEALED:
+            break
+    if groups.max() < min(2 * k, graph.n_nodes - 1) - 1:
+        return None
+    weights = contract(graph, groups + 1).tocsr()[1:, 1:].toarray()
+    volume, rewards = weights.sum() / k, np.zeros((len(weights) + 1,) * 2)
+    if (pairs := prepared.nodes.pairs) is not None:
+        # All the pairs together weigh as much as the whole cut.
+        reward = k / max(len(pairs.must) + len(pairs.cannot), 4 * k)
+        for ends, sign in zip(pairs.renumbered(groups + 1), (1, -1), strict=True):
+            np.add.at(rewards, tuple(ends.T), sign * reward)
+        np.fill_diagonal(rewards, 0)
+    labels = anneal(weights, np.ascontiguousarray((rewards + rewards.T)[1:, 1:]), k, _BALANCED * volume, rng)
+    labels = refine_multilevel(graph, np.r_[labels, k][groups], [share * volume for share in _REFINING], rng)[
+        0
+    ]
+    return np.where(small, -1, labels)
+
+
+def _spectral(prepared: Prepared, k: int, small: np.ndarray, vectors: np.ndarray | None) -> np.ndarray | None:
+    """k-means on k eigenvectors. They see faint communities, in which local moves only find noise."""
+    graph, rng = prepared.graph, prepared.options.rng(3)
+    if (
+        vectors is None
+        or vectors.shape[1] < k
+        or prepared.groups is not None
+        or prepared.geometry is not None
+    ):
+        return None
+    rows = plain(unit_rows(vectors[:, :k]), np.float32)
+    few = rows[rng.choice(len(rows), min(len(rows), _KMEANS_ROWS), replace=False)]
+    labels = compact(
+        np.where(small, k, lloyd(rows, best_kmeans(few, k, _KMEANS_STARTS, rng).centres, 3).labels)
+    )
+    if labels.max() + 1 < k + small.any():
+        return None
+    return np.where(small, -1, refine(graph, labels, _REFINING[0] * graph.degrees().sum() / k)[0])
+
+
+def _is_shattered(components: np.ndarray, small: np.ndarray, weights: np.ndarray, k: int) -> bool:
+    """Whether small components are the data: they hold most rows, or many while no component is large."""
+    in_small, largest = (
+        np.average(small, weights=weights),
+        np.bincount(components, weights).max() / weights.sum(),
+    )
+    return bool(in_small > 0.7 or (in_small > 0.1 and largest < 0.5 / k))
+
+
+def _cut_centroids(prepared: Prepared, k: int) -> np.ndarray:
     """Near-copies fill each other's neighbour lists. Cluster one point for each clump of them instead."""
+    nodes, components = prepared.nodes, prepared.graph.components()
     count, sizes = int(components.max()) + 1, np.bincount(components, nodes.weights)
     progress.finding(f"The rows form {count:,} tight clumps (components), which were clustered as wholes.")
-    members = Coding.of_groups(components, count)
-    centroids = (members.restrict(nodes.located.points) / np.bincount(components)[:, None]).astype(np.float32)
-    geometry = Geometry(centroids, nodes.located.space, count, "kmeans", options.seed, weights=sizes)
-    clumps = Nodes.of(geometry, None if nodes.pairs is None else nodes.pairs.renumbered(components))
-    affinity = Adaptive(neighbors_for(count, n_clusters))
+    centroids = (
+        Coding.of_groups(components, count).restrict(nodes.located.points) / np.bincount(components)[:, None]
+    )
+    geometry = Geometry(centroids.astype(np.float32), nodes.located.space, count, "kmeans", 0, weights=sizes)
+    clumps, affinity = (
+        Nodes.of(geometry, nodes.pairs and nodes.pairs.renumbered(components)),
+        Adaptive(neighbors_for(count, k)),
+    )
     with progress.recording():
-        graph, options = affinity.graph(geometry), replace(options, affinity=affinity)
-        embedding = rough_vectors(graph, clumps, min(count, 2 * n_clusters + 2), options)
-        return cut_search(graph, clumps, embedding, n_clusters, options).labels[components]
+        return cut_search(
+            Prepared(affinity.build(geometry), clumps, replace(prepared.options, affinity=affinity)), k
+        )[components]

@@ -1,18 +1,24 @@
-"""What the estimators share: scikit-learn's conventions on the way in."""
+"""What the estimators share: scikit-learn's conventions, on the way in and out."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut._core.errors import InputError
+from eigencut._core.parts import look_up
+from eigencut._core.run import running
+from eigencut.cluster import pipeline
 from eigencut.cluster.plan import PRECOMPUTED, Settings
+from eigencut.cluster.results import Clustering, FitState
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.values import tidy
+from eigencut.geometry.prediction import Predictor
 
 
 class SpectralEstimator(BaseEstimator):
@@ -55,6 +61,44 @@ class SpectralEstimator(BaseEstimator):
             return table
         except ValueError as error:
             raise InputError(str(error)) from None
+
+
+class Clusterer(ClusterMixin, SpectralEstimator):
+    """The fitted attributes of a clustering."""
+
+    n_jobs: int | None
+
+    @property
+    def embedding_(self) -> np.ndarray:
+        clustering = self._completed()
+        vectors, row_to_node = clustering.vectors, clustering.row_to_node
+        return vectors if row_to_node is None else look_up(vectors, row_to_node)
+
+    @property
+    def eigenvalues_(self) -> np.ndarray:
+        return self._completed().eigenvalues
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
+        """Become the fitted model that `clustering` describes."""
+        self._clustering, self._state = clustering, state
+        self.labels_, self.n_clusters_ = clustering.labels, clustering.n_clusters
+        self.objective_history_, self.report_ = clustering.objective, clustering.report
+        return self
+
+    def _completed(self) -> Clustering:
+        check_is_fitted(self)
+        with running(self.n_jobs):
+            self._clustering = pipeline.completed(self._clustering, self._state)
+        return self._clustering
+
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
+        if self._clustering.predictor is None:
+            raise no_new_rows()
+        return self._clustering.predictor
 
 
 def encoder_of(model: SpectralEstimator) -> TableEncoder | None:

@@ -6,24 +6,21 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError
-from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
-from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.estimators.base import Clusterer
 from eigencut.cluster.model_file import SavedModel, read_model, write_model
 from eigencut.cluster.plan import check_n_clusters, make_plan
-from eigencut.cluster.results import Clustering, FitState, affinity_matrix
+from eigencut.cluster.results import affinity_matrix
 from eigencut.data.pairs import check_pairs
-from eigencut.geometry.prediction import Predictor
 
 
-class SpectralClustering(ClusterMixin, SpectralEstimator):
+class SpectralClustering(Clusterer):
     """Cluster rows, or the nodes of a graph, by a normalised cut. The defaults need no tuning.
 
     Parameters
@@ -209,14 +206,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         """
         check_is_fitted(self)
         names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
-        fitted = int(self.n_features_in_), names, self._encoder, self._clustering
+        fitted = int(self.n_features_in_), names, self._encoder, self._completed()
         write_model(Path(path), SavedModel(self.get_params(False), *fitted))
-
-    @property
-    def embedding_(self) -> np.ndarray:
-        check_is_fitted(self)
-        vectors, row_to_node = self._clustering.vectors, self._clustering.row_to_node
-        return vectors if row_to_node is None else look_up(vectors, row_to_node)
 
     @property
     def affinity_matrix_(self) -> Any:
@@ -229,25 +220,6 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         # scikit-learn reads this of anything that has `predict_proba`.
         tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
-
-    def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
-        """Become the fitted model that `clustering` describes."""
-        self._clustering, self._state = clustering, state
-        self.labels_ = clustering.labels
-        self.n_clusters_ = clustering.n_clusters
-        self.eigenvalues_ = clustering.eigenvalues
-        self.objective_history_ = clustering.objective
-        self.report_ = clustering.report
-        return self
-
-    def _predictor(self) -> Predictor:
-        check_is_fitted(self)
-        if self._clustering.predictor is None:
-            raise no_new_rows()
-        return self._clustering.predictor
 
 
 def load(path: str | PathLike[str]) -> SpectralClustering:

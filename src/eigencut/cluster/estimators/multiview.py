@@ -5,22 +5,19 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.run import running
-from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.estimators.base import Clusterer
 from eigencut.cluster.multiview import cluster_views, naming_view
 from eigencut.cluster.plan import check_n_clusters
 from eigencut.data.checks import Matrix, check_table
 from eigencut.data.pairs import check_pairs
-from eigencut.geometry.prediction import Predictor
 from eigencut.solvers import Method
 
 
-class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
+class MultiViewSpectralClustering(Clusterer):
     """Cluster rows that are described in several ways, and learn how far to trust each way.
 
     Parameters
@@ -112,14 +109,10 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
             count = None if self.n_clusters == "auto" else int(self.n_clusters)
             pairs = check_pairs(must_link, cannot_link, n_rows, count)
             weighed = cluster_views(settings, tables, pairs)
-        self._clustering, self._joint = weighed.clustering, weighed.joint
+        self._joint = weighed.joint
         self._columns = [_columns(view, table) for view, table in zip(X, tables, strict=True)]
         self.weights_ = weighed.weights
-        self.labels_ = self._clustering.labels
-        self.n_clusters_ = self._clustering.n_clusters
-        self.eigenvalues_ = self._clustering.eigenvalues
-        self.report_ = self._clustering.report
-        return self
+        return self._adopt(weighed.clustering, weighed.state)
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new row, given in every view.
@@ -148,18 +141,6 @@ class MultiViewSpectralClustering(ClusterMixin, SpectralEstimator):
         """
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._joint_points(X))
-
-    @property
-    def embedding_(self) -> np.ndarray:
-        check_is_fitted(self)
-        vectors, row_to_node = self._clustering.vectors, self._clustering.row_to_node
-        return vectors if row_to_node is None else vectors[row_to_node]
-
-    def _predictor(self) -> Predictor:
-        check_is_fitted(self)
-        if self._clustering.predictor is None:
-            raise no_new_rows()
-        return self._clustering.predictor
 
     def _joint_points(self, views: Any) -> np.ndarray:
         assert self._joint is not None

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core.errors import InputError
-from eigencut.graphs.coarsen import aggregate, contract
+from eigencut.cluster.tuning.separation import REAL, separation
+from eigencut.graphs.coarsen import aggregate, compact, contract
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
-from eigencut.partition.pieces import subdivided
-from eigencut.partition.polish import polish
-from eigencut.partition.separation import REAL, separation
+from eigencut.partition.refine import refine
 
-_MOST_PIECES = 400
+_MOST_SUPERNODES = 400
 _FAINT = 0.4  # Separation this low is mostly noise at one k, yet still tells one k from another.
 
 
@@ -52,11 +51,13 @@ class Structure:
     def __init__(self, graph: SparseGraph, node_to_row: np.ndarray | None, counts_vary: bool) -> None:
         self._graph, self._least = graph, _FAINT if counts_vary else REAL
         self._rows = slice(None) if node_to_row is None else node_to_row
-        count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_PIECES))
-        # Components cannot merge by edges; past the limit, the smallest share a piece.
+        count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_SUPERNODES))
+        # Components cannot merge by edges; past the limit, the smallest share a supernode.
         groups = aggregate(graph, count, np.random.default_rng(0))
-        groups = np.minimum(np.argsort(np.argsort(-np.bincount(groups), kind="stable")), _MOST_PIECES)[groups]
-        self._pieces = polish(graph, groups, 0.03 * graph.degrees().sum() / count, sweeps=3)[0]
+        groups = np.minimum(np.argsort(np.argsort(-np.bincount(groups), kind="stable")), _MOST_SUPERNODES)[
+            groups
+        ]
+        self._supernodes = refine(graph, groups, 0.03 * graph.degrees().sum() / count, sweeps=3)[0]
 
     def __call__(self, labels: np.ndarray) -> dict[str, float]:
         labels = np.unique(labels[self._rows], return_inverse=True)[1]
@@ -68,8 +69,21 @@ class Structure:
         return {"score": modularity + bonus, "modularity": modularity, "separation": parted}
 
     def _separation(self, labels: np.ndarray) -> float:
-        pieces = subdivided(labels, self._pieces, max(4, len(labels) / 1000))
-        clusters = np.empty(pieces.max() + 1, np.int64)
-        clusters[pieces] = labels
-        weights = contract(self._graph, pieces).tocsr().toarray()
+        supernodes = _subdivided(labels, self._supernodes, max(4, len(labels) / 1000))
+        clusters = np.empty(supernodes.max() + 1, np.int64)
+        clusters[supernodes] = labels
+        weights = contract(self._graph, supernodes).tocsr().toarray()
         return separation(weights / self._graph.degrees().mean(), clusters)
+
+
+def _subdivided(supernodes: np.ndarray, parts: np.ndarray, least: float) -> np.ndarray:
+    """`supernodes` cut along `parts`. A sliver under `least` nodes stays with the rest of its supernode."""
+    width = int(parts.max()) + 1
+    keys = supernodes.astype(np.int64) * width + parts
+    sizes = np.bincount(keys, minlength=(supernodes.max() + 1) * width).reshape(-1, width)
+    kept = (sizes >= least) | (2 * sizes > sizes.sum(axis=0))
+    names = (
+        np.where(kept, np.arange(width), sizes.argmax(axis=1)[:, None])
+        + width * np.arange(len(sizes))[:, None]
+    )
+    return compact(names.ravel()[keys])

@@ -16,7 +16,7 @@ from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.clustering import SpectralClustering
-from eigencut.cluster.nodes import require_distinct, select_nodes, selection
+from eigencut.cluster.nodes import require_distinct, sample_size, select_nodes
 from eigencut.cluster.plan import Settings, make_plan
 from eigencut.cluster.results import FitState
 from eigencut.cluster.tuning.grid import Candidate, default_grid, make_candidates
@@ -138,7 +138,7 @@ def _family(candidate: Candidate) -> tuple:
     )
     # A method that does not take graphs may hold its rows in a way of its own.
     method = None if plan.method.takes_graphs else (plan.method.name, plan.labeler)
-    return *points, selection(plan), method, landmarks, options.n_landmarks, options.seed
+    return *points, sample_size(plan), method, landmarks, options.n_landmarks, options.seed
 
 
 def _appetite(candidate: Candidate) -> tuple[float, int]:

@@ -8,11 +8,10 @@ import numpy as np
 
 from eigencut._core.jit import kernel
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.partition.grouping import cut_merges, improve, merge_order
+from eigencut.geometry.outliers import SMALLEST_GROUP
 
-SMALLEST_GROUP = 5  # Fewer nodes than this are never a group in their own right.
-# Levels of separation. Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
-CHANCE, REAL, CLEAR = 0.7, 0.9, 2.0
+# Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
+REAL = 0.9
 MANY_DIMENSIONS = 0.2  # A level of `leakage`.
 _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 
@@ -20,7 +19,7 @@ _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 def separation(weights: np.ndarray, labels: np.ndarray) -> float:
     """The least, over clusters, of (cost of halving it) / (its strongest link to another cluster).
 
-    `weights` is the graph between pieces, in units of a node's mean degree, and `labels` their clusters.
+    `weights` is the graph between supernodes, in units of a node's mean degree, and `labels` their clusters.
     """
     links, volumes, halving = _costs(weights, labels)
     if volumes.min() < 0.8 * SMALLEST_GROUP:
@@ -35,22 +34,8 @@ def separation(weights: np.ndarray, labels: np.ndarray) -> float:
     return least * (1 + 0.1 * min(len(volumes) - 2, 6) * steady)
 
 
-def scan(weights: np.ndarray, counts: range, tau: float) -> np.ndarray:
-    """The separation at each number of clusters, along one greedy merging."""
-    bonds, no_trials = np.zeros_like(weights), np.empty((0, 3))
-    merges = merge_order(weights, bonds, tau)
-    cuts = (improve(weights, bonds, cut_merges(merges, k), tau, no_trials) for k in counts)
-    return np.array([separation(weights, labels) for labels in cuts])
-
-
-def has_chance_cut(weights: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether two clusters are linked about as strongly as the halves of either."""
-    links, _, halving = _costs(weights, labels)
-    return bool(np.any((links > 0) & (1.2 * (links + 0.2) >= np.maximum(halving[:, None], halving))))
-
-
 def leakage(weights: np.ndarray) -> float:
-    """The share of a typical piece's edges that leave it. It grows with the data's dimension."""
+    """The share of a typical supernode's edges that leave it. It grows with the data's dimension."""
     return float(np.median(1 - weights.diagonal() / np.maximum(weights.sum(axis=1), 1e-12)))
 
 
@@ -61,7 +46,7 @@ def _costs(weights: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
     volumes = links.sum(axis=1)
     np.fill_diagonal(links, 0)
     halving = _halving_costs(weights, labels)
-    # A cluster of one piece cannot be halved here. Its inside is taken to be like other pieces' borders.
+    # A cluster of one supernode cannot be halved. Its inside is taken to be like others' borders.
     return links, volumes, np.where(np.isfinite(halving), halving, volumes * max(leakage(weights), 0.05) / 4)
 
 
@@ -72,9 +57,9 @@ def _halving_costs(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     members = np.empty(len(labels), np.int64)
     for cluster in range(len(costs)):
         count = 0
-        for piece in range(len(labels)):
-            members[count] = piece
-            count += labels[piece] == cluster
+        for supernode in range(len(labels)):
+            members[count] = supernode
+            count += labels[supernode] == cluster
         volumes, outward, total = np.zeros(count), np.zeros(count), 0.0
         for a in range(count):
             for b in range(count):

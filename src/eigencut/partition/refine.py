@@ -9,7 +9,7 @@ from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.sparse import SparseGraph
 
 
-def polish(
+def refine(
     graph: SparseGraph, labels: np.ndarray, tau: float, sweeps: int = 30
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coordinate descent (Nie et al.). Returns the labels, and each cluster's association and volume."""
@@ -18,10 +18,10 @@ def polish(
     return labels, _descend(*edges, graph.degrees(), labels, int(labels.max()) + 1, float(tau), sweeps)
 
 
-def polish_in_groups(
+def refine_multilevel(
     graph: SparseGraph, labels: np.ndarray, taus: Sequence[float], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Polish from coarse to fine: a tight group of nodes can cross a border that none would cross alone.
+    """Refine from coarse to fine: a tight group of nodes can cross a border that none would cross alone.
 
     `taus` has τ for each level from the finest up; the last one serves all the coarser levels.
     """
@@ -30,8 +30,8 @@ def polish_in_groups(
         if groups.max() < 0.8 * graph.n_nodes:
             coarse = np.empty(groups.max() + 1, np.int32)
             coarse[groups] = labels
-            labels = polish_in_groups(contract(graph, groups), coarse, taus[1:] or taus, rng)[0][groups]
-    return polish(graph, labels, taus[0])
+            labels = refine_multilevel(contract(graph, groups), coarse, taus[1:] or taus, rng)[0][groups]
+    return refine(graph, labels, taus[0])
 
 
 @kernel

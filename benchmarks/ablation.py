@@ -1,0 +1,109 @@
+"""What each step of the default earns: the change in mean ARI × 100 when that step alone is switched off."""
+
+import multiprocessing
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import datasets, harness, suite
+from eigencut.geometry import space
+from eigencut.graphs import adaptive
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition import choose_k, cut_search, prepared
+
+BOTH, GIVEN, UNKNOWN = (1, 0), (1,), (0,)
+POINTS = ("cells", "embeddings", "shapes", "tables", "digits")
+ALL = (*POINTS, "networks")
+
+
+def nothing(*_):
+    return None
+
+
+def as_given(first, *_):
+    return first
+
+
+# Each step: whether k is given, the fields that it can touch, and what replaces what.
+STEPS = {
+    "More components where variance is spread": (BOTH, ("embeddings",), (space, "_HELD_SHARE", 0)),
+    "More neighbours in many directions": (BOTH, POINTS, (adaptive, "MOST_NEIGHBORS", adaptive.NEIGHBORS)),
+    "Taking off the common distance": (BOTH, POINTS, (adaptive, "_COMMON_PART", 0)),
+    "Weakening one-sided edges": (BOTH, POINTS, (adaptive, "_WEAKEST", 1)),
+    "Even degrees": (BOTH, POINTS, (SparseGraph, "balanced", as_given)),
+    "Weighting by local dimension": (BOTH, POINTS, (adaptive, "_weighted_by_dimension", as_given)),
+    "Density peaks": (BOTH, ("cells", "shapes"), (prepared, "density_tree", nothing)),
+    "Second, finer level": (GIVEN, POINTS, (cut_search, "_FINER", 1000)),
+    "Balanced cut": (GIVEN, ALL, (cut_search, "_balanced", nothing)),
+    "Eigenvector candidate": (GIVEN, ("networks",), (cut_search, "_spectral", nothing)),
+    "Gaussian borders": (
+        BOTH,
+        POINTS,
+        (cut_search, "linear_rule", lambda p, _, k: (np.zeros((p.shape[1], k)), 0)),
+    ),
+    "Doubting borders that cut more": (BOTH, POINTS, (cut_search, "_DOUBT", 0)),
+    "Choice by likelihood": (GIVEN, POINTS, (cut_search, "_TIE", 1e9)),
+    "Ties by modularity": (GIVEN, POINTS, (cut_search, "_TIE", 0)),
+    "Preferring a far thinner cut": (GIVEN, ALL, (cut_search, "_THINNER", 0)),
+    "Silhouette in a level's score": (UNKNOWN, POINTS, (choose_k, "_COMPACTNESS", 0)),
+    "Stability in a level's score": (UNKNOWN, ALL, (choose_k, "_stability", lambda *_: 1)),
+    "Penalty on small clusters": (UNKNOWN, POINTS, (choose_k, "_SMALLNESS", 0)),
+    "Faint peaks that the graph confirms": (UNKNOWN, ("cells", "shapes"), (choose_k, "_CONFIRMED", 2)),
+    "Test against a null": (UNKNOWN, ALL, (choose_k, "_beats_null", lambda *_: True)),
+}
+
+
+@cache
+def load(field, where):
+    return datasets.load(*where) if field == "digits" else suite.read(where)
+
+
+def run(task):
+    step, field, where, given, seed = task
+    with ExitStack() as stack:
+        for replacement in STEPS[step][2:] if step else ():
+            stack.enter_context(patch.object(*replacement))
+        return field, given, suite.fit(*load(field, where), given, seed, n_jobs=1)["ari"]
+
+
+def main():
+    parser = harness.options(__doc__)
+    parser.add_argument("--suite", type=Path, metavar="DIR", required=True, help="folder of the five fields")
+    parser.add_argument("--steps", nargs="+", default=[""], help="only steps whose names start so")
+    options = parser.parse_args()
+    sets = [(field, path) for field in suite.FIELDS for path in sorted(options.suite.glob(f"{field}/*.npz"))]
+    sets += [("digits", (name, options.data)) for name in suite.DIGITS[:4]]
+    columns = [*suite.FIELDS, "digits"]
+    with multiprocessing.get_context("spawn").Pool() as pool:
+
+        def means(step, modes, fields):
+            chosen = [one for one in sets if one[0] in fields]
+            tasks = [
+                (step, *one, given, seed)
+                for one in chosen
+                for given in modes
+                for seed in range(options.seeds)
+            ]
+            return pd.DataFrame(pool.map(run, tasks, 1)).groupby([0, 1])[2].mean()
+
+        whole, rows = means(None, BOTH, ALL), []
+        for step in [step for step in STEPS if step.startswith(tuple(options.steps))]:
+            change = (means(step, *STEPS[step][:2]) - whole).dropna()
+            cells = [
+                " / ".join(f"{change[field, g]:+.1f}" if (field, g) in change else "·" for g in BOTH)
+                for field in columns
+            ]
+            rows.append([step, *cells])
+            print(*rows[-1], sep=" | ", flush=True)
+    rows.insert(
+        0, ["None: the ARI itself", *(f"{whole[field, 1]:.1f} / {whole[field, 0]:.1f}" for field in columns)]
+    )
+    harness.print_table(["Switched off (k given / unknown)", *columns], rows)
+
+
+if __name__ == "__main__":
+    main()

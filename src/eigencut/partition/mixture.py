@@ -1,0 +1,75 @@
+"""What the points say where clusters overlap and a graph's borders are noisy: Gaussians and silhouettes."""
+
+import numpy as np
+
+from eigencut.geometry.landmarks.coding import Coding
+
+_SHRINKAGE = 0.1  # Of the shared covariance towards a sphere, which keeps it invertible.
+_PRIOR = 2  # Points a dimension, by which a cluster's own covariance is drawn towards the shared one.
+_STEPS = 10
+_MOST_DISTANCES = 2_000_000
+_FARTHEST = 3.0  # Times the median distance from the centre.
+
+
+def pulled_in(points: np.ndarray) -> np.ndarray:
+    """In float64, with far points brought nearer, or a few outliers would decide every fit."""
+    centre = np.median(points, axis=0).astype(np.float64)
+    lengths = np.linalg.norm(points - centre, axis=1, keepdims=True)
+    limit = _FARTHEST * np.median(lengths) or 1.0
+    return centre + (points - centre) * (limit / np.maximum(lengths, limit))
+
+
+def means_of(points: np.ndarray, labels: np.ndarray, k: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    sizes = np.bincount(labels, minlength=k)
+    return Coding.of_groups(labels, len(sizes)).restrict(points) / np.maximum(sizes, 1)[:, None], sizes
+
+
+def _shared_covariance(residuals: np.ndarray) -> np.ndarray:
+    scatter = residuals.T @ residuals / len(residuals)
+    sphere = (scatter.diagonal().mean() + 1e-12) * np.eye(len(scatter))
+    return (1 - _SHRINKAGE) * scatter + _SHRINKAGE * sphere
+
+
+def linear_rule(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Classification EM for Gaussians of one covariance. A label is then argmax(x @ matrix + offset)."""
+    for _ in range(_STEPS):
+        means, sizes = means_of(points, labels, k)
+        matrix = np.linalg.solve(_shared_covariance(points - means[labels]), means.T)
+        offset = np.log(np.maximum(sizes, 1e-300)) - np.einsum("ij,ji->i", means, matrix) / 2
+        before, labels = labels, (points @ matrix + offset).argmax(axis=1)
+        labels = np.where(np.bincount(labels, minlength=len(sizes))[before] > 0, labels, before)
+        if np.array_equal(labels, before):
+            break
+    return matrix, offset
+
+
+def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:
+    """Of the points and their labels, a point and dimension, with a Gaussian for each cluster.
+
+    Cutting one Gaussian in two lowers it, so it does not favour even sizes.
+    """
+    means, sizes = means_of(points, labels)
+    residuals = points - means[labels]
+    shared, prior, total = _shared_covariance(residuals), _PRIOR * (points.shape[1] + 1), 0.0
+    for rows in np.split(residuals[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1]):
+        if size := len(rows):
+            scatter = rows.T @ rows
+            covariance = (scatter + prior * shared) / (size + prior)
+            misfit = size * np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, scatter))
+            total += size * np.log(size / len(points)) - misfit / 2
+    return total / points.size
+
+
+def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
+    """Rousseeuw's, on root mean square distances, which need only each cluster's mean and spread."""
+    means, sizes = means_of(points, labels)
+    spreads = np.bincount(labels, np.square(points).sum(axis=1)) / np.maximum(sizes, 1)
+    spreads[sizes == 0] = np.inf
+    step = 1 + len(points) * len(sizes) // _MOST_DISTANCES
+    points, labels = points[::step], labels[::step]
+    squares, own = np.square(points).sum(axis=1), (np.arange(len(points)), labels)
+    distances = spreads - 2 * points @ means.T
+    inside = np.sqrt(np.maximum(distances[own] + squares, 0) * (sizes / np.maximum(sizes - 1, 1))[labels])
+    distances[own] = np.inf
+    outside = np.sqrt(np.clip(distances.min(axis=1) + squares, 1e-300, 1e300))
+    return float(np.mean((outside - inside) / np.maximum(inside, outside) * (sizes[labels] > 1)))

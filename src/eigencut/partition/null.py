@@ -1,0 +1,119 @@
+"""Whether data is more clustered than matched data that has no clusters."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtr, ndtri, stdtrit
+
+from eigencut._core import progress
+from eigencut._core.blocks import each
+from eigencut.geometry.base import Geometry
+from eigencut.graphs.adaptive import Adaptive, neighbors_for
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.density import density_tree
+from eigencut.partition.mixture import log_likelihood, pulled_in, silhouette
+from eigencut.partition.multilevel import communities, modularity
+
+_SAMPLES = (1_000, 20_000)  # The larger is for clusters too many or too faint to show in the smaller.
+_NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16
+# How far past the null's mean the cut, the highest peak, the silhouette or the likelihood must be: at least,
+# and for one draw to tell.
+_MARGINS, _OBVIOUS = np.array([0.12, 0.5, 0.04, 0.05]), np.array([0.6, 1.5, 0.3, 0.5])
+_CONFIDENCE = 0.995
+_QUANTILES = 32
+
+Evidence = Callable[[np.random.Generator], list[float]]
+
+
+def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.Generator) -> bool:
+    def evidence(points: np.ndarray, stream: np.random.Generator) -> list[float]:
+        cloud = Geometry(points.astype(np.float32), geometry.space, 1, "random", 0)
+        with progress.recording():
+            graph, tree = Adaptive(neighbors_for(len(points), None)).build(cloud), density_tree(cloud)
+        labels, thrift = _cut(graph, resolution, stream)
+        finer = resolution
+        while not labels.any() and finer < len(points):  # One cluster has no silhouette.
+            finer *= 2
+            labels = communities(graph, finer, stream)
+        near = pulled_in(cloud.points)
+        fit = log_likelihood(near, labels) - log_likelihood(near, 0 * labels)
+        return [thrift, 0.0 if tree is None else tree.significance[0], silhouette(near, labels), fit]
+
+    def beats(points: np.ndarray) -> bool:
+        draw = unimodal_like(points, rng)
+        return _beats(evidence(points, rng), lambda stream: evidence(draw(stream), stream), len(points), rng)
+
+    sizes = sorted({min(size, len(geometry)) for size in _SAMPLES})
+    return any(beats(geometry.points[rng.choice(len(geometry), size, replace=False)]) for size in sizes)
+
+
+def graph_is_clustered(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> bool:
+    def null(stream: np.random.Generator) -> list[float]:
+        return [_cut(rewired(graph, stream), resolution, stream)[1], 0, 0, 0]
+
+    return _beats([_cut(graph, resolution, rng)[1], 0, 0, 0], null, graph.n_nodes, rng)
+
+
+def unimodal_like(
+    points: np.ndarray, rng: np.random.Generator
+) -> Callable[[np.random.Generator], np.ndarray]:
+    """Draws clouds with the points' rank correlations, and each column's nearest distribution of one peak.
+
+    That matches a Gaussian, a box and a skewed cloud alike (Helgeson and Bair).
+    """
+    n, d = points.shape
+    shares = ndtr(ndtri(0.5 / n) * np.linspace(1, -1, _QUANTILES + 1))
+    widths, quantiles = np.diff(shares), np.sort(points, axis=0).astype(np.float64)
+    places = (np.arange(n) + 0.5) / n
+    curves = [
+        np.r_[0, np.cumsum(widths * _valley(np.diff(np.interp(shares, places, column)) / widths, widths))]
+        for column in quantiles.T
+    ]
+    # Equal values are ranked at random. In the rows' order, they would seem to go together.
+    ranked = np.lexsort((rng.random(points.shape), points), axis=0).argsort(axis=0)
+    scores = ndtri(places)[ranked]
+    values, axes = np.linalg.eigh(scores.T @ scores / np.square(scores[:, 0]).sum())
+    root = axes * np.sqrt(np.maximum(values, 0))
+
+    def draw(stream: np.random.Generator) -> np.ndarray:
+        ranks = ndtr(stream.standard_normal((n, d)) @ root.T)
+        return np.column_stack(
+            [np.interp(column, shares, curve) for column, curve in zip(ranks.T, curves, strict=True)]
+        )
+
+    return draw
+
+
+def _valley(slopes: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The nearest slopes that fall and then rise, as those of the quantiles of one peak do."""
+    peak = np.argmin(np.convolve(np.pad(slopes, 2, "edge"), np.ones(5), "valid")).clip(1, len(slopes) - 1)
+    falling = isotonic_regression(slopes[:peak], weights=widths[:peak], increasing=False).x
+    return np.r_[falling, isotonic_regression(slopes[peak:], weights=widths[peak:]).x]
+
+
+def rewired(graph: SparseGraph, rng: np.random.Generator) -> SparseGraph:
+    """The same edges between ends drawn at random, so that every node keeps its number of them."""
+    edges = sp.triu(graph.tocsr(), 1).tocoo()
+    ends = rng.permutation(np.r_[edges.row, edges.col]).reshape(2, -1)
+    matrix = sp.csr_array((edges.data * (ends[0] != ends[1]), tuple(ends)), shape=edges.shape)
+    return SparseGraph.of_matrix(matrix + matrix.T)
+
+
+def _beats(own: list[float], null: Evidence, n_nodes: int, rng: np.random.Generator) -> bool:
+    first, *others = rng.spawn(int(np.clip(_NULL_NODES // n_nodes, _FEWEST_DRAWS, _MOST_DRAWS)))
+    chance = np.array([null(first)])
+    if np.any(own > chance[0] + _OBVIOUS):
+        return True
+    chance = np.vstack([chance, *each(null, others)])
+    spread = stdtrit(len(others), _CONFIDENCE) * np.sqrt(1 + 1 / len(chance)) * chance.std(axis=0, ddof=1)
+    return bool(np.any(own > chance.mean(axis=0) + np.maximum(_MARGINS, spread)))
+
+
+def _cut(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """The best labels, and −log of what they lose: the weight that is cut, and the price of their sizes."""
+    resolution = min(resolution, graph.n_nodes / 8)
+    labels = communities(graph, resolution, rng)
+    quality, leak = modularity(graph, labels)
+    return labels, -float(np.log(leak + resolution * (1 - leak - quality)))

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from shapes import blobs, communities, topics
+from sklearn.datasets import make_circles, make_moons
+
+from eigencut import SpectralClustering
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.metrics import accuracy
+from eigencut.partition.null import rewired, unimodal_like
+
+KNOWN = {
+    "topics": (lambda seed: topics(1500, 64, 7, seed), 7),
+    "uneven": (lambda seed: blobs([1500, 60, 15], 5, 9, seed), 3),
+    "touching": (lambda seed: blobs([300] * 4, 4, 6, seed), 4),
+    "rings": (lambda seed: make_circles(600, factor=0.4, noise=0.04, random_state=seed), 2),
+    "moons": (lambda seed: make_moons(500, noise=0.04, random_state=seed), 2),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("seed", range(5))
+def test_the_number_of_clusters_is_found(name, seed):
+    make, k = KNOWN[name]
+    points, labels = make(seed)
+    model = SpectralClustering("auto", random_state=seed).fit(points)
+    assert model.n_clusters_ == k
+    assert accuracy(labels, model.labels_) > 0.98
+    assert k not in model.report_.runners_up and "Runners-up" in str(model.report_)
+
+
+@pytest.mark.parametrize("draw", ["standard_normal", "random", "standard_exponential", "lognormal"])
+@pytest.mark.parametrize("shape", [(400, 1), (400, 2), (400, 6), (200, 30)])
+def test_a_cloud_without_groups_is_one_cluster(draw, shape):
+    """Any one draw may beat its null by chance."""
+    draws = (getattr(np.random.default_rng(seed), draw)(size=shape) for seed in range(5))
+    reports = [SpectralClustering("auto").fit(points).report_ for points in draws]
+    assert (
+        sum(len(report.cluster_sizes) == 1 and "no more clustered" in str(report) for report in reports) >= 4
+    )
+
+
+def test_the_null_keeps_the_spread_and_the_correlation_but_fills_the_valley():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=4000) + 12 * (np.arange(4000) % 2)
+    points = np.c_[first, first + rng.normal(size=4000), rng.integers(2, size=(4000, 2))]
+    null = unimodal_like(points, rng)(rng)
+    np.testing.assert_allclose(np.ptp(null, axis=0), np.ptp(points, axis=0), rtol=0.1)
+    assert np.corrcoef(null.T)[0, 1] > 0.8 and abs(np.corrcoef(null.T)[2, 3]) < 0.1
+    counts = np.histogram(null[:, 0] - null[:, 0].min(), 9)[0]
+    assert counts[4] > 0.7 * min(counts[2], counts[6])
+
+
+def test_rewiring_keeps_the_degrees():
+    graph = SparseGraph.of_matrix(communities(3, 200, 0)[0])
+    lost = graph.degrees() - rewired(graph, np.random.default_rng(0)).degrees()
+    assert lost.min() == 0 and lost.mean() < 0.1  # Only an edge from a node to itself is dropped.
+
+
+def test_touching_groups_are_found_and_said_to_touch():
+    points, labels = blobs([300] * 3, 10, 5, 0)
+    model = SpectralClustering("auto").fit(points)
+    assert model.n_clusters_ == 3 and accuracy(labels, model.labels_) > 0.95
+    assert "touch" in str(model.report_)
+    assert "touch" not in str(SpectralClustering("auto").fit(blobs([300] * 3, 10, 15, 0)[0]).report_)
+
+
+def test_there_is_no_ceiling_on_the_number_of_clusters():
+    labels, rng = np.arange(6000) % 400, np.random.default_rng(0)
+    points = rng.normal(size=(400, 32))[labels] + 0.5 * rng.normal(size=(6000, 32))
+    assert accuracy(labels, SpectralClustering("auto").fit_predict(points)) > 0.98
+
+
+def test_a_runner_up_is_the_other_level_of_nested_groups():
+    rng = np.random.default_rng(0)
+    centres = 7 * np.eye(12, 15) + 14 * np.repeat(np.eye(3, 15, 12), 4, axis=0)
+    model = SpectralClustering("auto").fit(np.repeat(centres, 80, axis=0) + rng.normal(size=(960, 15)))
+    assert {3, 12} <= {model.n_clusters_, *model.report_.runners_up}
+
+
+def test_small_dense_communities_with_many_outside_edges():
+    graph, labels = communities(15, 12, 0, degree=16, noise=0.25)
+    assert accuracy(labels, SpectralClustering("auto", affinity="precomputed").fit_predict(graph)) > 0.95
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_the_number_of_communities_is_found(k):
+    graph, _ = communities(k, 300, 0, noise=0.2)
+    assert SpectralClustering("auto", affinity="precomputed").fit(graph).n_clusters_ == k
+
+
+@pytest.mark.parametrize("method", ["lll", "exact", "ongr", "lsc", "nystrom", "kasp"])
+def test_every_method_can_find_its_k(method):
+    points, labels = blobs([150] * 3, 3, 9, 0)
+    assert (
+        accuracy(labels, SpectralClustering("auto", method=method, n_landmarks=60).fit_predict(points)) == 1
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("k", "gap", "n"), [(3, 10, 3000), (3, 6, 900), (1, 0, 1000)])
+def test_valleys_in_one_column(k, gap, n, seed):
+    labels = np.arange(n) % k
+    values = gap * labels + np.random.default_rng(seed).standard_normal(n)
+    assert accuracy(labels, SpectralClustering("auto", random_state=seed).fit_predict(values[:, None])) > 0.98
+
+
+@pytest.mark.parametrize("direction", [[1, 0], [1, 1, -2]])
+def test_valleys_on_any_straight_line(direction):
+    labels = np.arange(2000) % 3
+    values = 6 * labels + np.random.default_rng(0).standard_normal(2000)
+    assert accuracy(labels, SpectralClustering(3).fit_predict(np.outer(values, direction))) > 0.98
+
+
+def test_a_few_kinds_of_row_are_the_clusters():
+    assert SpectralClustering("auto").fit(np.tile(np.eye(4), (100, 1))).n_clusters_ == 4

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
+
+from benchmarks.scale import rings_and_blobs
+from eigencut import SpectralClustering
+from eigencut.metrics import accuracy
+from eigencut.partition.density import _bridges, _components, _link
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_single_points_do_not_bridge_thin_rings(seed):
+    X, y = rings_and_blobs(10_000, seed)  # With few points, a ring has gaps of its own.
+    model = SpectralClustering(11).fit(X)
+    assert accuracy(y, model.labels_) > 0.99
+    assert np.array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize(("n", "size", "distance"), [(4000, 8, 18), (40_000, 5, 150), (40_000, 20, 40)])
+def test_a_tiny_far_group_gets_the_spare_cluster(n, size, distance):
+    y = np.repeat([0, 1, 2], [3 * n // 4, n // 4, size])
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + np.array([[0, 0], [18, 0], [0, distance]])[y]
+    assert np.array_equal(SpectralClustering(3).fit(X).labels_, y)
+
+
+@given(st.integers(0, 2**31))
+def test_linking_gives_the_spanning_tree_and_the_sums_of_both_sides(seed):
+    rng = np.random.default_rng(seed)
+    points, values, edges = rng.random((15, 2)), rng.random((15, 2)), np.transpose(np.triu_indices(15, 1))
+    distances = cdist(points, points)
+    edges = np.ascontiguousarray(edges[np.argsort(distances[tuple(edges.T)])])
+    joins, sides = _link(edges, values.copy())
+    assert distances[tuple(edges[joins].T)].sum() == pytest.approx(minimum_spanning_tree(distances).sum())
+    for join, sums in zip(joins, sides, strict=True):
+        parts = _components(edges[:join], 15)
+        np.testing.assert_allclose(sums, [values[parts == parts[end]].sum(axis=0) for end in edges[join]])
+
+
+@given(st.integers(0, 2**31))
+def test_bridges_between_single_points_are_the_spanning_tree(seed):
+    points = np.random.default_rng(seed).random((30, 2)).astype(np.float32)
+    found = np.unique(np.sort(_bridges(points, np.empty((0, 2), int)), axis=1), axis=0)
+    distances = cdist(points, points)
+    assert distances[tuple(found.T)].sum() == pytest.approx(minimum_spanning_tree(distances).sum())
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+@pytest.mark.parametrize("seed", range(3))
+def test_thin_shapes_in_noise(k, seed):
+    rng, labels = np.random.default_rng(seed), np.repeat([0, 1, 2], [2000, 400, 400])
+    angles = rng.uniform(0, 2 * np.pi, 2000)
+    shapes = np.r_[5 * np.c_[np.cos(angles), np.sin(angles)], [[-2, 0]] * 400, [[2, 0]] * 400]
+    points = np.r_[shapes + 0.15 * rng.normal(size=shapes.shape), rng.uniform(-7, 7, (300, 2))]
+    assert accuracy(labels, SpectralClustering(k).fit_predict(points)[:2800]) > 0.99

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal
+
+from eigencut.partition.mixture import log_likelihood, silhouette
+
+seeds = st.integers(0, 2**31)
+
+
+@given(seeds)
+def test_the_silhouette_equals_its_pairwise_form(seed):
+    points, labels = np.random.default_rng(seed).normal(size=(40, 3)), np.arange(40) % 4
+    squares, widths = cdist(points, points, "sqeuclidean"), []
+    for row, own in enumerate(labels):
+        inside = np.sqrt(squares[row, labels == own].sum() / 9)
+        outside = min(np.sqrt(squares[row, labels == other].mean()) for other in {0, 1, 2, 3} - {own})
+        widths.append((outside - inside) / max(inside, outside))
+    assert silhouette(points, labels) == pytest.approx(np.mean(widths))
+
+
+def test_the_likelihood_of_large_clusters_is_that_of_their_own_gaussians():
+    labels = np.repeat([0, 1], [9000, 3000])
+    points = np.random.default_rng(0).normal(size=(12_000, 2)) * np.array([[1, 2], [3, 1]])[labels]
+    parts = [points[labels == cluster] for cluster in (0, 1)]
+    total = sum(
+        np.sum(multivariate_normal(x.mean(axis=0), np.cov(x.T)).logpdf(x) + np.log(len(x) / 12_000))
+        for x in parts
+    )
+    assert log_likelihood(points, labels) == pytest.approx(
+        total / points.size + np.log(2 * np.pi) / 2, abs=1e-3
+    )
+
+
+def test_halving_one_gaussian_lowers_the_likelihood():
+    points = np.random.default_rng(0).normal(size=(3000, 3))
+    assert log_likelihood(points, (points[:, 0] > 0) * 1) < log_likelihood(points, np.zeros(3000, int))

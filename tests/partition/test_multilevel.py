@@ -1,0 +1,115 @@
+import itertools
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
+from shapes import communities as planted
+from sklearn.metrics import adjusted_rand_score
+
+from eigencut._core.blocks import threads
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.hierarchy import agreement, build_hierarchy
+from eigencut.partition.multilevel import _move, _refine, absorbed, communities, merged_down, modularity
+
+seeds, resolutions = st.integers(0, 2**31), st.sampled_from([0.3, 1.0, 4.0])
+
+
+def dense_modularity(matrix, labels, resolution=1.0):
+    degrees = matrix.sum(axis=1)
+    expected = resolution * np.outer(degrees, degrees) / degrees.sum()
+    return np.sum((matrix - expected) * (labels[:, None] == labels)) / degrees.sum()
+
+
+def arrays(matrix, labels, seed, resolution):
+    graph, order = SparseGraph.of_matrix(matrix), np.random.default_rng(seed).permutation(len(matrix))
+    return (
+        graph.starts,
+        graph.targets,
+        graph.weights,
+        graph.degrees(),
+        labels,
+        order,
+        resolution / matrix.sum(),
+    )
+
+
+@given(seeds)
+def test_modularity_equals_its_dense_formula(seed):
+    matrix, labels = reference.random_graph(30, 0.2, seed) + np.eye(30), np.arange(30) % 4
+    quality, leak = modularity(SparseGraph.of_matrix(matrix), labels)
+    assert quality == pytest.approx(dense_modularity(matrix, labels))
+    assert leak == pytest.approx(1 - dense_modularity(matrix, labels, 0))
+
+
+@given(seeds, resolutions)
+def test_local_moves_end_where_no_single_move_gains(seed, resolution):
+    matrix, labels = reference.random_graph(16, 0.3, seed) + np.eye(16), np.arange(16, dtype=np.int32)
+    for _ in range(20):
+        _move(*arrays(matrix, labels, seed, resolution), False)
+    reached = dense_modularity(matrix, labels, resolution)
+    for node, cluster in itertools.product(range(16), range(17)):
+        moved = np.where(np.arange(16) == node, cluster, labels)
+        assert dense_modularity(matrix, moved, resolution) < reached + 1e-9
+
+
+@given(seeds, resolutions)
+def test_refined_groups_are_connected_and_lie_inside_clusters(seed, resolution):
+    matrix, labels = reference.random_graph(40, 0.15, seed), np.arange(40, dtype=np.int32) % 3
+    groups = _refine(*arrays(matrix, labels, seed, resolution))
+    assert connected_components(matrix * (groups[:, None] == groups))[0] == len(set(groups))
+    assert len(set(zip(groups, labels, strict=True))) == len(set(groups)) < 40
+    assert dense_modularity(matrix, groups, resolution) > dense_modularity(matrix, np.arange(40), resolution)
+
+
+@given(seeds, resolutions, st.booleans())
+def test_the_partitioner_never_lowers_the_objective(seed, resolution, keep):
+    matrix, rng = reference.random_graph(60, 0.1, seed), np.random.default_rng(seed)
+    start = rng.permutation(60) % 5
+    labels = communities(SparseGraph.of_matrix(matrix), resolution, rng, start, keep)
+    assert dense_modularity(matrix, labels, resolution) > dense_modularity(matrix, start, resolution)
+    assert set(labels) == set(range(5 if keep else labels.max() + 1))
+
+
+@given(seeds)
+def test_one_merge_is_the_best_among_linked_pairs(seed):
+    matrix, labels = reference.random_graph(24, 0.6, seed), np.arange(24) % 6
+    found = merged_down(SparseGraph.of_matrix(matrix), labels, 5, 1.0)
+    merges = (np.where(labels == a, b, labels) for a, b in itertools.combinations(range(6), 2))
+    assert dense_modularity(matrix, found) == pytest.approx(max(dense_modularity(matrix, x) for x in merges))
+
+
+def test_small_clusters_join_along_a_path_and_detached_ones_are_left():
+    chain = np.diag([1, 3, 1, 1, 0], 1) + np.diag([0, 0, 0, 0, 0, 0.5])
+    kept = np.array([True, False, True, False, False, False])
+    assert absorbed(SparseGraph.of_matrix(chain + chain.T), np.arange(6), kept).tolist() == [
+        0,
+        1,
+        1,
+        1,
+        1,
+        -1,
+    ]
+
+
+@given(seeds)
+def test_agreement_is_the_adjusted_rand_index(seed):
+    first, second, sizes = np.random.default_rng(seed).integers(1, 5, (3, 30))
+    expected = adjusted_rand_score(np.repeat(first, sizes), np.repeat(second, sizes))
+    assert agreement(first, second, sizes.astype(float)) == pytest.approx(expected)
+
+
+def test_the_hierarchy_runs_from_one_cluster_through_the_planted_ones_at_any_thread_count():
+    matrix, truth = planted(12, 250, 0)
+    built = []
+    for count in (1, 3):
+        with threads(count):
+            built.append(build_hierarchy(SparseGraph.of_matrix(matrix), 128, 0))
+    levels = [level.labels[built[0].supernodes] for level in built[0].levels]
+    assert not levels[0].any() and levels[-1].max() > 100
+    assert max(adjusted_rand_score(truth, labels) for labels in levels) > 0.8  # Not yet refined.
+    assert all(
+        np.array_equal(a.labels, b.labels) for a, b in zip(built[0].levels, built[1].levels, strict=True)
+    )
