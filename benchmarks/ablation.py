@@ -31,7 +31,11 @@ def as_given(first, *_):
 # Each step: whether k is given, the fields that it can touch, and what replaces what.
 STEPS = {
     "More components where variance is spread": (BOTH, ("embeddings",), (space, "_HELD_SHARE", 0)),
-    "More neighbours in many directions": (BOTH, POINTS, (adaptive, "MOST_NEIGHBORS", adaptive.NEIGHBORS)),
+    "More neighbours in many directions": (
+        BOTH,
+        POINTS,
+        (adaptive.Adaptive, "count", lambda self, _: min(self.n_neighbors, adaptive.NEIGHBORS)),
+    ),
     "Taking off the common distance": (BOTH, POINTS, (adaptive, "_COMMON_PART", 0)),
     "Weakening one-sided edges": (BOTH, POINTS, (adaptive, "_WEAKEST", 1)),
     "Even degrees": (BOTH, POINTS, (SparseGraph, "balanced", as_given)),

@@ -179,17 +179,10 @@ def test_graphs_in_far_more_components_than_clusters_keep_them_whole():
     assert not np.ptp(labels.reshape(60, 10), axis=1).any()
 
 
-def test_only_an_unsettled_cut_gets_farther_neighbours(monkeypatch):
+@pytest.mark.parametrize(("given", "least", "most"), [(None, 40, 120), (12, 12, 24)])
+def test_views_of_many_directions_get_more_neighbours_unless_told(given, least, most):
     y = np.arange(900) % 3
-    tables = list(12 * np.eye(3)[y] + np.random.default_rng(0).normal(size=(2, 900, 3)))
-
-    def widened(**settings):
-        model = MultiViewSpectralClustering(3, **settings).fit(tables)
-        assert accuracy(y, model.labels_) == 1
-        return any("farther neighbours" in choice for choice in model.report_.choices)
-
-    assert not widened()
-    # No data makes two searches disagree for certain, so ask for more agreement than there can be.
-    monkeypatch.setattr(multiview, "_SETTLED_CUT", 1.1)
-    assert widened()
-    assert not widened(n_neighbors=12)
+    tables = list(4 * np.eye(3, 70)[y] + np.random.default_rng(0).normal(size=(3, 900, 70)))
+    model = MultiViewSpectralClustering(3, n_neighbors=given).fit(tables)
+    assert accuracy(y, model.labels_) > 0.99
+    assert least <= len(model._state.graph.targets) / 900 <= most

@@ -15,7 +15,6 @@ from eigencut.graphs import kernels
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
 from eigencut.graphs.entropic import entropic_weights
-from eigencut.graphs.long_range import LongRange
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.precomputed import distance_graph
 from eigencut.graphs.sparse import SparseGraph
@@ -132,14 +131,6 @@ def test_graphs_of_many_edges_a_node(seed, n_groups, bridged, with_isolated):
     coding = Coding(rng.integers(40, size=shape, dtype=np.int32), rng.random(shape, np.float32), 40)
     basis = coding.tocsr().toarray()
     np.testing.assert_allclose(graph.project(coding), basis.T @ matrix @ basis, rtol=1e-6)
-
-
-def test_the_reaching_graph_adds_weak_links_to_farther_neighbors():
-    near = Adaptive(12).build(geometry_of(POINTS))
-    added = dense(LongRange(12, reach=24).build(geometry_of(POINTS))) - dense(near)
-    expected = reference.symmetric(reference.neighbors(POINTS, 24)[0][:, 12:], np.ones((120, 12)))
-    np.testing.assert_array_equal(added > 1e-9, expected > 0)
-    np.testing.assert_allclose(added.sum(axis=1), 0.1 * near.degrees(), rtol=0.3)
 
 
 def test_subnormal_weights_do_not_overflow_when_normalised():

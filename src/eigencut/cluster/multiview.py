@@ -21,10 +21,8 @@ from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.space import Space, unit_rows
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
-from eigencut.graphs.long_range import REACH, LongRange
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
-from eigencut.metrics import accuracy
 from eigencut.solvers import LLL, Auto
 from eigencut.solvers.aggregation import (
     Fit,
@@ -40,7 +38,8 @@ from eigencut.solvers.base import Embedding, Options, require_edges
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
 _LIKE_WEIGHTS = 0.8
-_SETTLED_CUT = 0.85  # The share of rows on which two searches agree.
+# Added distances make neighbours so alike that fewer of them leave the graph in many tight groups.
+_MOST_NEIGHBORS = 60
 _TRIANGLES = 0.12  # Graphs of nearest neighbours close 0.25 to 0.65 of their paths of two edges.
 _SPREAD_ROWS, _NEAR_RANK = 1_000, 12
 
@@ -117,54 +116,25 @@ def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs:
     if weights is not None and joined is not None and joined.plan.selects_nodes:
         # A sum of graphs links rows that are close in any one view, and so inherits each view's confusions.
         progress.choice("Neighbours are found by the views' distances, weighted and added.")
-        state = replace(joined, graph=pipeline.build_graph(None, joined.nodes, joined.plan))
+        if not common.n_neighbors:
+            plan = plan.with_options(
+                affinity=Adaptive(neighbors_for(plan.n_rows, plan.n_clusters, _MOST_NEIGHBORS))
+            )
+        state = FitState(plan, joined.nodes, pipeline.build_graph(None, joined.nodes, plan))
     else:
         views = [precomputed.get(i) or _view(i, plan, tables[i]) for i, plan in enumerate(plans)]
         state, weights = _add_graphs(plans, views, joined, pairs, weights)
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
-    clustering, state = _cut(state)
-    if state.plan.selects_nodes and (wider := _wider_if_unsettled(state, clustering)):
-        clustering, state = _cut(wider)
+    require_distinct(state.nodes, state.plan.n_clusters)
+    clustering, state = pipeline.cut(
+        replace(state, graph=pipeline.constrained(state.graph, state.nodes, state.plan))
+    )
     if embedded or joint is None:
         clustering, joint = replace(clustering, predictor=None), None
     width = None if joint is None else sum(table.shape[1] for table in tables)
     return Weighed(
         replace(clustering, report=replace(clustering.report, n_columns=width)), state, weights, joint
     )
-
-
-def _cut(state: FitState) -> tuple[Clustering, FitState]:
-    require_distinct(state.nodes, state.plan.n_clusters)
-    clustering, cut = pipeline.cut(
-        replace(state, graph=pipeline.constrained(state.graph, state.nodes, state.plan))
-    )
-    return clustering, replace(cut, plan=state.plan)
-
-
-def _wider_if_unsettled(state: FitState, clustering: Clustering) -> FitState | None:
-    """The state with long-range edges, if a second search finds other clusters in its graph.
-
-    Adding distances makes neighbours so alike that the graph can fall into many tight parts.
-    """
-    plan, nodes, k = state.plan, state.nodes, clustering.n_clusters
-    assert isinstance(plan.affinity, Adaptive)
-    reach = min(REACH, nodes.count // k)
-    if plan.labeler != "cut_search" or plan.affinity.fixed or reach < 2 * plan.affinity.count(nodes.located):
-        return None
-    with progress.stage("labels"), progress.recording():
-        again = pipeline.cut(
-            FitState(
-                replace(plan.with_options(seed=plan.options.seed + 1), n_clusters=k),
-                nodes,
-                state.graph,
-                state.embedding,
-            )
-        )[0].labels
-    if accuracy(clustering.labels, again) >= _SETTLED_CUT:
-        return None
-    progress.choice("Two searches found different clusters, so weak links to farther neighbours were added.")
-    wider = LongRange(plan.affinity.n_neighbors, reach=reach)
-    return FitState(plan.with_options(affinity=wider), nodes, wider.graph(nodes.located))
 
 
 def _are_better_embedded(plans: list[Plan], precomputed: dict[int, View]) -> bool:

@@ -22,7 +22,7 @@ _WEAKEST = 1e-4  # Of an edge's weight, so that far groups stay attached.
 _ROWS_PER_NEIGHBOR = 4  # Where k is unknown.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Adaptive(Affinity):
     """w = exp(−4 (dist² − c) / (farthest² − c)) on each point's neighbours, with c = 0.7 nearest².
 
@@ -48,6 +48,9 @@ class Adaptive(Affinity):
         directions = scatter.trace() ** 2 / (np.square(scatter).sum() or 1)
         return int(np.clip(directions / 2, NEIGHBORS, self.n_neighbors))
 
+    def __repr__(self) -> str:
+        return f"{'' if self.fixed else 'up to '}{self.n_neighbors} neighbours, each point at its own scale"
+
     def build(self, geometry: Geometry) -> SparseGraph:
         indices, squares = geometry.neighbors(self.count(geometry))
         squares = np.maximum(squares, np.float32(1e-30))
@@ -62,9 +65,9 @@ class Adaptive(Affinity):
         return graph if geometry.weights is None else _with_copies(graph, rows, groups)
 
 
-def neighbors_for(n_rows: int, n_clusters: int | None) -> int:
+def neighbors_for(n_rows: int, n_clusters: int | None, most: int = MOST_NEIGHBORS) -> int:
     """The most neighbours: fewer where clusters are so small that they would reach far outside them."""
-    return int(np.clip(n_rows // (n_clusters or _ROWS_PER_NEIGHBOR), 3, MOST_NEIGHBORS))
+    return int(np.clip(n_rows // (n_clusters or _ROWS_PER_NEIGHBOR), 3, most))
 
 
 def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGraph:
