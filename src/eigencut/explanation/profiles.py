@@ -128,7 +128,7 @@ def _by_categories(
     if view.frame is None or view.encoder is None:
         return
     kinds = {column.name: column.kind for column in view.encoder.columns}
-    rows, owners = np.concatenate(members), np.repeat(np.arange(len(members)), list(map(len, members)))
+    rows, clusters = np.concatenate(members), np.repeat(np.arange(len(members)), list(map(len, members)))
     for name, dtype in view.frame.dtypes.items():
         if kinds.get(name, "category" if dtype.kind in "Ob" else None) != "category":
             continue
@@ -138,7 +138,7 @@ def _by_categories(
         ):
             continue
         codes = parse_categories(typed).codes
-        inside = pd.crosstab(owners, codes, normalize="index").reindex(range(len(members)), fill_value=0)
+        inside = pd.crosstab(clusters, codes, normalize="index").reindex(range(len(members)), fill_value=0)
         inside = inside.drop(columns=-1, errors="ignore")
         overall = shares @ inside
         gaps = (inside - overall) / np.sqrt(overall * (1 - overall) + 1e-12)

@@ -130,31 +130,31 @@ def window_links(window: Window) -> Links:
 def spanning_forest(points: np.ndarray, links: Links) -> np.ndarray:
     """The (count, 2) rows at the ends of the minimum spanning forest's edges, by Borůvka's method."""
     n, points = len(points), plain(points, np.float32)
-    pieces = np.where(links.rows < 0, -1, np.arange(n)).astype(np.int32)
+    groups = np.where(links.rows < 0, -1, np.arange(n)).astype(np.int32)
     nearest, squares = np.where(links.rows < 0, -1, np.arange(n)), np.zeros(n, np.float32)
     edges = [np.empty((0, 2), np.int64)]
     while True:
         map_blocks(
-            lambda b: _nearest_outside(points, links, pieces, b.start, nearest[b], squares[b]),
+            lambda b: _nearest_outside(points, links, groups, b.start, nearest[b], squares[b]),
             n,
             _block(links, points.shape[1]),
         )
         nodes = np.flatnonzero(nearest >= 0)
         if len(nodes) == 0:
             return links.rows[np.concatenate(edges)]
-        count = pieces.max() + 1
+        count = groups.max() + 1
         shortest, chosen = np.full(count, np.inf, np.float32), np.full(count, n * n)
-        np.minimum.at(shortest, pieces[nodes], squares[nodes])
-        nodes = nodes[squares[nodes] == shortest[pieces[nodes]]]
-        # Equal lengths are ordered by their ends, or pieces could choose a cycle.
+        np.minimum.at(shortest, groups[nodes], squares[nodes])
+        nodes = nodes[squares[nodes] == shortest[groups[nodes]]]
+        # Equal lengths are ordered by their ends, or components could choose a cycle.
         keys = np.minimum(nodes, nearest[nodes]) * n + np.maximum(nodes, nearest[nodes])
-        np.minimum.at(chosen, pieces[nodes], keys)
+        np.minimum.at(chosen, groups[nodes], keys)
         chosen = np.sort(chosen[chosen < n * n])
         edges.append(np.column_stack(np.divmod(chosen[np.diff(chosen, prepend=-1) > 0], n)))
         joins = sp.coo_array(
-            (np.ones(len(edges[-1]), bool), tuple(pieces[edges[-1]].T)), shape=(count, count)
+            (np.ones(len(edges[-1]), bool), tuple(groups[edges[-1]].T)), shape=(count, count)
         )
-        pieces[:] = np.r_[connected_components(joins, directed=False)[1], -1][pieces]
+        groups[:] = np.r_[connected_components(joins, directed=False)[1], -1][groups]
 
 
 def _block(links: Links, d: int) -> int:
@@ -192,19 +192,19 @@ def _mean_distances(points: np.ndarray, links: Links, count: int, start: int, ou
 
 @kernel
 def _nearest_outside(
-    points: np.ndarray, links: Links, pieces: np.ndarray, start: int, nearest: np.ndarray, squares: np.ndarray
+    points: np.ndarray, links: Links, groups: np.ndarray, start: int, nearest: np.ndarray, squares: np.ndarray
 ) -> None:
-    """Each node's nearest neighbour in another piece, or −1. One that is still outside is still nearest."""
+    """Each node's nearest neighbour in another component, or −1. One still outside is still nearest."""
     steps = links.steps
     for row in range(len(nearest)):
         i = start + row
-        own = pieces[i]
-        if nearest[row] < 0 or pieces[nearest[row]] != own:
+        own = groups[i]
+        if nearest[row] < 0 or groups[nearest[row]] != own:
             continue
         best, shortest = -1, np.float32(np.inf)
         for link in range(links.first[i], links.last[i]):
             j = i + steps[np.uint64(link)]
-            if pieces[np.uint64(j)] != own and pieces[np.uint64(j)] >= 0:
+            if groups[np.uint64(j)] != own and groups[np.uint64(j)] >= 0:
                 square = _square(points, i, j)
                 if square < shortest:
                     best, shortest = j, square

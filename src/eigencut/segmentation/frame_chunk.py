@@ -1,4 +1,4 @@
-"""The unit of work: a picture, or a run of frames with the next one as its halo."""
+"""The unit of work: a picture, or a chunk of frames with the next one as its halo."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,9 +74,9 @@ class FrameChunk:
         """Z, and each cell's nearest landmark or −1. Every landmark is the nearest to some cell."""
         inside, order = self._cells.inside, patch_order(self._shape)
         order = order if inside is None else order[inside.ravel()[order]]
-        owners = np.full(self._shape, -1, np.int32)
+        assignment = np.full(self._shape, -1, np.int32)
         if len(order) == 0:
-            return Coding.of_groups(owners.ravel()[:0], 0), owners
+            return Coding.of_groups(assignment.ravel()[:0], 0), assignment
         area, layers = len(order) / self._shape[0], float(np.clip(self._shape[0] / 12, 1, 3))
         count = max(int(np.clip(4 * area**0.5, 200, 1800) * layers), self.least_landmarks)
         step = max(1.0, np.sqrt(area * layers / count)) / _COMPACTNESS
@@ -88,15 +88,15 @@ class FrameChunk:
             if not used.all():
                 landmarks = landmarks[used]
                 indices = nearest_in_order(points, order, landmarks, _NEAREST).indices
-            owners.ravel()[order] = indices[order, 0]
-            return linear_coding(points, landmarks, indices, _RIDGE), owners
+            assignment.ravel()[order] = indices[order, 0]
+            return linear_coding(points, landmarks, indices, _RIDGE), assignment
 
     @cached_property
     def regions(self) -> Regions:
         """The landmarks' cells. A border is strong where the eigenvectors and colours change across it."""
-        (coding, owners), (colours, detail) = self._coding, self._colours
+        (coding, assignment), (colours, detail) = self._coding, self._colours
         m = coding.n_landmarks
-        members = Coding.of_groups(np.where(owners < 0, m, owners).ravel(), m + 1)
+        members = Coding.of_groups(np.where(assignment < 0, m, assignment).ravel(), m + 1)
         sizes = np.bincount(members.indices[:, 0], minlength=m + 1)[:m].astype(np.float64)
 
         def means(values: np.ndarray) -> np.ndarray:
@@ -119,23 +119,23 @@ class FrameChunk:
         return replace(regions, borders=np.column_stack([length, strength]))
 
     def summary(self, strokes: Strokes | None, most_regions: int) -> Summary:
-        owners = self._coding[1]
+        assignment = self._coding[1]
         groups, regions, seeds = merge(self.regions, most_regions, self._seeds(strokes))
-        first, last = np.r_[groups, -1].astype(np.int32)[owners[[0, -1]]]
+        first, last = np.r_[groups, -1].astype(np.int32)[assignment[[0, -1]]]
         return Summary(groups, regions, seeds, first, last)
 
     def labels(self, landmark_labels: np.ndarray, strokes: Strokes | None) -> np.ndarray:
         """The labels of the chunk's own pixels."""
-        (coding, owners), count = self._coding, len(self.times)
+        (coding, assignment), count = self._coding, len(self.times)
         if len(landmark_labels) != coding.n_landmarks:
             raise RuntimeError("The clip changed while it was being read.")
         if coding.n_landmarks == 0:
             return np.full((count, *self.frames.pixels.shape[1:3]), -1, np.int32)
         with progress.stage("pixels"):
-            labels = np.where(owners < 0, -1, voted(coding, landmark_labels).reshape(self._shape))
+            labels = np.where(assignment < 0, -1, voted(coding, landmark_labels).reshape(self._shape))
             # A segment of one landmark can be outvoted everywhere. It then keeps that landmark's cells.
             while (lost := ~_present(labels, landmark_labels)).any():
-                labels = np.where(lost[owners] & (owners >= 0), landmark_labels[owners], labels)
+                labels = np.where(lost[assignment] & (assignment >= 0), landmark_labels[assignment], labels)
             labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.norm.factor)
             if self.norm.factor == 1:
                 return labels
@@ -152,11 +152,11 @@ class FrameChunk:
 
     def _borders(self) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of landmarks whose cells touch, with the count of such cells and their colour steps."""
-        (coding, owners), colours = self._coding, self._colours[0].reshape(-1, self._colours[0].shape[3])
-        cells, flat = np.arange(owners.size).reshape(self._shape), owners.ravel()
+        (coding, assignment), colours = self._coding, self._colours[0].reshape(-1, self._colours[0].shape[3])
+        cells, flat = np.arange(assignment.size).reshape(self._shape), assignment.ravel()
         pairs = []
         for axis in range(3):
-            along, numbers = np.moveaxis(owners, axis, 0), np.moveaxis(cells, axis, 0)
+            along, numbers = np.moveaxis(assignment, axis, 0), np.moveaxis(cells, axis, 0)
             differ = (along[:-1] != along[1:]) & (along[:-1] >= 0) & (along[1:] >= 0)
             pairs.append([numbers[:-1][differ], numbers[1:][differ]])
         first, second = np.concatenate(pairs, axis=1)
@@ -179,11 +179,11 @@ class FrameChunk:
 
     def _seeds(self, strokes: Strokes | None) -> np.ndarray:
         """For each landmark, 1 + the stroke that covers most of its cells; 0 if none does."""
-        coding, owners = self._coding
+        coding, assignment = self._coding
         seeds = np.zeros(coding.n_landmarks, np.int64)
         if strokes is not None:
-            places, names = strokes.within(range(self.times.start, self.times.start + len(owners)))
-            marked = owners[places[0], places[1] // self.norm.factor, places[2] // self.norm.factor]
+            places, names = strokes.within(range(self.times.start, self.times.start + len(assignment)))
+            marked = assignment[places[0], places[1] // self.norm.factor, places[2] // self.norm.factor]
             names, marked = names[marked >= 0], marked[marked >= 0]
             if len(marked):
                 rows = np.unique(marked)
@@ -193,7 +193,7 @@ class FrameChunk:
         return seeds
 
     def _cleaned(self, labels: np.ndarray, strokes: Strokes | None, factor: int) -> np.ndarray:
-        """Strokes obeyed and specks gone, on a grid whose cells are `factor` pixels wide."""
+        """Strokes enforced and specks gone, on a grid whose cells are `factor` pixels wide."""
         fixed = np.empty(0, np.int64)
         if strokes is not None:
             places, names = strokes.within(self.times)

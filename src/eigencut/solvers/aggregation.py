@@ -21,7 +21,7 @@ _AGREEMENT_ROUNDS = 4
 _SETTLED = 0.02  # The largest change of a weight, relative to an equal share.
 _NOISE = 0.3  # Of the best view's agreement.
 _MOST_LOST = 0.03  # Of the same, by any view in the published rounds.
-_PIECES_PER_CLUSTER = 4
+_COMPONENTS_PER_CLUSTER = 4
 
 
 class Fit(NamedTuple):
@@ -94,12 +94,12 @@ def _settled(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def trust_in(graph: Graph, n_clusters: int) -> float:
-    """Below 1 for a graph in far more pieces than clusters.
+    """Below 1 for a graph in far more components than clusters.
 
-    Any vectors that follow its pieces suit such a view perfectly, so it would draw in all the weight.
+    Any vectors that follow its components suit such a view perfectly, so it would draw in all the weight.
     """
     shares = np.bincount(graph.components(), graph.degrees()) / graph.degrees().sum()
-    return min(1.0, _PIECES_PER_CLUSTER * n_clusters * float(shares @ shares))
+    return min(1.0, _COMPONENTS_PER_CLUSTER * n_clusters * float(shares @ shares))
 
 
 def reduced_measure(layers: Layers, scales: np.ndarray, coding: Coding, n_vectors: int) -> Measure:

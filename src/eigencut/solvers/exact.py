@@ -62,7 +62,7 @@ def converge(
     order = None
     if graph.n_nodes > _CACHED_NODES and max_passes > 3:
         graph, order = graph.arranged()
-    # Landmarks from features cannot see small detached pieces, and stall on them. These follow the edges.
+    # Landmarks from features cannot see small components, and stall on them. These follow the edges.
     coding = graph_coding(graph, _coarse_size(graph, options.n_landmarks), options.rng(2), width=4, steps=1)
     embedding = refine(graph, coding, n_vectors, tolerance, max_passes)
     return embedding if order is None else replace(embedding, vectors=embedding.vectors[np.argsort(order)])
