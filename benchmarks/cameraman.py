@@ -6,9 +6,9 @@ from PIL import Image
 
 from benchmarks.harness import OUT, options, print_table, timed
 from eigencut import Nystrom, SpectralEmbedding, graphs
+from eigencut.geometry.neighbors.centres import best_kmeans
 from eigencut.geometry.space import unit_rows
 from eigencut.metrics import clustering_error, projection_error
-from eigencut.partition.kmeans import best_kmeans
 
 K = 4
 WINDOW = graphs.Window((256, 256), radius=20, sigma=20)

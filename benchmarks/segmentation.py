@@ -14,7 +14,7 @@ from benchmarks.harness import in_own_process, print_table, timed
 from eigencut import Segmenter, segment_image, segment_video
 from eigencut.cli.scheduler import connected
 from eigencut.io.images.clips import label_file, open_movie
-from eigencut.io.images.pictures import read_image, sample_photograph
+from eigencut.io.images.pictures import read_pixels, sample_photograph
 
 
 def slic_and_cut(image):
@@ -71,7 +71,7 @@ def strokes(folder, seeds):
 
 
 def _large(megapixels):
-    photograph = read_image(sample_photograph()).pixels
+    photograph = read_pixels(sample_photograph())
     segment_image(photograph.repeat(2, axis=0).repeat(2, axis=1))
     rows = round(np.sqrt(megapixels * 1e6 / 1.5))
     image = np.array(Image.fromarray(photograph).resize((rows * 3 // 2, rows), Image.Resampling.BICUBIC))

@@ -8,10 +8,9 @@ from benchmarks import pictures
 from benchmarks.harness import in_own_process, print_table, timed
 from eigencut import SpectralClustering, SpectralEmbedding, metrics
 from eigencut._core.blocks import threads
-from eigencut.geometry.neighbors.centres import lloyd
+from eigencut.geometry.neighbors.centres import best_kmeans, lloyd
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs import SpanningTrees, Window
-from eigencut.partition.kmeans import best_kmeans
 
 CAMERAMAN = Window((256, 256), radius=20, sigma=20)
 

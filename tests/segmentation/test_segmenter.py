@@ -7,7 +7,7 @@ from scenes import landscape, painted, strokes_on
 from scipy import ndimage
 
 from eigencut import InputError, Segmenter, metrics, segment_image, segment_video
-from eigencut.io.images.pictures import read_image, sample_photograph
+from eigencut.io.images.pictures import read_pixels, sample_photograph
 from eigencut.segmentation import clip, frame_chunk
 
 TRUTH = landscape()
@@ -46,7 +46,7 @@ def test_the_blur_at_a_strong_edge_is_no_segment():
 
 
 def test_a_photograph_has_no_speckle_at_any_thread_count():
-    image = read_image(sample_photograph()).pixels
+    image = read_pixels(sample_photograph())
     labels = segment_image(image, 6, n_jobs=1)
     np.testing.assert_array_equal(segment_image(image, 6, n_jobs=3), labels)
     for label in range(6):

@@ -77,9 +77,9 @@ def listening(receiver: Listener | None) -> Iterator[None]:
 
 
 @contextmanager
-def recording(journal: Journal | None = None) -> Iterator[Journal]:
-    """Collect times and notes in `journal`, or in a new one."""
-    journal = journal or Journal()
+def recording() -> Iterator[Journal]:
+    """Collect times and notes in a new journal."""
+    journal = Journal()
     tokens = _journal.set(journal), _stage.set(None)
     try:
         yield journal

@@ -28,7 +28,7 @@ def demo(
 
         from eigencut import SpectralClustering, metrics, segment_image
         from eigencut._core import progress
-        from eigencut.io.images.pictures import read_image, sample_photograph
+        from eigencut.io.images.pictures import read_pixels, sample_photograph
         from eigencut.plot.figures import check_figure_path, save_figure
 
         check_figure_path(output)
@@ -36,7 +36,7 @@ def demo(
         model = SpectralClustering(10).fit(X)
         with progress.stage("k-means, to compare"):
             baseline = KMeans(10, n_init=10, random_state=0).fit_predict(X)
-        photograph = read_image(sample_photograph()).pixels
+        photograph = read_pixels(sample_photograph())
         segments = segment_image(photograph, 6)
         with progress.stage("picture"):
             save_figure(_picture(X, model, photograph, segments), output)

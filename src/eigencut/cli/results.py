@@ -5,7 +5,7 @@ import json
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut.cli import console
-from eigencut.cli.interrupts import deaf_children
 from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.values import counted
@@ -43,9 +42,7 @@ def placed(rows: Dataset, scheduler: str | None, jobs: int | None) -> Iterator[D
     if scheduler is None:
         yield rows
         return
-    with ExitStack() as stack:
-        with deaf_children():
-            stack.enter_context(connected(scheduler, jobs if jobs and jobs > 0 else None))
+    with connected(scheduler, jobs):
         yield replace(rows, X=distributed(rows.X))
 
 
@@ -125,8 +122,8 @@ class Outcome:
             if report.runners_up:
                 lines.append(f"Also worth a try: -k {', -k '.join(map(str, report.runners_up))}.")
             if report.n_constraints:
-                obeyed = report.n_constraints - report.broken_constraints
-                lines.append(f"Obeyed {obeyed:,} of {counted(report.n_constraints, 'pair')}.")
+                satisfied = report.n_constraints - report.broken_constraints
+                lines.append(f"Obeyed {satisfied:,} of {counted(report.n_constraints, 'pair')}.")
             lines += [finding for finding in report.findings if not console.was_warned(finding)]
         if len(self.views) > 1:
             weights = zip(self.files, self.model.weights_, strict=True)

@@ -8,7 +8,8 @@ from typing import Any
 
 from eigencut._core import progress
 from eigencut._core.blocks import thread_count
-from eigencut._core.errors import InputError, check_count, import_extra
+from eigencut._core.errors import InputError, import_extra
+from eigencut.cli.interrupts import deaf_children
 from eigencut.data.sources import Source, portable_source
 
 LOCAL = "local"
@@ -19,13 +20,12 @@ _CONNECT_SECONDS = 10
 def connected(address: str, n_workers: int | None = None) -> Iterator[Any]:
     """A client of the scheduler at `address`. "local" starts one-thread workers here, one for each core."""
     dask = import_extra("distributed", "dask", "Working on a Dask cluster")
-    check_count("n_workers", n_workers, also=(None,))
     with ExitStack() as stack:
-        with progress.stage("starting Dask"):
+        with progress.stage("starting Dask"), deaf_children():
             target = address
             if address == LOCAL:
                 cluster = dask.LocalCluster(
-                    n_workers=n_workers or thread_count(),
+                    n_workers=n_workers if n_workers and n_workers > 0 else thread_count(),
                     threads_per_worker=1,
                     host="127.0.0.1",
                     dashboard_address="127.0.0.1:0",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from eigencut._core.errors import InputError
-from eigencut.cli import console, interrupts
+from eigencut.cli import console
 from eigencut.cli import options as shared
 
 if TYPE_CHECKING:
@@ -86,8 +86,7 @@ def segment(
         settings: dict[str, Any] = {"mask": inside, "random_state": seed, "n_jobs": jobs}
         if is_clip:
             if scheduler:
-                with interrupts.deaf_children():
-                    stack.enter_context(connected(scheduler, jobs if jobs and jobs > 0 else None))
+                stack.enter_context(connected(scheduler, jobs))
             labels = stack.enter_context(label_file(output, movie.shape[:3]))
             segment_video(movie.on_dask() if scheduler else movie, count, strokes, out=labels, **settings)
             sizes = files.finish_clip(movie, labels, strokes, count, overlay)

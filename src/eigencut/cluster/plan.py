@@ -52,8 +52,6 @@ class Settings:
     coef0: float = 1
     kernel_params: Mapping[str, Any] | None = None
     random_state: Any = 0
-    n_jobs: int | None = None
-    verbose: bool = False
 
 
 @dataclass(frozen=True, eq=False)

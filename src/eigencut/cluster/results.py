@@ -6,15 +6,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
+from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut._core.report import Report
 from eigencut.cluster.plan import Plan
-from eigencut.cluster.rows import kept_vectors, label_rows
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
-from eigencut.geometry.prediction import Classifier, EmbeddedRule, Predictor, Vote
+from eigencut.geometry.prediction import Classifier, EmbeddedRule, LinearRule, Predictor, Vote
 from eigencut.geometry.sampling import NearestVote
+from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.base import Partition
+from eigencut.partition.base import Partition, by_size
 from eigencut.partition.prepared import Prepared
 from eigencut.solvers.base import Embedding
 
@@ -57,7 +59,7 @@ def finish(state: FitState, partition: Partition, n_clusters: int, runners_up: l
     nodes, embedding, pairs = state.nodes, state.embedding, state.nodes.row_pairs
     assert embedding is not None
     with progress.stage("labels"):
-        labels, order, sizes = label_rows(partition, embedding, nodes.row_to_node, n_clusters)
+        labels, order, sizes = _label_rows(partition, embedding, nodes.row_to_node, n_clusters)
     predictor = None
     if state.places_new_rows:
         predictor = Predictor(
@@ -71,7 +73,7 @@ def finish(state: FitState, partition: Partition, n_clusters: int, runners_up: l
         n_constraints=0 if pairs is None else len(pairs.must) + len(pairs.cannot),
         broken_constraints=0 if pairs is None else pairs.broken(labels),
     )
-    arrays = kept_vectors(embedding), nodes.row_to_node, embedding.eigenvalues, embedding.objective
+    arrays = embedding.kept_vectors, nodes.row_to_node, embedding.eigenvalues, embedding.objective
     return Clustering(labels, n_clusters, *arrays, predictor, report)
 
 
@@ -111,3 +113,32 @@ def _classifier(nodes: Nodes, embedding: Embedding, partition: Partition, n_clus
     if embedding.extension is not None and partition.rule is not None:
         return EmbeddedRule(embedding.extension, partition.rule)
     return partition.classifier or Vote(*voters)
+
+
+def _label_rows(
+    partition: Partition, embedding: Embedding, row_to_node: Array | None, n_clusters: int
+) -> tuple[Array, np.ndarray, np.ndarray]:
+    """The rows' labels, counted from the largest cluster; the nodes' label behind each; and the sizes."""
+    if embedding.row_vectors is not None:
+        labels = embedding.row_labels
+        if partition.labels is not embedding.labels:
+            rule = partition.rule or _nearest_mean(partition.labels, embedding.vectors, n_clusters)
+            labels = kept(map_array(embedding.row_vectors, _apply, rule, like=np.empty(0, np.int32)))
+        sizes = count(labels, n_clusters)
+        order = np.argsort(-sizes, kind="stable")
+        return look_up_labels(np.argsort(order), labels), order, sizes[order]
+    counts = None if row_to_node is None else count(row_to_node, len(partition.labels))
+    order = by_size(partition.labels, n_clusters, counts)
+    labels = np.argsort(order)[partition.labels]
+    sizes = np.bincount(labels, counts, n_clusters)
+    return labels if row_to_node is None else look_up_labels(labels, row_to_node), order, sizes
+
+
+def _nearest_mean(labels: np.ndarray, vectors: np.ndarray, n_clusters: int) -> LinearRule:
+    sums = Coding.of_groups(labels, n_clusters).restrict(unit_rows(vectors))
+    means = sums / np.maximum(np.bincount(labels, minlength=n_clusters), 1)[:, None]
+    return LinearRule(means.T, -0.5 * np.square(means).sum(axis=1))
+
+
+def _apply(vectors: np.ndarray, rule: LinearRule) -> np.ndarray:
+    return rule.scores(vectors).argmax(axis=1)

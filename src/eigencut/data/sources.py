@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from eigencut._core import memory
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
-from eigencut._core.parts import Array, DaskParts, Held, LocalParts, Parts, computed, is_dask
+from eigencut._core.parts import Array, DaskParts, Held, LocalParts, computed, is_dask
 from eigencut.data.checks import Matrix, check_finite, check_table
 
 Convert = Callable[[Any], np.ndarray]
@@ -101,11 +101,7 @@ class Source:
 
     def map_rows(self, work: Callable[[Matrix], np.ndarray], like: np.ndarray) -> Array:
         """`work` on every chunk, stacked. `like` has the result's type, and its axes after the first."""
-        return self.stack(self.blocks, _map_rows, work, like=like)
-
-    def stack(self, parts: Parts, work: Callable[..., np.ndarray], *shared: Any, like: np.ndarray) -> Array:
-        """One result for each row, from parts that were mapped from this source's blocks."""
-        return parts.stack(work, *shared, sizes=self.sizes, like=like)
+        return self.blocks.stack(_map_rows, work, sizes=self.sizes, like=like)
 
 
 def open_table(data: Any, prepare: Convert | None = None) -> Matrix | Source:

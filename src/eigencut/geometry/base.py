@@ -42,11 +42,14 @@ class Geometry:
         """(m, p) float32. There may be fewer than asked for, where the data has few distinct rows."""
         if not isinstance(self.landmark_rule, str):
             return self.space.transform(self.landmark_rule)
-        choose = kmeans_landmarks if self.landmark_rule == "kmeans" else random_landmarks
         with progress.stage("landmarks"):
-            landmarks = choose(self.points, self.n_landmarks, np.random.default_rng([self.seed, 1]))
+            landmarks = self.choose_landmarks(np.random.default_rng([self.seed, 1]))
         progress.choice(f"{len(landmarks):,} landmarks ({self.landmark_rule}).")
         return landmarks
+
+    def choose_landmarks(self, rng: np.random.Generator) -> np.ndarray:
+        choose = kmeans_landmarks if self.landmark_rule == "kmeans" else random_landmarks
+        return choose(self.points, self.n_landmarks, rng)
 
     def arranged(self) -> tuple["Geometry", np.ndarray]:
         """The points with near ones together, so that passes over a graph stay in cache; and their order."""

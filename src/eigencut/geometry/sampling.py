@@ -1,14 +1,14 @@
-"""Very many rows are represented by a sample, and each row follows its nearest representative."""
+"""Very many rows are represented by a sample, and each row is assigned to its nearest node."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept
-from eigencut.data.checks import Matrix
 from eigencut.data.sources import Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Closest
@@ -62,53 +62,36 @@ def assign_to_nearest(
     with progress.stage("all rows"):
         # Built as `NearestVote` will build it, so that `predict` gives the fitted rows their own labels.
         closest = Closest(geometry.points)
-        parts = source.blocks.map(_Assigner(geometry.space, closest, coverage, sample, own).assign)
-        row_to_node = kept(source.stack(parts, _row_to_node, like=np.empty(0, np.int32)))
-        uncovered = [found for found in parts.collect(_uncovered) if found is not None]
+        parts = source.blocks.map(_assign, geometry.space, closest, coverage, sample, own)
+        like = np.empty(0, np.int32)
+        row_to_node = kept(parts.stack(attrgetter("row_to_node"), sizes=source.sizes, like=like))
+        uncovered = [found for found in parts.collect(attrgetter("uncovered")) if found is not None]
     return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
 
 
-class _Assigner:
-    """What a worker needs to place its rows."""
-
-    def __init__(
-        self,
-        space: Space,
-        closest: Closest,
-        coverage: Coverage | None,
-        sample: np.ndarray,
-        nodes: np.ndarray,
-    ) -> None:
-        self._space, self._closest, self._coverage = space, closest, coverage
-        self._sample, self._nodes = sample, nodes
-
-    def assign(self, block: Block) -> Assigned:
-        row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
-        for points, found, squares in block.apply(self._search):
-            row_to_node[done : done + len(found)] = found
-            if self._coverage is not None:
-                uncovered.append(self._coverage.uncovered(block.first + done, points, found, squares))
-            done += len(found)
-        own = slice(*np.searchsorted(self._sample, [block.first, block.first + block.size]))
-        row_to_node[self._sample[own] - block.first] = self._nodes[own]
-        return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
-
-    def _search(self, rows: Matrix) -> tuple[np.ndarray, ...]:
-        points = self._space.transform(rows)
-        return points, *self._closest.query(points)
-
-
-def _row_to_node(assigned: Assigned) -> np.ndarray:
-    return assigned.row_to_node
-
-
-def _uncovered(assigned: Assigned) -> Uncovered | None:
-    return assigned.uncovered
+def _assign(
+    block: Block,
+    space: Space,
+    closest: Closest,
+    coverage: Coverage | None,
+    sample: np.ndarray,
+    own: np.ndarray,
+) -> Assigned:
+    row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
+    for points in block.apply(space.transform):
+        found, squares = closest.query(points)
+        row_to_node[done : done + len(found)] = found
+        if coverage is not None:
+            uncovered.append(coverage.uncovered(block.first + done, points, found, squares))
+        done += len(found)
+    here = slice(*np.searchsorted(sample, [block.first, block.first + block.size]))
+    row_to_node[sample[here] - block.first] = own[here]
+    return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
 
 
 @dataclass(frozen=True, eq=False)
 class NearestVote(Vote):
-    """A new row follows its nearest sampled point, as the fitted rows did. The vote says how sure that is."""
+    """A new row gets its nearest node's label, as the fitted rows did. The vote says how sure that is."""
 
     @cached_property
     def _closest(self) -> Closest:

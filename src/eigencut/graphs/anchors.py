@@ -54,9 +54,6 @@ class AnchorGraph(Graph):
         self.inverse_loads = np.divide(1, loads, out=np.zeros_like(loads), where=loads > 0)
         self._degrees = shares.weights.sum(axis=1, dtype=np.float64)
 
-    def degrees(self) -> np.ndarray:
-        return self._degrees
-
     def matmat(self, values: np.ndarray) -> np.ndarray:
         return self.shares.lift((self.inverse_loads * self.shares.restrict(values)).astype(values.dtype))
 

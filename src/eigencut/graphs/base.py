@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -36,9 +37,14 @@ class Graph(ABC):
     #: The residual at which `method="exact"` stops by default; looser where products are in float32.
     tolerance: float = 1e-6
 
-    @abstractmethod
     def degrees(self) -> np.ndarray:
-        """Row sums of W, in float64. Called often: compute them once."""
+        """Row sums of W, in float64."""
+        return self._degrees
+
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        """This costs a pass over the graph, so override it where the sums are at hand."""
+        return self.matmat(np.ones((self.n_nodes, 1)))[:, 0]
 
     @abstractmethod
     def matmat(self, values: np.ndarray) -> np.ndarray:

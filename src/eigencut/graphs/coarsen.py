@@ -45,6 +45,11 @@ def aggregate(graph: SparseGraph, count: int, rng: np.random.Generator) -> np.nd
     return _merge_down(graph, groups, count, rng)[1]
 
 
+def pooled(groups: np.ndarray, last: int) -> np.ndarray:
+    """Groups numbered from the largest. Components cannot merge by edges, so the smallest share `last`."""
+    return np.minimum(np.argsort(np.argsort(-np.bincount(groups), kind="stable")), last)[groups]
+
+
 def coarsened(graph: SparseGraph) -> tuple[SparseGraph, np.ndarray]:
     """The graph at a twentieth of its nodes, and each node's group. Kept, as these levels cost most."""
     if graph.coarser is None:

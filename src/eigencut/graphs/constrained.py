@@ -21,7 +21,7 @@ from eigencut.graphs.base import Downdated, Graph, Square
 from eigencut.graphs.sparse import SparseGraph
 
 SOFTNESS = 0.01  # ε², as a share of the two nodes' mean self-affinity.
-# With only the added terms, hard links weld whole neighbourhoods together, stray pixels and all.
+# With only the added terms, hard links weld whole neighbourhoods together, odd pixels and all.
 _UNSTORED_SOFTNESS = 10.0
 _JOINT_NODES = 1_000  # More constrained nodes than this are taken in batches that ignore each other.
 _NEGLIGIBLE = 1e-3
@@ -52,9 +52,6 @@ class ConstrainedGraph(Graph):
     @cached_property
     def _degrees(self) -> np.ndarray:
         return self.base.degrees() + self._added_degrees
-
-    def degrees(self) -> np.ndarray:
-        return self._degrees
 
     def matmat(self, values: np.ndarray) -> np.ndarray:
         return self.base.matmat(values) + self._added(values).astype(values.dtype)
@@ -115,7 +112,7 @@ def correction(graph: Graph, pairs: Pairs, softness: float = SOFTNESS) -> Correc
     rows = sp.csr_array(sp.vstack(parts), dtype=np.float64)
     between = rows[:, nodes].maximum(rows[:, nodes].T)
     selves = rows.max(axis=1).toarray().ravel() + between.sum(axis=1)
-    # Two linked outliers would form a component, and take a cluster. The labelling obeys their pairs.
+    # Two linked outliers would form a component, and take a cluster. The labelling enforces their pairs.
     pairs = pairs.within(selves > DETACHED * selves.max())
     if not len(pairs.rows()):
         return Correction(rows, sp.csr_array((count, count)))

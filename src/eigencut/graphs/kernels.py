@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,8 +59,6 @@ class Kernel(Affinity):
                 rows = rows - geometry.space.centre
             gamma = self.rbf_gamma(geometry) * geometry.space.scale**2
             pairwise = partial(pairwise_kernels, metric="rbf", gamma=gamma)
-        elif callable(self.function):
-            pairwise = partial(pairwise_kernels, metric=self.function, **self.parameters)
         else:
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
             pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
@@ -95,13 +93,6 @@ class KernelGraph(Graph):
     def matrix(self) -> np.ndarray:
         weights = np.vstack(map_blocks(self._weights, self.n_nodes, self._block))
         return (weights + weights.T) / 2
-
-    @cached_property
-    def _degrees(self) -> np.ndarray:
-        return self.matmat(np.ones((self.n_nodes, 1)))[:, 0]
-
-    def degrees(self) -> np.ndarray:
-        return self._degrees
 
     def matmat(self, values: np.ndarray) -> np.ndarray:
         blocks = map_blocks(lambda b: self._weights(b) @ values, self.n_nodes, self._block)

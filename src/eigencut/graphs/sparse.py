@@ -61,13 +61,8 @@ class SparseGraph(Graph):
         order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
         rows = matrix[order]
         graph = SparseGraph(rows.indptr, np.argsort(order)[rows.indices], rows.data)
-        return graph.with_degrees(self.degrees()[order]), order
-
-    def with_degrees(self, degrees: np.ndarray) -> "SparseGraph":
-        """The same edges under a larger D, as in regularised spectral clustering."""
-        graph = SparseGraph(self.starts, self.targets, self.weights)
-        graph._degrees = degrees
-        return graph
+        graph._degrees = self.degrees()[order]
+        return graph, order
 
     def components(self) -> np.ndarray:
         return self._components
@@ -98,9 +93,6 @@ class SparseGraph(Graph):
     @cached_property
     def _normalized(self) -> np.ndarray:
         return self.scaled(self.inverse_roots()).weights
-
-    def degrees(self) -> np.ndarray:
-        return self._degrees
 
     def matmat(self, values: np.ndarray) -> np.ndarray:
         return self._multiply(self.weights, plain(values))

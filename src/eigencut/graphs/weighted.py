@@ -52,9 +52,6 @@ class WeightedSum(Graph):
     def _degrees(self) -> np.ndarray:
         return self._sum(lambda graph: graph.degrees())
 
-    def degrees(self) -> np.ndarray:
-        return self._degrees
-
     def matmat(self, values: np.ndarray) -> np.ndarray:
         return self._sum(lambda graph: graph.matmat(values))
 

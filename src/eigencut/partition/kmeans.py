@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from eigencut._core.blocks import each
 from eigencut._core.jit import plain
-from eigencut.geometry.neighbors.centres import Centres, lloyd, spread_start
+from eigencut.geometry.neighbors.centres import best_kmeans, lloyd
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import LinearRule
 from eigencut.geometry.space import unit_rows
@@ -29,10 +28,3 @@ def kmeans_labels(
     centres, labels, _ = lloyd(rows, start, steps=100, tolerance=1e-5)
     centres = centres.astype(np.float64)
     return Partition(labels, LinearRule(plain(centres.T), -0.5 * np.square(centres).sum(axis=1)))
-
-
-def best_kmeans(rows: np.ndarray, n_clusters: int, n_init: int, rng: np.random.Generator) -> Centres:
-    def run(stream: np.random.Generator) -> Centres:
-        return lloyd(rows, spread_start(rows, n_clusters, stream), steps=30, tolerance=1e-4)
-
-    return min(each(run, rng.spawn(n_init)), key=lambda result: result.inertia)

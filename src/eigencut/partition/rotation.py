@@ -10,6 +10,7 @@ from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.partition.base import Partition
 from eigencut.solvers.base import Embedding, Options
+from eigencut.solvers.ongr import polar
 
 
 def qr_labels(
@@ -27,7 +28,7 @@ def discretized_labels(
     partition = _along(_pivot_axes(rows, n_clusters), rows)
     for _ in range(30):
         previous = partition.labels
-        partition = _along(_polar(Coding.of_groups(previous, n_clusters).restrict(rows).T), rows)
+        partition = _along(polar(Coding.of_groups(previous, n_clusters).restrict(rows).T), rows)
         if np.array_equal(partition.labels, previous):
             break
     return partition
@@ -35,12 +36,7 @@ def discretized_labels(
 
 def _pivot_axes(vectors: np.ndarray, count: int) -> np.ndarray:
     pivots = scipy.linalg.qr(vectors.T, mode="r", pivoting=True, check_finite=False)[1]
-    return _polar(vectors[pivots[:count]].T)
-
-
-def _polar(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix.astype(np.float64), full_matrices=False)
-    return left @ right
+    return polar(vectors[pivots[:count]].T)
 
 
 def _along(axes: np.ndarray, vectors: np.ndarray) -> Partition:

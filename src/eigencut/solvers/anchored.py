@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
-from eigencut._core.parts import Array, LocalParts, Parts, Work
+from eigencut._core.parts import Array, LocalParts, Parts
 from eigencut.data.sources import Block
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import anchor_coding
@@ -91,10 +91,7 @@ class Factor:
             return values, vectors @ standard_rotation(vectors, values, self.loads)
 
     def lift(self, values: np.ndarray) -> Array:
-        return self.stack(self.shares, Coding.lift, values, like=values)
-
-    def stack(self, parts: Parts, work: Work, *shared: Any, like: np.ndarray) -> Array:
-        return parts.stack(work, *shared, sizes=self.sizes, like=like)
+        return self.shares.stack(Coding.lift, values, sizes=self.sizes, like=values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,6 +53,11 @@ class Embedding:
     row_vectors: Array | None = None
     row_labels: Array | None = None
 
+    @property
+    def kept_vectors(self) -> Array:
+        """Those that the fit keeps: every row's where the method found them, and the nodes' otherwise."""
+        return self.vectors if self.row_vectors is None else self.row_vectors
+
     def leading(self, count: int) -> "Embedding":
         landmark_vectors = None if self.landmark_vectors is None else self.landmark_vectors[:, :count]
         return replace(self, vectors=self.vectors[:, :count], landmark_vectors=landmark_vectors)

@@ -1,6 +1,6 @@
 """The Gaussian kernel between points and landmarks: what Nyström, LELVM and KASP share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -20,21 +20,16 @@ from eigencut.solvers.reduced import ReducedProblem, standard_rotation
 
 _FAINTEST = -40.0  # The lowest exponent. Past it, float32 products turn subnormal and slow.
 _BLOCK_VALUES = 2**19
+_SIGMA_SHARE = 0.7  # Of the distance between neighbouring landmarks.
 
 
 @dataclass(frozen=True)
 class Gaussian(Affinity):
     """exp(−dist² / 2σ²) on every pair, with σ a share of the distance between neighbouring landmarks."""
 
-    share: float = field(default=0.7, repr=False)
-
-    def gamma(self, landmarks: np.ndarray) -> float:
-        squares = Index(landmarks).query(landmarks, 6).squares[:, -1]
-        return 1 / (2 * self.share**2 * typical(squares))
-
     def build(self, geometry: Geometry) -> Graph:
         Kernel().check(len(geometry))
-        kernel = partial(rbf_kernel, gamma=self.gamma(geometry.landmarks))
+        kernel = partial(rbf_kernel, gamma=_default_gamma(geometry.landmarks))
         return KernelGraph(geometry.points.astype(np.float64), kernel)
 
 
@@ -52,6 +47,11 @@ class GaussianMethod(Method):
 
     def takes(self, affinity: Affinity) -> bool:
         return is_gaussian(affinity)
+
+
+def _default_gamma(landmarks: np.ndarray) -> float:
+    squares = Index(landmarks).query(landmarks, 6).squares[:, -1]
+    return 1 / (2 * _SIGMA_SHARE**2 * typical(squares))
 
 
 def is_gaussian(affinity: Affinity | None) -> bool:
@@ -83,7 +83,7 @@ class LandmarkKernel:
             return cls(landmarks, gamma, tuple((c, r) for c, r in reach if c is not None))
         if isinstance(affinity, Kernel) and affinity.gamma is not None:
             return cls(landmarks, affinity.gamma / scale**2)
-        gamma = (affinity if isinstance(affinity, Gaussian) else Gaussian()).gamma(landmarks)
+        gamma = _default_gamma(landmarks)
         progress.choice(f"Gaussian kernel with gamma = {gamma * scale**2:.3g}.")
         return cls(landmarks, gamma)
 

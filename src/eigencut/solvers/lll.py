@@ -11,7 +11,7 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import LinearExtension
 from eigencut.graphs.base import Graph
-from eigencut.graphs.coarsen import aggregate, diffused_coding
+from eigencut.graphs.coarsen import aggregate, diffused_coding, pooled
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.solvers.base import Embedding, Method, Options, require_edges
 from eigencut.solvers.reduced import ReducedProblem, standard_rotation
@@ -89,10 +89,7 @@ def graph_coding(graph: SparseGraph, count: int, rng: np.random.Generator, width
     with progress.stage("landmarks"):
         if graph.n_nodes <= count:
             return Coding.of_groups(np.arange(graph.n_nodes), graph.n_nodes)
-        # Components cannot merge by edges; past `count`, the smallest share a group.
-        groups = aggregate(graph, count, rng)
-        ranks = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))
-        return diffused_coding(graph, np.minimum(ranks, count - 1)[groups], width, steps)
+        return diffused_coding(graph, pooled(aggregate(graph, count, rng), count - 1), width, steps)
 
 
 def reduce(graph: Graph, coding: Coding) -> ReducedProblem:

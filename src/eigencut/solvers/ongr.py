@@ -1,6 +1,7 @@
 """Orthogonal and nonnegative graph reconstruction (Han, Xiong and Nie)."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -86,8 +87,8 @@ class ONGR(AnchorMethod):
             if sum(factor.sizes) > 2 * len(rows):  # Most steps need only a sample.
                 start = self.alternate(Factor.of_coding(anchored.nodes[rows]), start).scores
             fit = self.alternate(factor, start)
-            labels = factor.stack(fit.state, _labels, fit.scores, fit.feedback, like=np.empty(0, np.int32))
-            labels = kept(labels)
+            like = np.empty(0, np.int32)
+            labels = kept(fit.state.stack(_labels, fit.scores, fit.feedback, sizes=factor.sizes, like=like))
             sizes = count(labels, n_vectors)
         progress.choice(f"ONGR took {len(fit.objective)} steps.")
         embedding = replace(embedding, objective=fit.objective)
@@ -111,7 +112,7 @@ class ONGR(AnchorMethod):
         entries = gram.tocoo()
         graph_norm = entries.data**2 @ (inverse_loads[entries.row, 0] * inverse_loads[entries.col, 0])
         state = factor.shares.map(_begin, start)
-        sums, history = state.sum(_sums), list[float]()
+        sums, history = state.sum(attrgetter("sums")), list[float]()
         for _ in range(self.max_iter):
             restricted, products = sums[:m], sums[m:]  # P'G and G'G
             spread = inverse_loads * restricted  # WG = P spread
@@ -122,7 +123,7 @@ class ONGR(AnchorMethod):
             scores = (inverse_loads * returned + coupling * spread) @ whitening / (1 + coupling)
             feedback = coupling**2 / (1 + coupling) * whitening
             state = state.map(_step, scores, feedback)
-            sums = state.sum(_sums)
+            sums = state.sum(attrgetter("sums"))
             history.append(graph_norm + coupling * k - (1 + coupling) * np.trace(sums[m:]))
             if self.settled(history, k):
                 break
@@ -174,10 +175,10 @@ def positive_rotation(
 
     def settle(weights: np.ndarray) -> tuple[float, np.ndarray]:
         pivots = scipy.linalg.qr((rows * weights[:, None]).T, mode="r", pivoting=True)[1]
-        rotation, size = _polar(rows[pivots[:n_axes]].T), 0.0
+        rotation, size = polar(rows[pivots[:n_axes]].T), 0.0
         for _ in range(_ROTATION_STEPS):
             clipped = np.maximum(rows @ rotation, 0)
-            rotation, before, size = _polar(rows.T @ clipped), size, float(np.vdot(clipped, clipped))
+            rotation, before, size = polar(rows.T @ clipped), size, float(np.vdot(clipped, clipped))
             if size < before * (1 + 1e-4):
                 break
         return size, rotation
@@ -186,8 +187,8 @@ def positive_rotation(
     return max(each(settle, starts), key=lambda result: result[0])[1]
 
 
-def _polar(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+def polar(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix.astype(np.float64), full_matrices=False)
     return left @ right
 
 
@@ -215,10 +216,6 @@ def _step(state: _State, scores: np.ndarray, feedback: np.ndarray) -> _State:
 def _advanced(shares: Coding, columns: np.ndarray, scores: np.ndarray) -> _State:
     restricted = _clip_and_restrict(plain(shares.indices), plain(shares.weights), plain(scores.T), columns)
     return _State(shares, columns, np.vstack([restricted.T, columns @ columns.T]))
-
-
-def _sums(state: _State) -> np.ndarray:
-    return state.sums
 
 
 def _labels(state: _State, scores: np.ndarray, feedback: np.ndarray) -> np.ndarray:

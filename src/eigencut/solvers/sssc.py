@@ -12,7 +12,7 @@ from eigencut._core.errors import InputError, TooLargeError, check_positive
 from eigencut._core.jit import kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.choose import random_landmarks
-from eigencut.geometry.neighbors.centres import lloyd, spread_start
+from eigencut.geometry.neighbors.centres import best_kmeans
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, Extension
 from eigencut.geometry.space import Space, unit_rows
@@ -97,14 +97,17 @@ class SSSC(Method):
             sample = random_landmarks(geometry.points, options.n_landmarks, options.rng(1))
         else:
             sample = geometry.landmarks
-        sample = _without_twins(sample, origin_of(geometry.space), n_vectors)
+        origin = origin_of(geometry.space)
+        sample = _without_twins(sample, origin, n_vectors)
         small = Geometry(sample, geometry.space, len(sample), "random", options.seed)
         codes, count = self.default_affinity().graph(small), min(n_vectors, len(sample))
         embedded = converge(codes, Nodes.of(small), count, options, options.tolerance or 1e-4, 100)
-        origin = origin_of(geometry.space)
         atoms = directions(sample, origin)
         with progress.stage("all points"):
-            atom_labels = _kmeans(embedded.vectors, n_vectors, options)
+            rows = plain(unit_rows(embedded.vectors), np.float32)
+            atom_labels = best_kmeans(
+                rows, n_vectors, options.n_init, options.rng(3), steps=50, tolerance=0
+            ).labels
             rule = SubspaceRule(atoms, origin, atom_labels, n_vectors, self.ridge)
             extension = DirectionExtension(atoms, origin, embedded.vectors)
             points = geometry.points
@@ -201,12 +204,6 @@ def sparse_codes(atoms: np.ndarray, penalty: float) -> np.ndarray:
 
 def _squares(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", rows, rows)
-
-
-def _kmeans(vectors: np.ndarray, count: int, options: Options) -> np.ndarray:
-    rows = plain(unit_rows(vectors), np.float32)
-    runs = (lloyd(rows, spread_start(rows, count, rng), 50) for rng in options.rng(3).spawn(options.n_init))
-    return min(runs, key=lambda run: run.inertia).labels
 
 
 @kernel

@@ -7,6 +7,7 @@ runs the kernels of the local path. Only a sample and the slabs' sparse m × m s
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -116,7 +117,7 @@ class TiledLLL(LLL):
         coding = self.coding(graph, nodes, n_vectors, options)
         with progress.stage("reduced problem"):
             coded = tiling.coded(coding.indices.shape[1], self.ridge)
-            sums = coded.sum(_sums)
+            sums = coded.sum(attrgetter("sums"))
             affinity, mass = sums[: coding.n_landmarks], sums[coding.n_landmarks :]
             if not mass.diagonal().any():
                 raise InputError("The graph has no edges: sigma is too small for the data's units.")
@@ -145,10 +146,6 @@ def _code(
     colours = colour_columns(points[:, : table.shape[1]], positions).reshape(*slab.shape, -1)
     graph = WindowGraph(colours, window.stencil(), window.sigma * space.scale, own=slab.own)
     return _Coded(coding[: slab.size], sp.vstack(graph.sums(coding), "csr"))
-
-
-def _sums(coded: _Coded) -> sp.csr_array:
-    return coded.sums
 
 
 def _lift(coded: _Coded, vectors: np.ndarray) -> np.ndarray:

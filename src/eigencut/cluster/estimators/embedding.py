@@ -14,7 +14,6 @@ from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.cluster.plan import make_plan
 from eigencut.cluster.results import affinity_matrix, describe
-from eigencut.cluster.rows import kept_vectors
 from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry.prediction import NeighborExtension
@@ -107,7 +106,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
                 self._extension = embedding.extension or NeighborExtension(
                     nodes.located.points, embedding.vectors
                 )
-            vectors = kept_vectors(embedding)[:, 1:]
+            vectors = embedding.kept_vectors[:, 1:]
             if nodes.sampled:  # Rows outside the sample are owed places of their own.
                 self.embedding_ = self._embed(table, vectors.dtype)
             else:

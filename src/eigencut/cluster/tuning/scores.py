@@ -7,7 +7,7 @@ import pandas as pd
 
 from eigencut._core.errors import InputError
 from eigencut.cluster.tuning.separation import REAL, separation
-from eigencut.graphs.coarsen import aggregate, compact, contract
+from eigencut.graphs.coarsen import aggregate, compact, contract, pooled
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition.refine import refine
@@ -52,11 +52,7 @@ class Structure:
         self._graph, self._least = graph, _FAINT if counts_vary else REAL
         self._rows = slice(None) if node_to_row is None else node_to_row
         count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_SUPERNODES))
-        # Components cannot merge by edges; past the limit, the smallest share a supernode.
-        groups = aggregate(graph, count, np.random.default_rng(0))
-        groups = np.minimum(np.argsort(np.argsort(-np.bincount(groups), kind="stable")), _MOST_SUPERNODES)[
-            groups
-        ]
+        groups = pooled(aggregate(graph, count, np.random.default_rng(0)), _MOST_SUPERNODES)
         self._supernodes = refine(graph, groups, 0.03 * graph.degrees().sum() / count, sweeps=3)[0]
 
     def __call__(self, labels: np.ndarray) -> dict[str, float]:

@@ -26,9 +26,8 @@ from eigencut.data.dataset import Dataset
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.sparse import SparseGraph
 
-_SIDE_BY_SIDE_ROWS = (
-    50_000  # Up to this size each thread takes whole candidates. Larger candidates use all threads.
-)
+# Up to this size each thread takes whole candidates. Larger candidates use all threads.
+_SIDE_BY_SIDE_ROWS = 50_000
 
 Score = Callable[[np.ndarray], dict[str, float]]
 

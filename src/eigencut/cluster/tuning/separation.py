@@ -12,7 +12,7 @@ from eigencut.geometry.outliers import SMALLEST_GROUP
 
 # Gaussian, uniform and heavy-tailed noise in 2 to 50 dimensions scores 0.3 to 0.65.
 REAL = 0.9
-MANY_DIMENSIONS = 0.2  # A level of `leakage`.
+_MANY_DIMENSIONS = 0.2  # A level of `_leakage`.
 _LEAST_SIDE = 0.2  # Of a cluster's volume, for a cut to count as halving it.
 
 
@@ -30,11 +30,11 @@ def separation(weights: np.ndarray, labels: np.ndarray) -> float:
     # The root allows for the luck of the few edges that cross a thin cut.
     least = float(np.min(halving / (strongest + np.sqrt(strongest) + 0.02)))
     # Where many edges cross every border there is little luck, and chance seldom lets many clusters pass.
-    steady = volumes.mean() > 100 and leakage(weights) > MANY_DIMENSIONS
+    steady = volumes.mean() > 100 and _leakage(weights) > _MANY_DIMENSIONS
     return least * (1 + 0.1 * min(len(volumes) - 2, 6) * steady)
 
 
-def leakage(weights: np.ndarray) -> float:
+def _leakage(weights: np.ndarray) -> float:
     """The share of a typical supernode's edges that leave it. It grows with the data's dimension."""
     return float(np.median(1 - weights.diagonal() / np.maximum(weights.sum(axis=1), 1e-12)))
 
@@ -47,7 +47,7 @@ def _costs(weights: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
     np.fill_diagonal(links, 0)
     halving = _halving_costs(weights, labels)
     # A cluster of one supernode cannot be halved. Its inside is taken to be like others' borders.
-    return links, volumes, np.where(np.isfinite(halving), halving, volumes * max(leakage(weights), 0.05) / 4)
+    return links, volumes, np.where(np.isfinite(halving), halving, volumes * max(_leakage(weights), 0.05) / 4)
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._core.blocks import sum_blocks
+from eigencut._core.blocks import each, sum_blocks
 from eigencut._core.jit import kernel, plain
 
 _CHUNK = 128  # Rows in one matrix product: the scores stay in cache.
@@ -32,6 +32,15 @@ def lloyd(points: np.ndarray, start: np.ndarray, steps: int, tolerance: float = 
         _move(centres, sums)
         previous = inertia
     return Centres(centres, labels, inertia)
+
+
+def best_kmeans(
+    rows: np.ndarray, k: int, n_init: int, rng: np.random.Generator, steps: int = 30, tolerance: float = 1e-4
+) -> Centres:
+    def run(stream: np.random.Generator) -> Centres:
+        return lloyd(rows, spread_start(rows, k, stream), steps, tolerance)
+
+    return min(each(run, rng.spawn(n_init)), key=lambda result: result.inertia)
 
 
 def moved_centres(points: np.ndarray, start: np.ndarray, steps: int) -> np.ndarray:

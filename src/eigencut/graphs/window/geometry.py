@@ -1,11 +1,9 @@
 """Landmarks on a grid, chosen and searched for patch by patch."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.distinct import distinct_rows
@@ -29,15 +27,10 @@ class GridGeometry(Geometry):
         if not isinstance(self.landmark_rule, str) and self.landmark_rule.shape[1] != self.points.shape[1]:
             raise InputError("Landmarks on a grid need a position: add the coordinates to X, and to them.")
 
-    @cached_property
-    def landmarks(self) -> np.ndarray:
-        if not isinstance(self.landmark_rule, str) or self.landmark_rule != "kmeans":
-            return super().landmarks
-        with progress.stage("landmarks"):
-            rng = np.random.default_rng([self.seed, 1])
-            landmarks = grid_landmarks(self.points, self.order, self.n_landmarks, rng)
-        progress.choice(f"{len(landmarks):,} landmarks (kmeans).")
-        return landmarks
+    def choose_landmarks(self, rng: np.random.Generator) -> np.ndarray:
+        if self.landmark_rule == "kmeans":
+            return grid_landmarks(self.points, self.order, self.n_landmarks, rng)
+        return super().choose_landmarks(rng)
 
     def search_landmarks(self, count: int) -> Nearest:
         return nearest_in_order(self.points, self.order, self.landmarks, count)
@@ -59,9 +52,9 @@ def grid_landmarks(points: np.ndarray, order: np.ndarray, count: int, rng: np.ra
     late, rows = int(_LATE_SHARE * count), np.arange(len(sample))
     centres = sample[_stratified(len(sample), count - late, rng.spawn(1)[0])]
     for step in range(_KMEANS_STEPS):
-        owners, squares = (column[:, 0] for column in nearest_in_order(sample, rows, centres, 1))
-        sizes = np.bincount(owners, minlength=len(centres))
-        sums = np.column_stack([np.bincount(owners, column, len(centres)) for column in sample.T])
+        labels, squares = (column[:, 0] for column in nearest_in_order(sample, rows, centres, 1))
+        sizes = np.bincount(labels, minlength=len(centres))
+        sums = np.column_stack([np.bincount(labels, column, len(centres)) for column in sample.T])
         centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
         if step == 0 and late:
             centres = np.r_[centres, sample[_weighted(np.square(squares, dtype=np.float64), late)]]

@@ -1,6 +1,7 @@
 """The sliding-window graph as an operator: a sum over tiles, with no weight stored."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -43,12 +44,10 @@ class WindowGraph(Graph):
         self.n_nodes = int(np.prod(self.shape))
         self._layout, self._tiles = stencil.layout, stencil.tiles(self.shape, own)
         self._logs = stencil.logs
-        self._degrees: np.ndarray | None = None
 
-    def degrees(self) -> np.ndarray:
-        if self._degrees is None:
-            self._degrees = self.matmat(np.ones((self.n_nodes, 1), np.float32))[:, 0].astype(np.float64)
-        return self._degrees
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return self.matmat(np.ones((self.n_nodes, 1), np.float32))[:, 0].astype(np.float64)
 
     def matmat(self, values: np.ndarray) -> np.ndarray:
         grid = values.reshape(*self.shape, -1)
@@ -105,8 +104,7 @@ class WindowGraph(Graph):
                 yield stacked
 
         total = _total(parts(), (2 * m, m))
-        if self._degrees is None:
-            self._degrees = degrees.ravel()
+        vars(self).setdefault("_degrees", degrees.ravel())
         return sp.csr_array(total[:m] + total[:m].T), total[m:]
 
     def _cut(self, rows: np.ndarray, tile: Tile) -> np.ndarray:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -31,11 +30,6 @@ OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 MOST_LABELS = 65_534
 
 
-class Picture(NamedTuple):
-    pixels: np.ndarray  # Grey or RGB.
-    mask: np.ndarray | None  # False where the picture is fully transparent.
-
-
 def sample_photograph() -> Path:
     """A small photograph in the public domain. The text file beside it gives the credit."""
     return Path(__file__).with_name("coffee.jpg")
@@ -46,9 +40,8 @@ def decoding(path: Path) -> Iterator[None]:
     """Turn whatever Pillow raises on a bad file into an error that names the file."""
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", module="PIL"
-            )  # Odd metadata, and a size that we check ourselves.
+            # Odd metadata, and a size that we check ourselves.
+            warnings.filterwarnings("ignore", module="PIL")
             yield
     except Image.DecompressionBombError:
         raise TooLargeError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.") from None
@@ -83,11 +76,6 @@ def read_pixels(path: Path) -> np.ndarray:
     """The first frame, upright: grey, RGB or RGBA."""
     with open_image(path) as image, decoding(path):
         return pillow_pixels(image)
-
-
-def read_image(path: Path) -> Picture:
-    pixels = read_pixels(path)
-    return Picture(pixels[..., :3], pixels[..., 3] > 0) if pixels.shape[2:] == (4,) else Picture(pixels, None)
 
 
 def read_mask(path: Path) -> np.ndarray:

@@ -7,17 +7,12 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import memory
-from eigencut._core.errors import InputError, import_extra
+from eigencut._core.errors import InputError
 from eigencut.data.tables.table import RawTable, column_names
 from eigencut.data.tables.values import tidy
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions
-from eigencut.io.tables.parquet_rows import sample_table
-
-
-def open_parquet(path: Path) -> Any:
-    """A file, or a folder of files, as a pyarrow dataset."""
-    return import_extra("pyarrow.dataset", "parquet", "Reading Parquet").dataset(path, format="parquet")
+from eigencut.io.tables.parquet_rows import open_parquet, sample_table
 
 
 def parquet_shape(path: Path) -> tuple[int, int]:

@@ -16,6 +16,11 @@ _BUFFER = 2**20
 _SAMPLED_GROUPS = 16
 
 
+def open_parquet(path: Path) -> Any:
+    """A file, or a folder of files, as a pyarrow dataset."""
+    return import_extra("pyarrow.dataset", "parquet", "Reading Parquet").dataset(path, format="parquet")
+
+
 def parquet_source(
     path: Path, columns: Sequence[str] | None = None, convert: Convert | None = None
 ) -> Source:
@@ -56,8 +61,7 @@ def sample_table(path: Path, n_rows: int) -> Any:
 
 def _row_groups(path: Path) -> list[tuple[str, int, int]]:
     """The file, number and size of each row group that has rows."""
-    datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
-    fragments = datasets.dataset(path.resolve(), format="parquet").get_fragments()
+    fragments = open_parquet(path.resolve()).get_fragments()
     groups = [
         (x.path, group.id, group.num_rows) for x in fragments for group in x.row_groups if group.num_rows
     ]

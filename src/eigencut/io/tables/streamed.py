@@ -16,8 +16,8 @@ from eigencut.data.sources import Source, portable_source, source_of
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.values import counted
 from eigencut.io.tables.layout import ReadOptions
-from eigencut.io.tables.parquet import as_table, field_columns, open_parquet, parquet_shape
-from eigencut.io.tables.parquet_rows import parquet_source, sample_table
+from eigencut.io.tables.parquet import as_table, field_columns, parquet_shape
+from eigencut.io.tables.parquet_rows import open_parquet, parquet_source, sample_table
 
 LARGE_VALUES = 2**24
 _SAMPLE_VALUES, _LEAST_SAMPLE = 2**21, 5_000
