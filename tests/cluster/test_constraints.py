@@ -124,3 +124,8 @@ def test_pairs_on_outliers_do_not_win_them_a_cluster(method, affinity, pairs):
     )
     assert model.report_.broken_constraints == 0
     assert accuracy(y, model.labels_[:200]) > 0.95
+
+
+def test_must_links_between_equal_rows_can_leave_too_few_groups():
+    with pytest.raises(InputError, match="too few for 2"):
+        SpectralClustering(2).fit((np.arange(50) % 2.0)[:, None], must_link=[(0, 1)])

@@ -3,7 +3,7 @@ import pytest
 from shapes import blobs, communities, topics
 from sklearn.datasets import make_circles, make_moons
 
-from eigencut import SpectralClustering
+from eigencut import InputError, SpectralClustering
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition.null import rewired, unimodal_like
@@ -113,3 +113,36 @@ def test_valleys_on_any_straight_line(direction):
 
 def test_a_few_kinds_of_row_are_the_clusters():
     assert SpectralClustering("auto").fit(np.tile(np.eye(4), (100, 1))).n_clusters_ == 4
+
+
+@pytest.mark.parametrize("between", [0, 0.5])
+def test_blocks_of_a_dense_matrix(between):
+    labels = np.arange(200) % 4
+    matrix = np.where(labels[:, None] == labels, 1, between)
+    assert accuracy(labels, SpectralClustering("auto", affinity="precomputed").fit_predict(matrix)) == 1
+
+
+@pytest.mark.parametrize("kinds", [np.eye(30), np.random.default_rng(0).normal(size=(10, 12))])
+def test_rows_that_all_have_many_copies(kinds):
+    assert SpectralClustering("auto").fit(np.repeat(kinds, 50, axis=0)).n_clusters_ == len(kinds)
+
+
+def test_a_regular_grid_is_one_cluster():
+    assert SpectralClustering("auto").fit(np.argwhere(np.ones((30, 30)))).n_clusters_ == 1
+
+
+def test_one_outlier_is_no_cluster():
+    points = np.r_[blobs([200] * 3, 3, 12, 0)[0], [[1e3, 1e3, 0]]]
+    assert SpectralClustering("auto").fit(points).n_clusters_ == 3
+
+
+def test_a_cannot_link_in_one_cloud_gives_two_clusters():
+    points = np.random.default_rng(0).normal(size=(500, 4))
+    assert SpectralClustering("auto").fit(points, cannot_link=[(0, 1)]).n_clusters_ == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_smallest_graphs():
+    with pytest.raises(InputError, match="no edges"):
+        SpectralClustering("auto", affinity="precomputed").fit(np.zeros((10, 10)))
+    assert SpectralClustering("auto", affinity="precomputed").fit(1 - np.eye(3)).n_clusters_ == 1

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_moons
 
 from benchmarks.scale import rings_and_blobs
 from eigencut import SpectralClustering
@@ -55,3 +56,10 @@ def test_thin_shapes_in_noise(k, seed):
     shapes = np.r_[5 * np.c_[np.cos(angles), np.sin(angles)], [[-2, 0]] * 400, [[2, 0]] * 400]
     points = np.r_[shapes + 0.15 * rng.normal(size=shapes.shape), rng.uniform(-7, 7, (300, 2))]
     assert accuracy(labels, SpectralClustering(k).fit_predict(points)[:2800]) > 0.99
+
+
+def test_constant_and_repeated_columns_change_nothing():
+    points, labels = make_moons(1000, noise=0.09, random_state=0)
+    assert (
+        accuracy(labels, SpectralClustering(2).fit_predict(np.c_[points, points, np.ones((1000, 4))])) > 0.99
+    )

@@ -10,7 +10,9 @@ from shapes import communities as planted
 from sklearn.metrics import adjusted_rand_score
 
 from eigencut._core.blocks import threads
+from eigencut.graphs.coarsen import contract
 from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition import multilevel
 from eigencut.partition.hierarchy import agreement, build_hierarchy
 from eigencut.partition.multilevel import _move, _refine, absorbed, communities, merged_down, modularity
 
@@ -113,3 +115,11 @@ def test_the_hierarchy_runs_from_one_cluster_through_the_planted_ones_at_any_thr
     assert all(
         np.array_equal(a.labels, b.labels) for a, b in zip(built[0].levels, built[1].levels, strict=True)
     )
+
+
+def test_a_hub_takes_many_leaves_in_one_round(monkeypatch):
+    star, rounds = np.zeros((513, 513)), []
+    star[0, 1:] = star[1:, 0] = 1
+    monkeypatch.setattr(multilevel, "contract", lambda *given: rounds.append(1) or contract(*given))
+    assert merged_down(SparseGraph.of_matrix(star), np.arange(513), 2, 1.0).max() == 1
+    assert len(rounds) <= 10

@@ -64,6 +64,10 @@ def make_geometry(plan: Plan, X: Matrix) -> Geometry:
 
 
 def require_distinct(nodes: Nodes, n_clusters: int | None) -> None:
+    if nodes.pairs is not None and (groups := nodes.pairs.groups(nodes.count).max() + 1) < (n_clusters or 0):
+        raise InputError(
+            f"With equal rows, the must-links leave {groups} distinct, too few for {n_clusters} clusters."
+        )
     if n_clusters is None or nodes.geometry is None or _has_distinct(nodes.geometry, n_clusters):
         return
     count = len(distinct_rows(nodes.geometry.points).firsts)

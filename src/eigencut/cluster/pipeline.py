@@ -28,7 +28,7 @@ from eigencut.partition.hierarchy import Level
 from eigencut.partition.multilevel import modularity
 from eigencut.partition.prepared import Prepared, prepare_graph
 
-_EAGER_VECTORS = 48  # The cut search needs no more. The rest wait until someone reads them.
+_EAGER_VECTORS = 48  # The cut search does without more, so they wait until someone reads them.
 _TOUCHING = 0.01  # Of the weight, between clusters.
 
 

@@ -56,7 +56,7 @@ class Adaptive(Affinity):
         squares = np.maximum(squares, np.float32(1e-30))
         common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
-        weights *= np.clip(farthest[:, 0][indices] / squares, _WEAKEST, 1)
+        weights *= np.maximum(np.minimum(farthest[:, 0][indices], squares) / squares, _WEAKEST)
         graph = _weighted_by_dimension(SparseGraph.of_neighbors(indices, weights).balanced(), squares)
         rows = np.ones(len(geometry)) if geometry.weights is None else geometry.weights
         groups = crowds(Nearest(indices, squares), rows)

@@ -12,7 +12,7 @@ from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.coarsen import compact
-from eigencut.partition.density import PROVEN, DensityTree
+from eigencut.partition.density import MOST_DIMENSIONS, PROVEN, DensityTree
 from eigencut.partition.hierarchy import WINDOW, Level, agreement
 from eigencut.partition.mixture import means_of, silhouette
 from eigencut.partition.multilevel import absorbed, modularity
@@ -27,7 +27,7 @@ _CONFIRMED = 0.8  # An agreement of two methods that chance does not reach.
 _ISOLATED = 0.1  # Of the conductance of a chance cut.
 _CLEAR_GAP = 1.5  # Between two heights of the centres' dendrogram.
 _ALTERNATIVES = 3
-_ALIKE = 0.15  # Numbers of clusters within this share of each other are no alternatives.
+_NEARLY = 0.15  # Numbers of clusters within this share of each other are no alternatives.
 
 
 class Choice(NamedTuple):
@@ -45,7 +45,7 @@ class _Scored(NamedTuple):
 
 def choose_k(prepared: Prepared) -> Choice:
     nodes, tree = prepared.nodes, prepared.density
-    if _is_a_few_kinds(nodes):
+    if _are_crowds(nodes) and _are_equally_far(nodes.located.points):
         return Choice([nodes.count], None, prepared)
     scored = _scored_levels(prepared)
     while scored and not prepared.hierarchy.is_complete and scored[0].level.resolution > prepared.top / 4:
@@ -61,15 +61,26 @@ def choose_k(prepared: Prepared) -> Choice:
     if nodes.pairs is not None:
         most = nodes.pairs.groups(nodes.count).max() + 1
         ranked = [(count, None) for count, _ in ranked if count <= most]
-    if nodes.pairs is not None and len(nodes.pairs.cannot):
-        ranked = ranked or [(2, None)]
-    elif not (ranked and _beats_null(prepared, scored[0].level.resolution if scored else 1.0)):
-        # One large cloud outweighs any small groups beside it. Where there is a density, it has seen those.
-        isolated = [one for one in scored if one.conductance < _ISOLATED * scored[0].conductance and not tree]
-        ranked.insert(0, (isolated[0].n_clusters, isolated[0].level) if isolated else (1, None))
-        if not isolated:
-            progress.finding("The data is no more clustered than matched random data, so it is one cluster.")
+    if not (ranked and _beats_null(prepared, scored[0].level.resolution if scored else 1.0)):
+        ranked.insert(0, _without_structure(prepared, scored))
     return Choice(_unlike([count for count, _ in ranked]), ranked[0][1], prepared)
+
+
+def _without_structure(prepared: Prepared, scored: list[_Scored]) -> tuple[int, Level | None]:
+    """The answer where the best level is one that chance would give."""
+    nodes = prepared.nodes
+    # One large cloud outweighs any small groups beside it. Where there is a density, it has seen those.
+    isolated = [one for one in scored if one.conductance < _ISOLATED * scored[0].conductance]
+    if isolated and prepared.density is None and nodes.pairs is None:
+        return isolated[0].n_clusters, isolated[0].level
+    if nodes.pairs is not None and len(nodes.pairs.cannot):
+        return 2, None
+    if (
+        _are_crowds(nodes) and nodes.located.points.shape[1] > MOST_DIMENSIONS
+    ):  # In fewer, they are a lattice.
+        return nodes.count, None
+    progress.finding("The data is no more clustered than matched random data, so it is one cluster.")
+    return 1, None
 
 
 def _scored_levels(prepared: Prepared) -> list[_Scored]:
@@ -137,22 +148,20 @@ def _beats_null(prepared: Prepared, resolution: float) -> bool:
     return proven or points_are_clustered(geometry, resolution, rng)
 
 
-def _is_a_few_kinds(nodes: Nodes) -> bool:
-    """A few crowds of equal rows, about equally far apart: there is nothing between them to measure."""
-    if (
-        nodes.geometry is None
-        or nodes.pairs
-        or nodes.count > NEIGHBORS
-        or nodes.weights.min() < 2 * SMALLEST_GROUP
-    ):
-        return False
-    distances = pdist(nodes.geometry.points)
-    return bool(distances.max() < 2.5 * distances.min())
+def _are_crowds(nodes: Nodes) -> bool:
+    """Whether every row has many copies, which no null of scattered points has."""
+    return nodes.pairs is None and nodes.weights.min() >= 2 * SMALLEST_GROUP
+
+
+def _are_equally_far(points: np.ndarray) -> bool:
+    """If so, there is nothing between them to measure, and ties decide who is whose neighbour."""
+    distances = pdist(points[:500])
+    return bool(distances.max() < 2 * distances.min())
 
 
 def _unlike(counts: list[int]) -> list[int]:
     kept: list[int] = []
     for count in counts:
-        if all(abs(count - other) > _ALIKE * min(count, other) for other in kept):
+        if all(abs(count - other) > _NEARLY * min(count, other) for other in kept):
             kept.append(count)
     return kept[: 1 + _ALTERNATIVES]

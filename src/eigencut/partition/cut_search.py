@@ -35,7 +35,7 @@ _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e ti
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _TIE = 0.005  # Log-likelihood a dimension, within which the graph decides.
 _THINNER, _AS_GOOD = 0.5, 0.8
-_ALIKE = 0.95  # Labels that agree this far are the same clusters.
+_SAME = 0.95  # Labels that agree this far are the same clusters.
 
 
 def cut_search(
@@ -68,7 +68,7 @@ def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarra
     if peaks is not None:
         peaks = np.where(small & np.isin(peaks, peaks[~small]), -1, peaks)
     if nodes.pairs is None:
-        if peaks is not None and tree is not None and tree.significance[k - 2] > LIKELY:
+        if peaks is not None and tree is not None and tree.significance[k - 2] >= LIKELY:
             return peaks
         if len(np.unique(components[~small])) >= k:
             return group_components(components, small, k, nodes.geometry)
@@ -99,11 +99,11 @@ def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
 
 
 def _lasts(prepared: Prepared, labels: np.ndarray) -> bool:
-    """Whether the hierarchy holds these clusters while its resolution quadruples, or at its coarse end."""
+    """Whether the hierarchy holds these clusters while its resolution quadruples."""
     hierarchy, own = prepared.hierarchy, np.empty(prepared.hierarchy.graph.n_nodes, np.int64)
     own[hierarchy.supernodes] = labels + 1
-    alike = [agreement(own, level.labels, prepared.supernode_sizes) > _ALIKE for level in hierarchy.levels]
-    return alike[0] or sum(alike) >= 2 * WINDOW
+    alike = [agreement(own, level.labels, prepared.supernode_sizes) > _SAME for level in hierarchy.levels]
+    return sum(alike) >= 2 * WINDOW
 
 
 def _with_gaussians(prepared: Prepared, given: list[np.ndarray]) -> tuple[list[np.ndarray], list[float]]:

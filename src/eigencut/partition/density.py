@@ -15,7 +15,8 @@ from scipy.sparse.csgraph import connected_components
 from eigencut._core.jit import kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
-from eigencut.geometry.outliers import crowds, within_group
+from eigencut.geometry.outliers import SMALLEST_GROUP, crowds, within_group
+from eigencut.geometry.space import unit_rows
 
 MOST_DIMENSIONS = 3
 _SMOOTHING = 16  # Neighbours in a density. More blur narrow gaps, and fewer make peaks of noise.
@@ -56,7 +57,7 @@ def density_tree(geometry: Geometry) -> DensityTree | None:
     """None where there are too many dimensions or too few points."""
     n = len(geometry)
     count = min(_SMOOTHING, n // 6)
-    if count < 4 or geometry.points.shape[1] > MOST_DIMENSIONS:
+    if count < 4 or _spanned(geometry.points) > MOST_DIMENSIONS:
         return None
     nearest = geometry.neighbors(_SMOOTHING)
     squares = np.maximum(nearest.squares, 1e-30, dtype=np.float64)
@@ -82,10 +83,18 @@ def density_tree(geometry: Geometry) -> DensityTree | None:
     heights = dimensions * (np.log(levels[order[joins], None]) / 2 - heights / points)
     # Along a line one chance gap parts the data, and in space a whole wall of them is needed.
     significance = (heights / (_PERCOLATION * (2 / dimensions) ** 2 + _LUCK / np.sqrt(rows))).min(axis=1)
+    # A few outliers are no peak of their own, but may be all that is left for a given k.
+    significance = np.minimum(significance, np.where(rows.min(axis=1) < SMALLEST_GROUP, LIKELY, np.inf))
     ranks = np.argsort(-significance, kind="stable")
     return DensityTree(
         edges[order[joins[ranks]]], significance[ranks], rows.min(axis=1)[ranks] / rows[-1].sum()
     )
+
+
+def _spanned(points: np.ndarray) -> int:
+    """The dimensions in use: constant and repeated columns add none."""
+    sample = points[:: -(-len(points) // 256)]
+    return int(np.linalg.matrix_rank(unit_rows(sample - sample[0]), rtol=1e-4))
 
 
 def _components(edges: np.ndarray, n: int) -> np.ndarray:

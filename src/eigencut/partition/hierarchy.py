@@ -17,7 +17,8 @@ TOP = 128.0
 WINDOW = 3
 _BOTTOM = 1e-5  # Below this, only detached parts stay apart.
 _FINE_LEVELS = 3 * WINDOW
-_SUPERNODES = 4  # In a cluster of the finest level, and the fewest nodes in a supernode.
+_SUPERNODES = 4  # In a cluster of the finest level.
+_WORTH_CONTRACTING = 4  # Nodes in a supernode.
 
 
 class Level(NamedTuple):
@@ -35,7 +36,7 @@ class Hierarchy:
 
 def build_hierarchy(graph: SparseGraph, top: float, seed: int) -> Hierarchy:
     n, supernodes, coarse = graph.n_nodes, np.arange(graph.n_nodes, dtype=np.int32), graph
-    if n > _SUPERNODES**2 * top:
+    if n > _WORTH_CONTRACTING * _SUPERNODES * top:
         supernodes = communities(graph, _SUPERNODES * top, np.random.default_rng([seed, 8]))
         coarse = contract(graph, supernodes)
     resolutions = np.exp(np.arange(np.log(min(top, n)), np.log(_BOTTOM), -np.log(2) / WINDOW))
@@ -52,6 +53,11 @@ def build_hierarchy(graph: SparseGraph, top: float, seed: int) -> Hierarchy:
         levels.append(found)
         if found.labels.max() < n_components:
             break
+    # Nothing changes below that, so the coarsest level holds for two more doublings.
+    last = levels[-1]
+    levels += [
+        last._replace(resolution=last.resolution / 2 ** (step / WINDOW)) for step in range(1, 2 * WINDOW + 1)
+    ]
     return Hierarchy(supernodes, coarse, levels[::-1], top >= n)
 
 

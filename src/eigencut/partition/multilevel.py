@@ -6,6 +6,7 @@ over its edges, however many clusters there are.
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from eigencut._core.jit import kernel
 from eigencut.graphs.coarsen import compact, contract, visiting_order
@@ -53,13 +54,10 @@ def merged_down(graph: SparseGraph, labels: np.ndarray, n_clusters: int, resolut
         pairs = np.flatnonzero(links.row < links.col)
         if not len(pairs):
             break
-        names, taken = np.arange(len(volumes)), np.zeros(len(volumes), bool)
         # Half at a time, since a merge changes what its neighbours would gain.
-        for pair in pairs[np.argsort(-gains[pairs], kind="stable")[: (surplus + 1) // 2]]:
-            ends = [links.row[pair], links.col[pair]]
-            if not taken[ends].any():
-                names[ends], taken[ends] = ends[0], True
-        labels = compact(names)[labels]
+        best = pairs[np.argsort(-gains[pairs], kind="stable")[: (surplus + 1) // 2]]
+        joins = sp.coo_array((links.data[best], (links.row[best], links.col[best])), shape=links.shape)
+        labels = connected_components(joins, directed=False)[1][labels]
     return labels
 
 

@@ -18,9 +18,10 @@ from eigencut.partition.multilevel import communities, modularity
 
 _SAMPLES = (1_000, 20_000)  # The larger is for clusters too many or too faint to show in the smaller.
 _NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16
-# How far past the null's mean the cut, the highest peak, the silhouette or the likelihood must be: at least,
-# and for one draw to tell.
-_MARGINS, _OBVIOUS = np.array([0.12, 0.5, 0.04, 0.05]), np.array([0.6, 1.5, 0.3, 0.5])
+# How far past the null's mean each kind of evidence must be: at least, and for one draw to tell. For points,
+# the kinds are the cut, the highest peak, the silhouette and the likelihood. A graph has only the cut.
+_POINT_GAPS = np.array([[0.12, 0.5, 0.04, 0.05], [0.6, 1.5, 0.3, 0.5]])
+_GRAPH_GAPS = np.array([[0.02], [0.3]])
 _CONFIDENCE = 0.995
 _QUANTILES = 32
 
@@ -43,7 +44,13 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
 
     def beats(points: np.ndarray) -> bool:
         draw = unimodal_like(points, rng)
-        return _beats(evidence(points, rng), lambda stream: evidence(draw(stream), stream), len(points), rng)
+        return _beats(
+            evidence(points, rng),
+            lambda stream: evidence(draw(stream), stream),
+            _POINT_GAPS,
+            len(points),
+            rng,
+        )
 
     sizes = sorted({min(size, len(geometry)) for size in _SAMPLES})
     return any(beats(geometry.points[rng.choice(len(geometry), size, replace=False)]) for size in sizes)
@@ -51,9 +58,10 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
 
 def graph_is_clustered(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> bool:
     def null(stream: np.random.Generator) -> list[float]:
-        return [_cut(rewired(graph, stream), resolution, stream)[1], 0, 0, 0]
+        random = rewired(graph, stream)
+        return [_cut(random if len(random.targets) else graph, resolution, stream)[1]]
 
-    return _beats([_cut(graph, resolution, rng)[1], 0, 0, 0], null, graph.n_nodes, rng)
+    return _beats([_cut(graph, resolution, rng)[1]], null, _GRAPH_GAPS, graph.n_nodes, rng)
 
 
 def unimodal_like(
@@ -80,7 +88,10 @@ def unimodal_like(
     def draw(stream: np.random.Generator) -> np.ndarray:
         ranks = ndtr(stream.standard_normal((n, d)) @ root.T)
         return np.column_stack(
-            [np.interp(column, shares, curve) for column, curve in zip(ranks.T, curves, strict=True)]
+            [
+                np.interp(column, shares, curve - np.median(curve))
+                for column, curve in zip(ranks.T, curves, strict=True)
+            ]
         )
 
     return draw
@@ -101,14 +112,18 @@ def rewired(graph: SparseGraph, rng: np.random.Generator) -> SparseGraph:
     return SparseGraph.of_matrix(matrix + matrix.T)
 
 
-def _beats(own: list[float], null: Evidence, n_nodes: int, rng: np.random.Generator) -> bool:
+def _beats(
+    own: list[float], null: Evidence, gaps: np.ndarray, n_nodes: int, rng: np.random.Generator
+) -> bool:
     first, *others = rng.spawn(int(np.clip(_NULL_NODES // n_nodes, _FEWEST_DRAWS, _MOST_DRAWS)))
     chance = np.array([null(first)])
-    if np.any(own > chance[0] + _OBVIOUS):
+    if np.any(own > chance[0] + gaps[1]):
         return True
     chance = np.vstack([chance, *each(null, others)])
     spread = stdtrit(len(others), _CONFIDENCE) * np.sqrt(1 + 1 / len(chance)) * chance.std(axis=0, ddof=1)
-    return bool(np.any(own > chance.mean(axis=0) + np.maximum(_MARGINS, spread)))
+    excess, needed = own - chance.mean(axis=0), np.maximum(gaps[0], spread)
+    # A lattice is harder to cut than its null, and the neat tiles into which it falls are no evidence.
+    return bool(np.any(excess > needed) and excess[0] > -needed[0])
 
 
 def _cut(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:

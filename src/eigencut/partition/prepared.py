@@ -21,7 +21,7 @@ from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.density import DensityTree, density_tree
 from eigencut.partition.hierarchy import TOP, Hierarchy, build_hierarchy
 from eigencut.partition.mixture import pulled_in
-from eigencut.solvers.base import Embedding, Options
+from eigencut.solvers.base import Embedding, Options, require_edges
 
 _JUDGED_POINTS = 5_000  # Likelihoods and silhouettes are steady on this many.
 _POINTS_PER_CLUSTER = 20
@@ -76,6 +76,7 @@ class Prepared:
 
 
 def prepare_graph(graph: Graph, nodes: Nodes, embedding: Embedding | None, options: Options) -> Prepared:
+    require_edges(graph)
     if isinstance(graph, SparseGraph):
         return Prepared(graph if options.has_default_graph else precondition(graph), nodes, options)
     # Every look at a graph that is not stored costs a pass over all pairs, so it is contracted once.
