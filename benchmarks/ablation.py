@@ -8,6 +8,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
+from sklearn.datasets import make_blobs
+from sklearn.feature_extraction.image import img_to_graph
+from sklearn.neighbors import kneighbors_graph
 
 from benchmarks import datasets, harness, suite
 from eigencut.geometry import space
@@ -17,7 +21,34 @@ from eigencut.partition import choose_k, cut_search, prepared
 
 BOTH, GIVEN, UNKNOWN = (1, 0), (1,), (0,)
 POINTS = ("cells", "embeddings", "shapes", "tables", "digits")
-ALL = (*POINTS, "networks")
+GRAPHS = ("networks", "synthetic")
+ALL = (*POINTS, *GRAPHS)
+
+
+def faint_communities():
+    rng, labels = np.random.default_rng(0), np.arange(6000) % 2
+    sources, targets = rng.integers(6000, size=(2, 24_000))
+    targets += (labels[sources] - labels[targets]) * (rng.random(24_000) < 0.6)
+    links = sp.csr_array((np.ones(24_000), (sources, targets)), shape=(6000, 6000))
+    return links + links.T, labels
+
+
+def uneven_neighbors():
+    points, labels = make_blobs([1500, 60, 15], centers=7 * np.eye(3, 5), random_state=0)
+    links = kneighbors_graph(points, 10)
+    return sp.csr_array(links + links.T), labels
+
+
+def noisy_picture():
+    rows, columns = np.indices((48, 48))
+    labels = np.where(np.hypot(rows - 24, columns - 14) < 9, 2, columns // 28)
+    links = sp.csr_array(img_to_graph(labels / 2 + np.random.default_rng(8).normal(0, 0.1, labels.shape)))
+    links.data = np.exp(-10 * np.abs(links.data) / links.data.std())
+    return links, labels.ravel()
+
+
+def cloud():
+    return np.random.default_rng(0).lognormal(size=(1000, 5)), np.zeros(1000, int)
 
 
 def nothing(*_):
@@ -43,7 +74,7 @@ STEPS = {
     "Density peaks": (BOTH, ("cells", "shapes"), (prepared, "density_tree", nothing)),
     "Second, finer level": (GIVEN, POINTS, (cut_search, "_FINER", 1000)),
     "Balanced cut": (GIVEN, ALL, (cut_search, "_balanced", nothing)),
-    "Eigenvector candidate": (GIVEN, ("networks",), (cut_search, "_spectral", nothing)),
+    "Eigenvector candidate": (GIVEN, GRAPHS, (cut_search, "_spectral", nothing)),
     "Gaussian borders": (
         BOTH,
         POINTS,
@@ -52,17 +83,24 @@ STEPS = {
     "Doubting borders that cut more": (BOTH, POINTS, (cut_search, "_DOUBT", 0)),
     "Choice by likelihood": (GIVEN, POINTS, (cut_search, "_TIE", 1e9)),
     "Ties by modularity": (GIVEN, POINTS, (cut_search, "_TIE", 0)),
+    "Preferring clusters that last": (GIVEN, ("shapes", *GRAPHS), (cut_search, "_lasts", lambda *_: False)),
     "Preferring a far thinner cut": (GIVEN, ALL, (cut_search, "_THINNER", 0)),
     "Silhouette in a level's score": (UNKNOWN, POINTS, (choose_k, "_COMPACTNESS", 0)),
     "Stability in a level's score": (UNKNOWN, ALL, (choose_k, "_stability", lambda *_: 1)),
     "Penalty on small clusters": (UNKNOWN, POINTS, (choose_k, "_SMALLNESS", 0)),
     "Faint peaks that the graph confirms": (UNKNOWN, ("cells", "shapes"), (choose_k, "_CONFIRMED", 2)),
-    "Test against a null": (UNKNOWN, ALL, (choose_k, "_beats_null", lambda *_: True)),
+    "Test against a null": (
+        UNKNOWN,
+        ("cells", "shapes", "tables", *GRAPHS),
+        (choose_k, "_beats_null", lambda *_: True),
+    ),
 }
 
 
 @cache
 def load(field, where):
+    if field == "synthetic":
+        return where()
     return datasets.load(*where) if field == "digits" else suite.read(where)
 
 
@@ -81,7 +119,8 @@ def main():
     options = parser.parse_args()
     sets = [(field, path) for field in suite.FIELDS for path in sorted(options.suite.glob(f"{field}/*.npz"))]
     sets += [("digits", (name, options.data)) for name in suite.DIGITS[:4]]
-    columns = [*suite.FIELDS, "digits"]
+    sets += [("synthetic", make) for make in (faint_communities, uneven_neighbors, noisy_picture, cloud)]
+    columns = [*suite.FIELDS, "digits", "synthetic"]
     with multiprocessing.get_context("spawn").Pool() as pool:
 
         def means(step, modes, fields):

@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.002  # Of the nodes, for a group to count beside much larger on
 # In a level's score, against the log of its modularity: the silhouette, the log of the stability, and the
 # penalty on clusters no larger than a neighbourhood, which chance makes stable and compact.
 _COMPACTNESS, _STABILITY, _SMALLNESS = 2.0, 1 / 3, 0.4
-_CONFIRMED = 0.8  # An agreement of two methods that chance does not reach.
+_CONFIRMED = 0.9  # An agreement of two methods that chance does not reach.
 _ISOLATED = 0.1  # Of the conductance of a chance cut.
 _CLEAR_GAP = 1.5  # Between two heights of the centres' dendrogram.
 _ALTERNATIVES = 3

@@ -9,7 +9,7 @@ from eigencut._core.blocks import each, map_blocks
 from eigencut._core.jit import plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.geometry.neighbors.centres import lloyd
+from eigencut.geometry.neighbors.centres import best_kmeans, lloyd
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.geometry.space import unit_rows
@@ -19,7 +19,6 @@ from eigencut.partition.annealing import anneal
 from eigencut.partition.components import assign_rest, group_components
 from eigencut.partition.density import LIKELY
 from eigencut.partition.hierarchy import WINDOW, Level, agreement
-from eigencut.partition.kmeans import best_kmeans
 from eigencut.partition.mixture import linear_rule, log_likelihood
 from eigencut.partition.multilevel import absorbed, communities, merged_down, modularity
 from eigencut.partition.prepared import Prepared
@@ -83,7 +82,9 @@ def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarra
 
 def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
     """Of those that break the fewest pairs, the one that the points, or else the graph, support best."""
-    if prepared.geometry is None:
+    if (
+        prepared.geometry is None or prepared.density is not None
+    ):  # In few dimensions, few shapes are Gaussian.
         # Modularity alone would rather halve a uniform cluster than keep a small one.
         support = [float(_lasts(prepared, labels)) for labels in candidates]
     else:
