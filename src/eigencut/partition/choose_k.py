@@ -8,6 +8,7 @@ from scipy.ndimage import maximum_filter1d
 from scipy.spatial.distance import pdist
 
 from eigencut._core import progress
+from eigencut._core.blocks import each
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.graphs.adaptive import NEIGHBORS
@@ -89,23 +90,26 @@ def _scored_levels(prepared: Prepared) -> list[_Scored]:
     Points add that its clusters are compact, and larger than a neighbourhood. A graph alone adds that they
     keep their weight inside, and change little as the resolution halves.
     """
-    hierarchy, sizes, found = prepared.hierarchy, prepared.supernode_sizes, []
+    hierarchy, sizes = prepared.hierarchy, prepared.supernode_sizes
     sample = None if prepared.nodes.geometry is None else prepared.sample(int(prepared.top))
-    for number, (resolution, raw) in enumerate(hierarchy.levels[:-WINDOW]):
+
+    def scored(number: int) -> _Scored | None:
+        resolution, raw = hierarchy.levels[number]
         labels = absorbed(hierarchy.graph, raw, _sizeable(np.bincount(raw, sizes))) + 1
         if (count := int(labels.max())) < 2:
-            continue
-        finer = _stability(prepared, number, 1)
-        quality, leak = modularity(hierarchy.graph, labels)
+            return None
+        finer, (quality, leak) = _stability(prepared, number, 1), modularity(hierarchy.graph, labels)
         if sample is None:
-            score = max(quality, 0) * (1 - leak) * (finer * _stability(prepared, number, -1)) ** 2
+            support = (1 - leak) * (finer * _stability(prepared, number, -1)) ** 2
         else:
             width = silhouette(sample[1], labels[hierarchy.supernodes[sample[0]]])
-            score = max(quality, 0) * np.exp(_COMPACTNESS * width) * finer**_STABILITY
-            score /= (1 + NEIGHBORS * count / sizes.sum()) ** _SMALLNESS
-        found.append(
-            _Scored(float(score), count, leak / max(leak + quality, 1e-12), Level(resolution, labels - 1))
+            smallness = 1 + NEIGHBORS * count / sizes.sum()
+            support = np.exp(_COMPACTNESS * width) * finer**_STABILITY / smallness**_SMALLNESS
+        return _Scored(
+            max(quality, 0) * support, count, leak / max(leak + quality, 1e-12), Level(resolution, labels - 1)
         )
+
+    found = [one for one in each(scored, range(len(hierarchy.levels) - WINDOW)) if one]
     # A level beside a better one is only its blurred copy, so those that top their neighbours come first.
     around = maximum_filter1d([one.score for one in found], 2 * WINDOW + 1) if found else []
     order = sorted(
@@ -142,10 +146,11 @@ def _sizeable(sizes: np.ndarray) -> np.ndarray:
 
 def _beats_null(prepared: Prepared, resolution: float) -> bool:
     geometry, rng = prepared.nodes.geometry, prepared.options.rng(6)
+    # Clusters gain nothing yet at the resolution where they appear, but a small graph's soon fall apart.
     if geometry is None:
-        return graph_is_clustered(prepared.graph, resolution, rng)
+        return any(graph_is_clustered(prepared.graph, times * resolution, rng) for times in (2, 1))
     proven = prepared.density is not None and prepared.density.significance[0] > PROVEN
-    return proven or points_are_clustered(geometry, resolution, rng)
+    return proven or points_are_clustered(geometry, 2 * resolution, rng)
 
 
 def _are_crowds(nodes: Nodes) -> bool:

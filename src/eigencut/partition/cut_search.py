@@ -28,12 +28,13 @@ _SMALL = 0.15  # A group below this share of a mean cluster yields to larger one
 # τ, as shares of a mean cluster's volume. Once clusters are chosen, borders should follow valleys.
 _BALANCED, _REFINING = 0.12, (0.02, 0.02, 0.02, 0.02, 0.05)
 _FINER = 4  # Levels, over which the resolution grows 2.5 times.
-_MOST_ANNEALED = 150  # Supernodes. The search among them is dense.
-_KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4
+# Supernodes among which to anneal: for each cluster, at least, and at most, as that search is dense.
+_ANNEALED = 10, 150, 400
+_KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4  # Restarts need only a sample, as the refinement follows.
 _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _TIE = 0.005  # Log-likelihood a dimension, within which the graph decides.
-_THINNER, _AS_GOOD = 0.5, 0.8
+_THINNER, _AS_GOOD = 0.5, 0.8  # Shares of a cut's weight and of its modularity, at which another outdoes it.
 _SAME = 0.95  # Labels that agree this far are the same clusters.
 
 
@@ -82,10 +83,9 @@ def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarra
 
 def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
     """Of those that break the fewest pairs, the one that the points, or else the graph, support best."""
-    if (
-        prepared.geometry is None or prepared.density is not None
-    ):  # In few dimensions, few shapes are Gaussian.
-        # Modularity alone would rather halve a uniform cluster than keep a small one.
+    if prepared.geometry is None or prepared.density is not None:
+        # In few dimensions, few shapes are Gaussian. Modularity alone would rather halve a uniform cluster
+        # than keep a small one.
         support = [float(_lasts(prepared, labels)) for labels in candidates]
     else:
         candidates, support = _with_gaussians(prepared, candidates)
@@ -176,7 +176,7 @@ def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | Non
     ]
     for groups in choices:
         groups = compact(np.where(small, 0, groups + 1)) - small.any()
-        if groups.max() < _MOST_ANNEALED:
+        if groups.max() < np.clip(_ANNEALED[0] * k, *_ANNEALED[1:]):
             break
     if groups.max() < min(2 * k, graph.n_nodes - 1) - 1:
         return None

@@ -6,8 +6,8 @@ from eigencut.geometry.landmarks.coding import Coding
 
 _SHRINKAGE = 0.1  # Of the shared covariance towards a sphere, which keeps it invertible.
 _PRIOR = 2  # Points a dimension, by which a cluster's own covariance is drawn towards the shared one.
-_STEPS = 10
-_MOST_DISTANCES = 2_000_000
+_STEPS = 10  # Later ones move few points.
+_MOST_DISTANCES = 2_000_000  # From points to centres, in one silhouette.
 _FARTHEST = 3.0  # Times the median distance from the centre.
 
 
@@ -63,12 +63,13 @@ def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:
 def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
     """Rousseeuw's, on root mean square distances, which need only each cluster's mean and spread."""
     means, sizes = means_of(points, labels)
-    spreads = np.bincount(labels, np.square(points).sum(axis=1)) / np.maximum(sizes, 1)
+    spreads = np.bincount(labels, np.einsum("ij,ij->i", points, points)) / np.maximum(sizes, 1)
     spreads[sizes == 0] = np.inf
     step = 1 + len(points) * len(sizes) // _MOST_DISTANCES
     points, labels = points[::step], labels[::step]
-    squares, own = np.square(points).sum(axis=1), (np.arange(len(points)), labels)
-    distances = spreads - 2 * points @ means.T
+    squares, own = np.einsum("ij,ij->i", points, points), (np.arange(len(points)), labels)
+    distances = points @ (-2 * means.T)
+    distances += spreads
     inside = np.sqrt(np.maximum(distances[own] + squares, 0) * (sizes / np.maximum(sizes - 1, 1))[labels])
     distances[own] = np.inf
     outside = np.sqrt(np.clip(distances.min(axis=1) + squares, 1e-300, 1e300))

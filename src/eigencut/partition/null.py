@@ -17,13 +17,13 @@ from eigencut.partition.mixture import log_likelihood, pulled_in, silhouette
 from eigencut.partition.multilevel import communities, modularity
 
 _SAMPLES = (1_000, 20_000)  # The larger is for clusters too many or too faint to show in the smaller.
-_NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16
+_NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16  # Small data is noisier, and its draws are cheaper.
 # How far past the null's mean each kind of evidence must be: at least, and for one draw to tell. For points,
 # the kinds are the cut, the highest peak, the silhouette and the likelihood. A graph has only the cut.
-_POINT_GAPS = np.array([[0.12, 0.5, 0.04, 0.05], [0.6, 1.5, 0.3, 0.5]])
+_POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05], [0.6, 1.5, 0.3, 0.5]])
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
-_CONFIDENCE = 0.995
-_QUANTILES = 32
+_CONFIDENCE = 0.995  # For each kind of evidence.
+_QUANTILES = 32  # Enough for the shape of a tail, and too few to follow chance gaps.
 
 Evidence = Callable[[np.random.Generator], list[float]]
 
