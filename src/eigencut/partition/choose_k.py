@@ -76,9 +76,8 @@ def _without_structure(prepared: Prepared, scored: list[_Scored]) -> tuple[int, 
         return isolated[0].n_clusters, isolated[0].level
     if nodes.pairs is not None and len(nodes.pairs.cannot):
         return 2, None
-    if (
-        _are_crowds(nodes) and nodes.located.points.shape[1] > MOST_DIMENSIONS
-    ):  # In fewer, they are a lattice.
+    # In fewer dimensions, crowds are a lattice.
+    if _are_crowds(nodes) and nodes.located.points.shape[1] > MOST_DIMENSIONS:
         return nodes.count, None
     progress.finding("The data is no more clustered than matched random data, so it is one cluster.")
     return 1, None

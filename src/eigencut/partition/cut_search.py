@@ -1,6 +1,7 @@
 """Cut a graph into k clusters: make a few candidates on different principles, and keep the best supported."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -170,11 +171,8 @@ def _refined(prepared: Prepared, level: Level) -> np.ndarray:
 def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | None:
     """The best normalised cut that annealing finds, with τ keeping tiny groups from using up clusters."""
     graph, hierarchy, rng = prepared.graph, prepared.hierarchy, prepared.options.rng(4)
-    choices = [
-        np.arange(graph.n_nodes),
-        *(level.labels[hierarchy.supernodes] for level in hierarchy.levels[::-1]),
-    ]
-    for groups in choices:
+    levels = (level.labels[hierarchy.supernodes] for level in reversed(hierarchy.levels))
+    for groups in chain([np.arange(graph.n_nodes)], levels):
         groups = compact(np.where(small, 0, groups + 1)) - small.any()
         if groups.max() < np.clip(_ANNEALED[0] * k, *_ANNEALED[1:]):
             break
@@ -189,10 +187,8 @@ def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | Non
             np.add.at(rewards, tuple(ends.T), sign * reward)
         np.fill_diagonal(rewards, 0)
     labels = anneal(weights, np.ascontiguousarray((rewards + rewards.T)[1:, 1:]), k, _BALANCED * volume, rng)
-    labels = refine_multilevel(graph, np.r_[labels, k][groups], [share * volume for share in _REFINING], rng)[
-        0
-    ]
-    return np.where(small, -1, labels)
+    taus = [share * volume for share in _REFINING]
+    return np.where(small, -1, refine_multilevel(graph, np.r_[labels, k][groups], taus, rng)[0])
 
 
 def _spectral(prepared: Prepared, k: int, small: np.ndarray, vectors: np.ndarray | None) -> np.ndarray | None:

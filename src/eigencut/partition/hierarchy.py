@@ -47,7 +47,7 @@ def build_hierarchy(graph: SparseGraph, top: float, seed: int) -> Hierarchy:
 
     fine = min(_FINE_LEVELS, len(resolutions))
     levels = list(each(partial(level, coarse, np.arange(coarse.n_nodes)), range(fine)))
-    # Far coarser levels lose nothing by moving the finest level's clusters whole, and cost much less.
+    # Far coarser levels lose little by moving the finest level's clusters whole, and cost much less.
     groups, n_components = levels[0].labels, coarse.components().max() + 1
     for found in each(partial(level, contract(coarse, groups), groups), range(fine, len(resolutions))):
         levels.append(found)
