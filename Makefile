@@ -20,7 +20,7 @@ test-lowest: INTERPRETER = $(OLDEST_PYTHON)
 test-lowest: BOUNDS = --resolution lowest-direct
 test-newest test-lowest: test-%: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python "$(INTERPRETER)" build/$*
-	$(BIN)/uv pip install --quiet --python build/$* $(BOUNDS) -e ".[video,parquet,dask]"
+	$(BIN)/uv pip install --quiet --python build/$* $(BOUNDS) -e ".[video,parquet,dask,networks,cells]"
 	$(BIN)/uv pip install --quiet --python build/$* -e ".[dev]"
 	NUMBA_CACHE_DIR="$(CURDIR)/build/$*/numba" build/$*/bin/pytest $(PYTEST_FLAGS)
 
