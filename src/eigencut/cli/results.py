@@ -4,7 +4,7 @@ import io
 import json
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -66,29 +66,50 @@ def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | No
     return True
 
 
-def size_lines(sizes: np.ndarray, remarks: list[str] | None = None) -> str:
-    """A line for each of the first clusters."""
-    digits = max(4, len(f"{sizes.max():,}"))
+def size_lines(sizes: np.ndarray, remarks: list[str] | None = None, n_outliers: int = 0) -> str:
+    """A line for each of the first clusters, and one for the rows in none."""
+    digits, total = max(4, len(f"{max(sizes.max(), n_outliers):,}")), sizes.sum() + n_outliers
     lines = [f"cluster  {'rows':>{digits}}  share  {'stands apart by' if remarks else ''}".rstrip()]
     for label, size in enumerate(sizes[:_LISTED_CLUSTERS]):
         remark = remarks[label] if remarks else ""
-        lines.append(f"{label:>7}  {size:>{digits},}  {size / sizes.sum():>5.0%}  {remark}".rstrip())
+        lines.append(f"{label:>7}  {size:>{digits},}  {size / total:>5.0%}  {remark}".rstrip())
     if len(sizes) > _LISTED_CLUSTERS:
         lines.append(f"and {len(sizes) - _LISTED_CLUSTERS:,} more")
+    if n_outliers:
+        lines.append(f"{-1:>7}  {n_outliers:>{digits},}  {n_outliers / total:>5.0%}  outliers")
     return "\n".join(lines)
 
 
 class Outcome:
-    """A fitted model, and the files that it was fitted on."""
+    """A fitted model, and the files that it was fitted on.
 
-    def __init__(self, files: list[Path], views: list[Dataset], model: Any) -> None:
-        self.files, self.views, self.model = files, views, model
+    `text` names the column to take keywords from. `extra_columns` follow `cluster` in the table of labels.
+    """
+
+    def __init__(
+        self,
+        files: list[Path],
+        views: list[Dataset],
+        model: Any,
+        *,
+        text: str | None = None,
+        extra_columns: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.files, self.views, self.model, self.text = files, views, model, text
         self.labels = np.asarray(model.labels_)
+        self.sizes = np.bincount(self.labels[self.labels >= 0], minlength=model.n_clusters_)
+        self.extra_columns = {name: np.asarray(values) for name, values in (extra_columns or {}).items()}
+
+    def _table(self) -> pd.DataFrame:
+        ids = self.views[0].ids
+        if ids is not None and ids.name in self.extra_columns:
+            ids = ids.rename("id")
+        return label_table(self.labels, ids).assign(**self.extra_columns)
 
     def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
         with progress.stage("writing"):
             if output:
-                write_labels(output, label_table(self.labels, self.views[0].ids))
+                write_labels(output, self._table())
             if save:
                 self.model.save(save)
             if report:
@@ -98,8 +119,10 @@ class Outcome:
 
     def show(self, *outputs: Path | None, as_json: bool, quiet: bool, verbose: bool) -> None:
         """`outputs` are the paths given to `write`."""
-        table = label_table(self.labels, self.views[0].ids)
-        taken = deliver(table, outputs[0], self._facts() if as_json else None)
+        facts = self._facts() if as_json else None
+        if facts is not None and outputs[0] is None:
+            facts |= {name: values.tolist() for name, values in self.extra_columns.items()}
+        taken = deliver(self._table(), outputs[0], facts)
         if quiet:
             return
         tell = console.say if taken else console.result
@@ -110,9 +133,10 @@ class Outcome:
             tell("Nothing was written. Add -o labels.csv for the labels, or --report report.html for more.")
 
     def _summary(self, verbose: bool) -> str:
-        report, sizes = self.model.report_, np.bincount(self.labels)
+        report, sizes = self.model.report_, self.sizes
         remarks = None
-        if self.views[0].is_graph or any(view.encoder and view.encoder.has_header for view in self.views):
+        named = any(view.is_graph or (view.encoder and view.encoder.has_header) for view in self.views)
+        if named and self.labels.min() >= 0:
             remarks = [
                 _remark(profile) for profile in profile_clusters(self.views, self.labels, _LISTED_CLUSTERS)
             ]
@@ -128,13 +152,13 @@ class Outcome:
         if len(self.views) > 1:
             weights = zip(self.files, self.model.weights_, strict=True)
             lines.append(f"Weights of the views: {', '.join(f'{path.name} {w:.2f}' for path, w in weights)}.")
-        return "\n".join([*lines, size_lines(sizes, remarks)])
+        return "\n".join([*lines, size_lines(sizes, remarks, len(self.labels) - sizes.sum())])
 
     def _facts(self) -> dict[str, Any]:
         facts = {
             "n_rows": len(self.labels),
             "n_clusters": int(self.model.n_clusters_),
-            "cluster_sizes": np.bincount(self.labels).tolist(),
+            "cluster_sizes": self.sizes.tolist(),
             "eigenvalues": np.asarray(self.model.eigenvalues_).tolist(),
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
             "report": asdict(self.model.report_),
