@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from eigencut import EigencutWarning, InputError
 from eigencut._core import progress
 from eigencut.data.tables.columns import ColumnOptions
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import RawTable
 from eigencut.io.dataset import read_dataset
 
@@ -19,7 +19,7 @@ RNG = np.random.default_rng(0)
 
 def prepared(frame, **options):
     with progress.recording() as journal:
-        X, encoder = TableEncoder.fit_transform(RawTable(frame), ColumnOptions(**options))
+        X, encoder = Recipe.fit_transform(RawTable(frame), ColumnOptions(**options))
     return X, encoder, " ".join(journal.choices)
 
 

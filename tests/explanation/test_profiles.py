@@ -3,7 +3,7 @@ import pandas as pd
 
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.columns import ColumnOptions
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import RawTable
 from eigencut.explanation.profiles import profile_clusters
 
@@ -18,7 +18,7 @@ def test_traits_are_in_the_file_s_units_and_noise_is_not_one():
             "coin": rng.choice(["heads", "tails"], 600),
         }
     )
-    X, encoder = TableEncoder.fit_transform(RawTable(frame), ColumnOptions())
+    X, encoder = Recipe.fit_transform(RawTable(frame), ColumnOptions())
     profiles = profile_clusters([Dataset(X, None, encoder, frame)], labels, 3)
     assert [sorted(map(str, profile.traits)) for profile in profiles[1:]] == [
         ["plan is Basic (100% against 67%)", "time in the middle (1,700,001,000 against 1,700,001,000)"],

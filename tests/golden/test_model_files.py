@@ -77,7 +77,7 @@ def test_a_file_predicts_as_it_did(path):
 def test_a_file_is_written_again_under_the_same_tags_and_fields(path, tmp_path):
     load(path).save(tmp_path / "again.npz")
     old = contents(path)
-    del old["written_by"], old["parameters"]["n_jobs"], old["parameters"]["verbose"]
+    del old["version"], old["written_by"], old["parameters"]["n_jobs"], old["parameters"]["verbose"]
     assert_holds(contents(tmp_path / "again.npz"), old)
 
 

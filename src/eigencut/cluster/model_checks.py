@@ -13,7 +13,7 @@ import numpy as np
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
 from eigencut.cluster.results import Clustering
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
 from eigencut.geometry.prediction import (
     EmbeddedRule,
@@ -37,7 +37,7 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"wrong {what}")
 
 
-def check_clustering(clustering: Clustering, n_features: int, encoder: TableEncoder | None) -> None:
+def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | None) -> None:
     k, labels, row_to_node = clustering.n_clusters, clustering.labels, clustering.row_to_node
     _indices(labels, None, k, "labels")
     require(k <= len(labels), "number of clusters")
@@ -177,10 +177,10 @@ SCHEMA = {
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
-        Entry("Preparation", TableEncoder,
-              "columns:(Column) names:(str) id:str? has_header:bool missing:(str)"),
+        Entry("Preparation", Recipe,
+              "columns:(Column) names:(str) id:str? has_header:bool missing:(str) reasons:{str}"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
-              "decimal:str? day_first:bool?"),
+              "decimal:str? day_first:bool? log:float?"),
         Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
         Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool", _space),
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),

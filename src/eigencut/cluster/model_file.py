@@ -18,10 +18,10 @@ from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
 from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_clustering, require
 from eigencut.cluster.results import Clustering
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 
 FORMAT = "eigencut model"
-VERSION = 1
+VERSION = 2
 _SCALARS = {"int": int, "float": float | int, "str": str, "bool": bool, "count": int, "weight": float | int}
 _RANGES = {"count": (1, 10_001), "weight": (0, np.inf)}  # The upper end is excluded.
 
@@ -30,7 +30,7 @@ class SavedModel(NamedTuple):
     parameters: dict[str, Any]
     n_features: int
     feature_names: list[str] | None
-    encoder: TableEncoder | None
+    encoder: Recipe | None
     clustering: Clustering
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut.data.sources import Source, as_source
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Dataset:
 
     X: Any  # An array, perhaps memory-mapped, a sparse matrix, or a Source.
     ids: pd.Series | None = None  # Text as typed, named after its column.
-    encoder: TableEncoder | None = None  # None if X is the file's own matrix.
+    encoder: Recipe | None = None  # None if X is the file's own matrix.
     frame: pd.DataFrame | None = None  # Every column as it was read, if the file is held whole.
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)

@@ -13,7 +13,7 @@ from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables import units
 from eigencut.data.tables.columns import ColumnOptions, find_id
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
 from eigencut.data.tables.values import as_text, fold, quoted
 from eigencut.io.arrays import read_array
@@ -50,7 +50,7 @@ def read_dataset(
             weights, nodes = read_edges(path, reading, columns.columns)
             dataset = Dataset(weights, nodes, is_graph=True)
         elif stream and (large := _large_parquet(path, reading)):
-            encoder = TableEncoder.fit_transform(large.sample, columns)[1]
+            encoder = Recipe.fit_transform(large.sample, columns)[1]
             ids = _ids(large.column(encoder.id)) if encoder.id else None
             dataset = Dataset(large.rows(encoder), ids, encoder)
         else:
@@ -59,7 +59,7 @@ def read_dataset(
     return replace(dataset, notes=journal.choices)
 
 
-def read_new_rows(path: Path, reading: ReadOptions, encoder: TableEncoder | None, id: str | None) -> Dataset:
+def read_new_rows(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str | None) -> Dataset:
     """Read rows to predict, and prepare them as the fitted ones were."""
     kind = file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
@@ -75,7 +75,7 @@ def read_new_rows(path: Path, reading: ReadOptions, encoder: TableEncoder | None
         names = list(table.frame.columns)
         if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
             id_name = find_id(table, id, set())
-            encoder = TableEncoder.plain([name for name in names if name != id_name])
+            encoder = Recipe.plain([name for name in names if name != id_name])
         else:
             spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
             id_name = None if id else spelling.get(encoder.id)
@@ -104,7 +104,7 @@ def _is_large(matrix: Any) -> bool:
     return not sp.issparse(matrix) and matrix.size >= streamed.LARGE_VALUES
 
 
-def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id: str | None) -> RawTable:
+def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str | None) -> RawTable:
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
     keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
@@ -117,7 +117,7 @@ def _read_like(path: Path, reading: ReadOptions, fitted: TableEncoder | None, id
     return table
 
 
-def _misjudged_header(table: RawTable, fitted: TableEncoder) -> bool:
+def _misjudged_header(table: RawTable, fitted: Recipe) -> bool:
     """A few new rows say little about their header, but the fitted table's names and categories do."""
     if table.has_header:
         known = {name for column in fitted.columns for name in column.categories}
@@ -141,7 +141,7 @@ def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
         progress.finding(
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
-    X, encoder = TableEncoder.fit_transform(table, options)
+    X, encoder = Recipe.fit_transform(table, options)
     ids = _ids(table.frame[encoder.id]) if encoder.id else None
     if ids is not None and (repeats := ids[ids.duplicated()]).size:
         progress.choice(
@@ -171,7 +171,7 @@ def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
     if not (stream and _is_large(matrix)):
         return _from_table(as_table(np.asarray(matrix)), options)
     streamed.note_sample(len(sample))
-    encoder = TableEncoder.fit_transform(as_table(sample), options)[1]
+    encoder = Recipe.fit_transform(as_table(sample), options)[1]
     ids = _ids(pd.Series(matrix[:, encoder.names.index(encoder.id)], name="id")) if encoder.id else None
     return Dataset(streamed.prepared_array(matrix, encoder), ids, encoder)
 

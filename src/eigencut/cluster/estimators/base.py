@@ -16,7 +16,7 @@ from eigencut.cluster.results import Clustering, FitState
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.values import tidy
 from eigencut.geometry.prediction import Predictor
 
@@ -24,7 +24,7 @@ from eigencut.geometry.prediction import Predictor
 class SpectralEstimator(BaseEstimator):
     affinity: Any
     #: Turns a raw table into the numbers that were fitted, where those came as a `Dataset`.
-    _encoder: TableEncoder | None = None
+    _encoder: Recipe | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,10 +101,10 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         return self._clustering.predictor
 
 
-def encoder_of(model: SpectralEstimator) -> TableEncoder | None:
+def encoder_of(model: SpectralEstimator) -> Recipe | None:
     """What makes a `Dataset` of new rows for this model. None if it was fitted on a bare matrix."""
     if model._encoder is None and hasattr(model, "feature_names_in_"):
-        return TableEncoder.plain(list(map(tidy, model.feature_names_in_)))
+        return Recipe.plain(list(map(tidy, model.feature_names_in_)))
     return model._encoder
 
 

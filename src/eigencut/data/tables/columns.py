@@ -44,8 +44,10 @@ class _LeftOut(Exception):
     """Carries the reason."""
 
 
-def choose_columns(table: RawTable, options: ColumnOptions) -> tuple[dict[Column, Any], str | None]:
-    """Each column to use with its parsed values, and the column of ids."""
+def choose_columns(
+    table: RawTable, options: ColumnOptions
+) -> tuple[dict[Column, Any], str | None, dict[str, str]]:
+    """Each column to use with its parsed values, the column of ids, and why the others are left out."""
     choice = _Choice(table, options)
     used = choice.columns()
     reasons = "; ".join(f"{listed(names, 6)} ({why})" for why, names in choice.left_out.items())
@@ -60,7 +62,7 @@ def choose_columns(table: RawTable, options: ColumnOptions) -> tuple[dict[Column
     if reasons:
         advice = "" if set(choice.left_out) == {"as asked"} else f" Add any of them with {option('keep')}."
         progress.choice(f"Left out {reasons}.{advice}")
-    return used, choice.id
+    return used, choice.id, {name: why for why, names in choice.left_out.items() for name in names}
 
 
 def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | None:

@@ -33,10 +33,23 @@ class Column:
     categories: tuple[str, ...] = ()
     decimal: str | None = None
     day_first: bool | None = None
+    log: float | None = None  # If set, ±log(1 + |value| / log) takes the value's place.
 
     @property
     def width(self) -> int:
         return len(self.categories) if self.kind == "category" else 1
+
+    @property
+    def treatment(self) -> str:
+        if self.kind == "category":
+            return f"{self.width} categories"
+        steps = {"days": self.kind == "date", "logarithm": self.log is not None, "scaled": self.scale != 1}
+        return ", ".join(step for step, taken in steps.items() if taken) or "as it is"
+
+    def original(self, feature: Any) -> Any:
+        """A feature of a number or a date, back in the user's units."""
+        value = feature * self.scale + self.center
+        return value if self.log is None else np.sign(value) * np.expm1(np.abs(value)) * self.log
 
 
 def shown(column: Column, value: float) -> str:

@@ -13,7 +13,7 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import Speller, speller, spelling
 from eigencut.data.sources import Source, portable_source, source_of
-from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.values import counted
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table, field_columns, parquet_shape
@@ -38,7 +38,7 @@ class LargeParquet:
         self._fields = dict(zip(self.sample.frame.columns, owners, strict=True))
         note_sample(len(arrow))
 
-    def rows(self, encoder: TableEncoder) -> Source:
+    def rows(self, encoder: Recipe) -> Source:
         aligned = encoder.aligned(self.sample)
         names = dict(zip(aligned.columns, self.sample.frame.columns, strict=True))
         used = [names[column.name] for column in encoder.columns]
@@ -63,7 +63,7 @@ class LargeParquet:
         return as_table(arrow, self._options).frame.iloc[:, 0].rename(name)
 
 
-def prepared_array(matrix: np.ndarray, encoder: TableEncoder) -> Source:
+def prepared_array(matrix: np.ndarray, encoder: Recipe) -> Source:
     plain = portable_source(matrix)
     readers = [partial(_encode_chunks, block.read, encoder, speller.get()) for block in plain.blocks.items]
     return source_of(readers, plain.sizes, encoder.n_features)
@@ -73,11 +73,11 @@ def note_sample(n_rows: int) -> None:
     progress.choice(f"The file is read in blocks. Its columns were judged by {counted(n_rows, 'row')}.")
 
 
-def _encode_chunks(read: Callable[[], Any], encoder: TableEncoder, spell: Speller) -> Iterator[np.ndarray]:
+def _encode_chunks(read: Callable[[], Any], encoder: Recipe, spell: Speller) -> Iterator[np.ndarray]:
     return (_quietly(partial(encoder, chunk), spell) for chunk in read())
 
 
-def _encode_batch(encoder: TableEncoder, options: ReadOptions, spell: Speller, batch: Any) -> np.ndarray:
+def _encode_batch(encoder: Recipe, options: ReadOptions, spell: Speller, batch: Any) -> np.ndarray:
     return _quietly(lambda: encoder.transform(as_table(batch, options)), spell)
 
 

@@ -1,7 +1,7 @@
 """How a table's columns become features: kept with the model, so that new rows are treated alike."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,20 +18,22 @@ from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadab
 
 
 @dataclass(frozen=True)
-class TableEncoder:
+class Recipe:
     columns: tuple[Column, ...]
     names: tuple[str, ...]  # Of every column of the table that was fitted, used or not.
     id: str | None = None
     has_header: bool = True
     missing: tuple[str, ...] = ()
+    reasons: dict[str, str] = field(default_factory=dict)  # By name: why it is left out, or treated so.
 
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
         """The table's features, and the encoder that makes the same of new rows."""
         check_choice(option("fill"), fill := options.fill or "median", FILLS)
-        used, id = choose_columns(table, options)
+        used, id, reasons = choose_columns(table, options)
         columns = fill_and_scale(used, fill, options.scale, table.has_header)
-        encoder = cls(columns, tuple(table.frame.columns), id, table.has_header).with_missing(options.missing)
+        encoder = cls(columns, tuple(table.frame.columns), id, table.has_header, reasons=reasons)
+        encoder = encoder.with_missing(options.missing)
         return encoder._assemble(list(used.values()), table.frame.index), encoder
 
     @classmethod
@@ -42,6 +44,20 @@ class TableEncoder:
     @property
     def n_features(self) -> int:
         return sum(column.width for column in self.columns)
+
+    @property
+    def summary_(self) -> pd.DataFrame:
+        """A row for each fitted column: whether it is `used`, its `treatment`, and the `reason`."""
+        treatments = {column.name: column.treatment for column in self.columns}
+        rows = [
+            (
+                name in treatments,
+                treatments.get(name, "ids" if name == self.id else "left out"),
+                self.reasons.get(name, ""),
+            )
+            for name in self.names
+        ]
+        return pd.DataFrame(rows, pd.Index(self.names, name="column"), ["used", "treatment", "reason"])
 
     def __call__(self, rows: Any) -> np.ndarray:
         """The features of a DataFrame, matched by name, or of an array, matched by position."""
