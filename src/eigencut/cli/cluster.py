@@ -1,5 +1,6 @@
 """`eigencut cluster`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,6 +39,19 @@ def cluster(
     scale: shared.Scale = None,
     fill: shared.Fill = None,
     missing: shared.Missing = None,
+    levels: Annotated[
+        bool, Option("--levels", help="Add the columns level_0, level_1, ...: clusters from broad to fine.")
+    ] = False,
+    outliers: Annotated[
+        str | None,
+        Option(
+            metavar="auto|SHARE", help="Give rows that belong nowhere the label -1, and add outlier_score."
+        ),
+    ] = None,
+    min_size: Annotated[int | None, Option(min=1, metavar="N", help="The fewest rows in a cluster.")] = None,
+    text: Annotated[
+        str | None, Option(metavar="COLUMN", help="Name the clusters by this column's keywords.")
+    ] = None,
     must_link: Annotated[Path | None, _path("--must-link", help="Pairs of ids that belong together.")] = None,
     cannot_link: Annotated[
         Path | None, _path("--cannot-link", help="Pairs of ids that belong apart.")
@@ -67,6 +81,10 @@ def cluster(
 ) -> None:
     """Cluster the rows of a table, or the nodes of a graph."""
     n_clusters = shared.count_or_auto(k, "-k")
+    given = {"outliers": _auto_or_share(outliers), "min_cluster_size": min_size}
+    given = {name: value for name, value in given.items() if value is not None}
+    if len(files) > 1 and (given or levels):
+        raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
     console.check_paths([*files, must_link, cannot_link], [output, save, report])
     _refuse_unless_one_table(edges or len(files) > 1, save, scheduler)
     with console.working(quiet):
@@ -91,9 +109,23 @@ def cluster(
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
         with results.placed(first, scheduler, jobs) as rows:
-            outcome = results.Outcome(files, views, _fit(rows, views, settings, pairs))
+            model = _fit(rows, views, settings | given, pairs)
+            extra = {f"level_{i}": column for i, column in enumerate(model.levels_.T)} if levels else {}
+            if outliers:
+                extra["outlier_score"] = model.outlier_scores_.astype(float).round(4)
+            outcome = results.Outcome(files, views, model, text=text, extra_columns=extra)
             outcome.write(output, save, report)
     outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
+
+
+def _auto_or_share(given: str | None) -> str | float | None:
+    if given is None or given.lower() == "auto":
+        return given and "auto"
+    with suppress(ValueError):
+        share = float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
+        if 0 <= share <= 0.5:
+            return share
+    raise InputError(f"--outliers takes auto, or a share up to a half, such as 0.02 or 2%; not {given!r}.")
 
 
 def _refuse_unless_one_table(is_other: bool, save: Path | None, scheduler: str | None) -> None:

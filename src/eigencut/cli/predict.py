@@ -16,6 +16,7 @@ def predict(
     strength: Annotated[
         bool, Option("--strength", help="Add a column, 0 to 1, of how clearly each row is in its cluster.")
     ] = False,
+    levels: Annotated[bool, Option("--levels", help="Add the columns level_0, level_1, ...")] = False,
     as_json: shared.Json = False,
     id: shared.Id = None,
     missing: shared.Missing = None,
@@ -38,7 +39,7 @@ def predict(
         from eigencut._core import progress
         from eigencut.cli import results
         from eigencut.cluster.estimators.base import encoder_of
-        from eigencut.cluster.estimators.clustering import load
+        from eigencut.cluster.estimators.clustering import levels_of, load
         from eigencut.io.dataset import read_new_rows
         from eigencut.io.tables.layout import ReadOptions
         from eigencut.io.tables.reading import naming
@@ -54,21 +55,25 @@ def predict(
             results.say_notes([file], [rows])
         check_table_path(output, rows.X.shape[0])
         with results.placed(rows, scheduler, jobs) as X, progress.stage("predicting"), naming(file):
-            shares = np.asarray(model.predict_proba(X)) if strength else None
-            labels = np.asarray(model.predict(X)) if shares is None else shares.argmax(axis=1)
-        table = label_table(labels, rows.ids)
-        if shares is not None:
-            table["strength"] = shares.max(axis=1).round(4)
+            labels, extra = np.asarray(model.predict(X)), {}
+            if strength:
+                extra["strength"] = np.asarray(model.predict_proba(X).max(axis=1)).round(4)
+            if levels:
+                extra |= {f"level_{i}": column for i, column in enumerate(np.asarray(levels_of(model, X)).T)}
+            if model.outliers is not None:
+                extra["outlier_score"] = -np.asarray(model.score_samples(X), float).round(4)
+        ids = rows.ids.rename("id") if rows.ids is not None and rows.ids.name in extra else rows.ids
+        table = label_table(labels, ids).assign(**extra)
         if output:
             write_labels(output, table)
-    sizes = np.bincount(table["cluster"], minlength=model.n_clusters_)
+    sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
     facts = {"n_rows": len(table), "n_clusters": len(sizes), "cluster_sizes": sizes.tolist()}
     facts["inputs"] = [results.input_facts(file, rows)]
-    if strength and output is None:
-        facts["strength"] = table["strength"].tolist()
+    if output is None:
+        facts |= {name: values.tolist() for name, values in extra.items()}
     tell = console.say if results.deliver(table, output, facts if as_json else None) else console.result
     if not quiet:
-        tell(results.size_lines(sizes))
+        tell(results.size_lines(sizes, n_outliers=len(labels) - sizes.sum()))
         if output:
             tell(f"Wrote {output}.")
         elif tell is console.result:

@@ -12,9 +12,12 @@ import numpy as np
 
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
+from eigencut.cluster.levels import Levels
+from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
+from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import (
     EmbeddedRule,
     LinearExtension,
@@ -49,12 +52,41 @@ def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | 
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
+    if clustering.levels is not None:
+        _levels(clustering.levels, clustering)
+    if (outliers := clustering.outliers) is not None:
+        _floats(outliers.scores, (len(labels),), "outlier scores")
+        require(outliers.limits is None or outliers.limits.shape == (k,), "limits of the outliers")
+        require((outliers.scorer is None) == (clustering.predictor is None), "scorer")
+        if outliers.scorer is not None:
+            _width(outliers.scorer, n_features)
     if encoder is not None:
         require(encoder.n_features == n_features, "number of columns")
         for column in encoder.columns:
             finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
             known = column.kind in ("number", "date", "category") and column.name in encoder.names
             require(finite and known and column.scale > 0, f"column {column.name!r}")
+
+
+def _levels(levels: Levels, clustering: Clustering) -> None:
+    table, k, predictor = levels.table, clustering.n_clusters, clustering.predictor
+    require(table.ndim == 2 and 0 <= levels.level < table.shape[1], "levels")
+    _indices(table.ravel(), None, len(table), "levels")
+    require(np.array_equal(np.unique(table[:, levels.level]), np.arange(k)), "levels")
+    if levels.leaves is None:
+        require(len(table) == k and levels.level == table.shape[1] - 1, "levels")
+        return
+    _indices(levels.leaves, len(clustering.vectors), len(table), "levels of the nodes")
+    if predictor is not None:
+        voters = predictor.classifier
+        require(isinstance(voters, Vote) and len(voters.labels) == len(levels.leaves), "levels of the nodes")
+
+
+def _scorer(part: Scorer, d: int) -> int:
+    n = _points(part.points, _width(part.space, d))
+    for values in (part.residuals, part.spacings, part.scales, part.scores):
+        _floats(values, (n,), "outlier scores of the nodes")
+    return 1
 
 
 def _floats(array: np.ndarray, shape: tuple[int | None, ...], what: str) -> tuple[int, ...]:
@@ -173,7 +205,12 @@ class Entry(NamedTuple):
 SCHEMA = {
     "part": (
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
-              "eigenvalues:array objective:array? predictor:Predictor? report:Report"),
+              "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
+              "outliers:Outliers?"),
+        Entry("Levels", Levels, "table:array level:int leaves:array?"),
+        Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
+        Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "
+              "scores:array unit:weight n_neighbors:count", _scorer),
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),

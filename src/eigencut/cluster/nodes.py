@@ -6,6 +6,7 @@ import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
+from eigencut._core.jit import plain
 from eigencut.cluster.plan import Plan
 from eigencut.data.checks import Matrix
 from eigencut.data.pairs import Pairs
@@ -15,6 +16,7 @@ from eigencut.geometry.base import Geometry
 from eigencut.geometry.coverage import FEWEST_KINDS, Coverage, GroupCoverage
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.geometry.nodes import Nodes
+from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.space import Space, fit_space
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.window.affinity import Window
@@ -60,7 +62,7 @@ def make_geometry(plan: Plan, X: Matrix) -> Geometry:
     features = plan.affinity.features(X)
     space = _fit_space(plan, features)
     kept = features if plan.affinity.reads_table or plan.method.reads_table else None
-    return plan.affinity.geometry(_geometry(plan, space.transform(features), space, kept))
+    return plan.affinity.geometry(_geometry(plan, *space.placed(features), space, kept))
 
 
 def require_distinct(nodes: Nodes, n_clusters: int | None) -> None:
@@ -79,8 +81,15 @@ def _has_distinct(geometry: Geometry, count: int) -> bool:
     return any(len(distinct_rows(geometry.points[:size]).firsts) >= count for size in sizes)
 
 
-def _geometry(plan: Plan, points: np.ndarray, space: Space, table: Matrix | None = None) -> Geometry:
-    return Geometry(points, space, plan.options.n_landmarks, plan.landmarks, plan.options.seed, table)
+def _geometry(
+    plan: Plan, points: np.ndarray, residuals: np.ndarray, space: Space, table: Matrix | None = None
+) -> Geometry:
+    options = plan.options
+    return Geometry(points, space, options.n_landmarks, plan.landmarks, options.seed, table, None, residuals)
+
+
+def _unstacked(plan: Plan, stacked: np.ndarray, space: Space) -> Geometry:
+    return _geometry(plan, plain(stacked[:, :-1]), plain(stacked[:, -1]), space)
 
 
 def _fit_space(plan: Plan, X: Matrix) -> Space:
@@ -105,7 +114,7 @@ def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray) -> Geometry
             return make_geometry(plan, source.take(sample))
         # Wide rows are projected where they lie.
         space = _fit_space(plan, source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
-        return _geometry(plan, source.take(sample, space.transform), space)
+        return _unstacked(plan, source.take(sample, space.stacked), space)
 
 
 def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
@@ -133,7 +142,8 @@ def _sampled(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None
             plan.affinity.count(nodes.located)
         )  # One search, wide enough for the graph too.
         coverage = GroupCoverage(nodes.located, plan.n_rows)
-    row_to_node, uncovered = sampling.assign_to_nearest(source, nodes, sample, coverage)
+    scorer = Scorer.of(nodes.located, by_nearest=is_part)
+    row_to_node, scores, uncovered = sampling.assign_to_nearest(source, nodes, sample, scorer, coverage)
     if (
         coverage
         and uncovered
@@ -141,15 +151,22 @@ def _sampled(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None
     ):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
         sample, order = np.unique(np.r_[sample, extra], return_index=True)
-        points = np.r_[geometry.points, source.take(extra, geometry.space.transform)][order]
-        nodes = distinct_nodes(replace(geometry, points=points), pairs and pairs.among(sample), True)
-        row_to_node = sampling.assign_to_nearest(source, nodes, sample).row_to_node
+        stacked = np.r_[
+            np.c_[geometry.points, geometry.residuals], source.take(extra, geometry.space.stacked)
+        ]
+        geometry = _unstacked(plan, stacked[order], geometry.space)
+        nodes = distinct_nodes(geometry, pairs and pairs.among(sample), True)
+        nodes.located.neighbors(plan.affinity.count(nodes.located))
+        scorer = Scorer.of(nodes.located, by_nearest=True)
+        row_to_node, scores, _ = sampling.assign_to_nearest(source, nodes, sample, scorer)
     if is_part:
         progress.choice(
             f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
         )
     node_to_row = sample if nodes.node_to_row is None else sample[nodes.node_to_row]
-    return Nodes(nodes.count, nodes.geometry, pairs, row_to_node, node_to_row, is_part)
+    return Nodes(
+        nodes.count, nodes.geometry, pairs, row_to_node, node_to_row, is_part, None, (scorer, scores)
+    )
 
 
 def _subset(nodes: Nodes, geometry: Geometry, kept: np.ndarray, numbers: np.ndarray) -> Nodes:
@@ -171,7 +188,10 @@ def distinct_nodes(geometry: Geometry, pairs: Pairs | None, is_sample: bool = Fa
         repeats, among = len(geometry) - len(firsts), " in the sample" * is_sample
         what = f"1 row{among} is a duplicate" if repeats == 1 else f"{repeats:,} rows{among} are duplicates"
         progress.finding(f"{what} of others. Equal rows share a cluster.")
-        merged = replace(geometry, points=geometry.points[firsts], weights=np.bincount(kinds))
+        residuals = None if geometry.residuals is None else geometry.residuals[firsts]
+        merged = replace(
+            geometry, points=geometry.points[firsts], weights=np.bincount(kinds), residuals=residuals
+        )
         nodes = _subset(nodes, merged, firsts, kinds)
     if nodes.count <= _ARRANGED_POINTS:
         return nodes

@@ -6,6 +6,8 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.parts import count
+from eigencut.cluster.details import with_outliers
 from eigencut.cluster.nodes import distinct_nodes, require_distinct, select_nodes, whole
 from eigencut.cluster.plan import Plan, note_ignored, on_dask
 from eigencut.cluster.results import Clustering, FitState, finish
@@ -25,10 +27,13 @@ from eigencut.partition.constrained_embedding import constrained_labels, spare_v
 from eigencut.partition.cut_search import cut_search
 from eigencut.partition.enforce import enforce_constraints
 from eigencut.partition.hierarchy import Level
+from eigencut.partition.kinship import kinship, without_small
 from eigencut.partition.multilevel import modularity
 from eigencut.partition.prepared import Prepared, prepare_graph
 
 _EAGER_VECTORS = 48  # The cut search does without more, so they wait until someone reads them.
+_RETRIES = 10
+_APART = 1e9  # More than any kinship.
 _TOUCHING = 0.01  # Of the weight, between clusters.
 
 
@@ -49,13 +54,59 @@ def cut(state: FitState) -> tuple[Clustering, FitState]:
     if n_clusters is None:
         with progress.stage("number of clusters"):
             state, (n_clusters, *runners_up), level = _count_clusters(state)
-    chosen, state = state.plan.n_clusters is None, _with_vectors_for(state, n_clusters)
-    with progress.stage("labels"):
-        state = _with_hierarchy(state) if state.plan.labeler == "cut_search" else state
-        labels = partition(state, n_clusters, level)
+    chosen = state.plan.n_clusters is None
+    _require_rows(state.plan, 1 if chosen else n_clusters)
+    labels, state = _labelled(state, n_clusters, level)
+    if state.plan.least_rows > 1:
+        labels, state = _large_enough(state, labels, n_clusters, chosen)
+        n_clusters = int(labels.labels.max()) + 1
+        runners_up = [
+            k for k in runners_up if k != n_clusters and k * state.plan.least_rows <= state.plan.n_rows
+        ]
     if chosen and isinstance(state.graph, SparseGraph):
         _note_touching(state.graph, labels.labels)
-    return finish(state, labels, n_clusters, runners_up), state
+    clustering, state = finish(state, labels, n_clusters, runners_up)
+    return (clustering if state.plan.outliers is None else with_outliers(clustering, state)), state
+
+
+def _labelled(state: FitState, n_clusters: int, level: Level | None = None) -> tuple[Partition, FitState]:
+    state = _with_vectors_for(state, n_clusters)
+    with progress.stage("labels"):
+        state = _with_hierarchy(state) if state.plan.labeler == "cut_search" else state
+        return partition(state, n_clusters, level), state
+
+
+def _require_rows(plan: Plan, n_clusters: int) -> None:
+    if n_clusters * plan.least_rows > plan.n_rows:
+        raise InputError(
+            f"{plan.n_rows:,} rows are too few for {n_clusters} cluster(s) of at least {plan.least_rows:,} "
+            "each. Lower min_cluster_size."
+        )
+
+
+def _large_enough(state: FitState, found: Partition, k: int, chosen: bool) -> tuple[Partition, FitState]:
+    """Small clusters join their kin. Where k was given, ever finer cuts make up for them."""
+    nodes, least, asked, trial = state.nodes, state.plan.least_rows, k, state
+    counts = None if nodes.row_to_node is None else count(nodes.row_to_node, nodes.count)
+    if np.bincount(found.labels, counts).min() >= least:
+        return found, state
+    for attempt in range(_RETRIES):
+        kin = kinship(state.graph, nodes, found.labels)
+        if nodes.pairs is not None:
+            one, other = found.labels[nodes.pairs.cannot].T
+            kin[one, other] = kin[other, one] = -_APART
+        groups = without_small(kin, np.bincount(found.labels, counts), least, k)
+        if chosen or groups.max() + 1 == k:
+            progress.finding(f"Groups of fewer than {least:,} rows joined their nearest clusters.")
+            return Partition(groups[found.labels]), state
+        if asked == nodes.count:
+            break
+        asked = min(nodes.count, asked + (k - int(groups.max()) - 1) * 2 ** (attempt // 2))
+        with progress.recording():
+            found, trial = _labelled(trial, asked)
+    raise InputError(
+        f"Found no {k} clusters of at least {least:,} rows each. Lower min_cluster_size or n_clusters."
+    )
 
 
 def recut(state: FitState, n_clusters: int | None) -> tuple[Clustering, FitState]:
@@ -85,8 +136,8 @@ def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
     if plan.affinity is None:
         check_square(matrix := whole(X, plan))
         with progress.stage("graph"):
-            count = plan.distance_neighbors
-            return distance_graph(matrix, count) if count else affinity_graph(matrix)
+            nearest = plan.distance_neighbors
+            return distance_graph(matrix, nearest) if nearest else affinity_graph(matrix)
     if plan.selects_nodes:  # The plan could not know their number.
         plan.affinity.check(nodes.count)
     return plan.affinity.graph(nodes.located) if plan.needs_graph else None

@@ -52,6 +52,8 @@ class Settings:
     coef0: float = 1
     kernel_params: Mapping[str, Any] | None = None
     random_state: Any = 0
+    min_cluster_size: int | str = "auto"
+    outliers: float | str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class Plan:
     distance_neighbors: int | None = None
     #: Arguments that were given, and that nothing reads.
     ignored: frozenset[str] = frozenset()
+    least_rows: int = 1  # In a cluster.
+    outliers: float | str | None = None
 
     @property
     def affinity(self) -> Affinity | None:
@@ -86,7 +90,8 @@ class Plan:
     @property
     def streams(self) -> bool:
         """Whether the fit can solve on rows that are read in blocks, unless there are pairs."""
-        return self.method.streams and self.labeler in (None, *RULE_LABELERS, self.method.name)
+        by_rule = self.labeler in (None, *RULE_LABELERS, self.method.name)
+        return self.method.streams and by_rule and self.least_rows == 1
 
     def with_options(self, **changes: Any) -> "Plan":
         return replace(self, options=replace(self.options, **changes))
@@ -148,6 +153,8 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         selects_nodes=selects_nodes,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
         ignored=_ignored(settings, method, affinity, labeler),
+        least_rows=1 if settings.min_cluster_size == "auto" else int(settings.min_cluster_size),
+        outliers=settings.outliers,
     )
 
 
@@ -156,7 +163,11 @@ def on_dask(plan: Plan, has_pairs: bool) -> Plan:
     method = plan.method
     if has_pairs:
         what = "must_link and cannot_link"
+    elif plan.least_rows > 1 and not plan.selects_nodes:
+        what = f"min_cluster_size with method={method.name!r}"
     elif isinstance(method, LLL) and isinstance(plan.affinity, Window):
+        if plan.outliers is not None:
+            raise InputError("A Window on Dask cannot label outliers: leave outliers=None.")
         if plan.labeler in GRAPH_LABELERS or (plan.labeler and plan.n_clusters is None):
             raise InputError(
                 "A Window on Dask has no graph on this machine: give n_clusters, and leave "
@@ -193,8 +204,16 @@ def _check_scalars(settings: Settings, n_rows: int) -> None:
     check_count("n_neighbors", settings.n_neighbors, also=(None,))
     check_count("n_components", settings.n_components, also=(None,))
     check_count("n_init", settings.n_init)
+    check_count("min_cluster_size", settings.min_cluster_size, also=("auto",))
+    share = settings.outliers
+    if not (share is None or share == "auto" if isinstance(share, str | None) else _is_share(share)):
+        raise InputError(f'outliers must be None, "auto" or a share from 0 to 0.5, not {share!r}.')
     check_positive("gamma", settings.gamma, zero=True, also=(None,))
     check_positive("eigen_tol", settings.eigen_tol, zero=True, also=("auto",))
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 0.5
 
 
 def _method(method: str | Method) -> Method:

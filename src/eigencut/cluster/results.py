@@ -1,6 +1,7 @@
 """What a fit leaves: its state, for another cut, and its result, for the user and the model file."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,6 +9,8 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut._core.report import Report
+from eigencut.cluster.levels import Levels
+from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import Plan
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
@@ -29,6 +32,7 @@ class FitState:
     embedding: Embedding | None = None
     prepared: Prepared | None = None  # The hierarchy that every cut of this graph reads.
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
+    labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
 
     @property
     def places_new_rows(self) -> bool:
@@ -44,7 +48,7 @@ class FitState:
 class Clustering:
     """A finished fit: all that the model file holds."""
 
-    labels: np.ndarray  # One for each row.
+    labels: np.ndarray  # One for each row, outliers too.
     n_clusters: int
     vectors: np.ndarray  # One row for each node.
     row_to_node: np.ndarray | None  # Each row's node, where rows were merged or sampled.
@@ -52,9 +56,20 @@ class Clustering:
     objective: np.ndarray | None
     predictor: Predictor | None  # None where new rows have no meaning: a precomputed graph, or a grid.
     report: Report
+    levels: Levels | None = None  # These two are found when first needed. Files of version 1 lack them.
+    outliers: Outliers | None = None
+
+    @cached_property
+    def public_labels(self) -> Array:
+        """With −1 for outliers."""
+        if self.outliers is None or self.outliers.limits is None:
+            return self.labels
+        return kept(np.where(self.outliers.are_out(self.outliers.scores, self.labels), -1, self.labels))
 
 
-def finish(state: FitState, partition: Partition, n_clusters: int, runners_up: list[int]) -> Clustering:
+def finish(
+    state: FitState, partition: Partition, n_clusters: int, runners_up: list[int]
+) -> tuple[Clustering, FitState]:
     """The rows' labels, the predictor and the report."""
     nodes, embedding, pairs = state.nodes, state.embedding, state.nodes.row_pairs
     assert embedding is not None
@@ -74,7 +89,8 @@ def finish(state: FitState, partition: Partition, n_clusters: int, runners_up: l
         broken_constraints=0 if pairs is None else pairs.broken(labels),
     )
     arrays = embedding.kept_vectors, nodes.row_to_node, embedding.eigenvalues, embedding.objective
-    return Clustering(labels, n_clusters, *arrays, predictor, report)
+    state = replace(state, labels=np.argsort(order).astype(np.int32)[partition.labels])
+    return Clustering(labels, n_clusters, *arrays, predictor, report), state
 
 
 def describe(state: FitState) -> Report:

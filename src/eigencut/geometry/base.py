@@ -27,6 +27,7 @@ class Geometry:
     seed: int
     table: Matrix | None = None  # The rows as given, kept only for graphs that need them.
     weights: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
+    residuals: np.ndarray | None = None  # The squared lengths that the projection dropped.
     _searches: dict[str, Nearest] = field(init=False, default_factory=dict)  # The widest so far.
     _codings: dict[tuple[int, float], Coding] = field(init=False, default_factory=dict)
 
@@ -56,9 +57,8 @@ class Geometry:
         with progress.stage("neighbours"):
             index = Index(self.points)
             order, index = index.order, index.arranged()
-        other = replace(
-            self, points=index.points, weights=None if self.weights is None else self.weights[order]
-        )
+        weights, residuals = (None if x is None else x[order] for x in (self.weights, self.residuals))
+        other = replace(self, points=index.points, weights=weights, residuals=residuals)
         vars(other)["index"] = index
         return other, order
 

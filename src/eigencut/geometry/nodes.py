@@ -9,6 +9,7 @@ from eigencut._core.parts import Array
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source
 from eigencut.geometry.base import Geometry
+from eigencut.geometry.outlier_scores import Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Nodes:
     node_to_row: np.ndarray | None = None  # With `row_to_node`: the row that each node is.
     sampled: bool = False  # Whether some rows are only assigned to their nearest node.
     source: Source | None = None  # All rows, where the method solves on them and the nodes are a sample.
+    scored: tuple[Scorer, Array] | None = None  # Outlier scores, where one pass over the rows had to do.
 
     @classmethod
     def of(cls, geometry: Geometry, pairs: Pairs | None = None) -> "Nodes":

@@ -35,7 +35,11 @@ class CoverageScore:
 
 def crowds(nearest: Nearest, weights: np.ndarray) -> np.ndarray:
     """Remote points that stand for so many equal rows that they are a group, and not a placeholder."""
-    return remote(nearest)[0] & (weights >= max(SMALLEST_GROUP, _CROWD_SHARE * weights.sum()))
+    return remote(nearest)[0] & many_copies(weights)
+
+
+def many_copies(weights: np.ndarray) -> np.ndarray:
+    return weights >= max(SMALLEST_GROUP, _CROWD_SHARE * weights.sum())
 
 
 def within_group(nearest: Nearest) -> np.ndarray:

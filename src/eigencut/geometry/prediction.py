@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import softmax
@@ -92,6 +92,14 @@ class Vote(Indexed, Classifier):
         votes = np.bincount(cells.ravel(), weights.ravel(), len(points) * self.n_clusters)
         return votes.reshape(len(points), -1) / weights.sum(axis=1, keepdims=True)
 
+    def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+        """Each point's part of its cluster, given the fitted points'. Only that cluster's points vote."""
+        voters, fitted = _voters(self.index, points)
+        weights = voters.weights * (self.labels[voters.indices] == chosen[:, None])
+        named = leaves[voters.indices]
+        votes = np.einsum("nij,nj->ni", named[:, :, None] == named[:, None, :], weights)
+        return named[np.arange(len(points)), np.where(fitted, 0, votes.argmax(axis=1))]
+
 
 @dataclass(frozen=True, eq=False)
 class LinearRule:
@@ -128,12 +136,18 @@ class Predictor:
             return table.map_rows(self.probabilities, np.empty((0, len(self.order))))
         return np.vstack(map_blocks(lambda b: self._block(table[b]), table.shape[0], self._block_rows))
 
-    def labels(self, table: Matrix | Source) -> Array:
+    def labels(self, table: Matrix | Source, leaves: np.ndarray | None = None) -> Array:
+        """Each row's cluster; or, given the nodes' `leaves`, its part of that cluster."""
         if isinstance(table, Source):
-            return table.map_rows(self.labels, np.empty(0, np.intp))
+            return table.map_rows(partial(self.labels, leaves=leaves), np.empty(0, np.intp))
 
         def choose(rows: slice) -> np.ndarray:
-            return self.classifier.choose(self.space.transform(table[rows]), self.order)
+            points = self.space.transform(table[rows])
+            labels = self.classifier.choose(points, self.order)
+            if leaves is None:
+                return labels
+            assert isinstance(self.classifier, Vote)
+            return self.classifier.leaves(points, self.order[labels], leaves)
 
         return np.concatenate(map_blocks(choose, table.shape[0], self._block_rows))
 

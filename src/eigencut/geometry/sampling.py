@@ -13,8 +13,8 @@ from eigencut.data.sources import Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Closest
 from eigencut.geometry.nodes import Nodes
+from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import Vote
-from eigencut.geometry.space import Space
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000
@@ -50,43 +50,47 @@ def choose_rows(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 class Assigned(NamedTuple):
     row_to_node: Array  # Each row's node.
+    scores: Array  # Each row's, as an outlier.
     uncovered: Uncovered | None
 
 
 def assign_to_nearest(
-    source: Source, nodes: Nodes, sample: np.ndarray, coverage: Coverage | None = None
+    source: Source, nodes: Nodes, sample: np.ndarray, scorer: Scorer, coverage: Coverage | None = None
 ) -> Assigned:
     """One pass, in which each row finds its nearest node. The rows `sample` keep their own."""
-    geometry = nodes.located
     own = np.arange(len(sample), dtype=np.int32) if nodes.row_to_node is None else nodes.row_to_node
     with progress.stage("all rows"):
         # Built as `NearestVote` will build it, so that `predict` gives the fitted rows their own labels.
-        closest = Closest(geometry.points)
-        parts = source.blocks.map(_assign, geometry.space, closest, coverage, sample, own)
-        like = np.empty(0, np.int32)
-        row_to_node = kept(parts.stack(attrgetter("row_to_node"), sizes=source.sizes, like=like))
+        parts = source.blocks.map(_assign, scorer, scorer.closest, coverage, sample, own)
+        row_to_node, scores = (
+            kept(parts.stack(attrgetter(name), sizes=source.sizes, like=np.empty(0, kind)))
+            for name, kind in (("row_to_node", np.int32), ("scores", np.float32))
+        )
         uncovered = [found for found in parts.collect(attrgetter("uncovered")) if found is not None]
-    return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
+    return Assigned(row_to_node, scores, Uncovered.worst(uncovered) if uncovered else None)
 
 
 def _assign(
     block: Block,
-    space: Space,
+    scorer: Scorer,
     closest: Closest,
     coverage: Coverage | None,
     sample: np.ndarray,
     own: np.ndarray,
 ) -> Assigned:
     row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
-    for points in block.apply(space.transform):
+    scores = np.empty(block.size, np.float32)
+    for points, residuals in block.apply(scorer.space.placed):
         found, squares = closest.query(points)
         row_to_node[done : done + len(found)] = found
+        scores[done : done + len(found)] = scorer.beside(points, residuals, found, squares)
         if coverage is not None:
             uncovered.append(coverage.uncovered(block.first + done, points, found, squares))
         done += len(found)
     here = slice(*np.searchsorted(sample, [block.first, block.first + block.size]))
     row_to_node[sample[here] - block.first] = own[here]
-    return Assigned(row_to_node, Uncovered.worst(uncovered) if uncovered else None)
+    scores[sample[here] - block.first] = scorer.scores[own[here]]
+    return Assigned(row_to_node, scores, Uncovered.worst(uncovered) if uncovered else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,9 @@ class NearestVote(Vote):
 
     def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
         return np.argsort(order)[self.labels[self._closest.query(points)[0]]]
+
+    def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+        return leaves[self._closest.query(points)[0]]
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
         votes = super().probabilities(points)

@@ -34,21 +34,32 @@ class Space:
         return len(self.centre) if self.basis is None else self.basis.shape[1]
 
     def transform(self, table: Matrix) -> np.ndarray:
+        return self.placed(table)[0]
+
+    def stacked(self, table: Matrix) -> np.ndarray:
+        """`placed` as one array, with the residuals last."""
+        return np.column_stack(self.placed(table))
+
+    def placed(self, table: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The points, and their residuals: the squared lengths that the projection drops."""
         points = np.empty((table.shape[0], self.n_dimensions), np.float32)
+        residuals = np.zeros(len(points), np.float32)
         wide = self.basis is not None and sp.issparse(table) and table.shape[1] > _DENSE_COLUMNS
         origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
 
         def convert(rows: slice) -> None:
             block = unit_rows(table[rows]) if self.cosine else table[rows]
-            if wide:
-                points[rows] = _bounded(_bounded(block * self.scale) @ self.basis - origin)
-            else:
-                points[rows] = self._shift(block) if self.basis is None else self._shift(block) @ self.basis
-            if self.cosine and self.basis is not None:
+            block = _bounded(block * self.scale) if wide else self._shift(block)
+            if self.basis is None:
+                points[rows] = block
+                return
+            points[rows] = _bounded(block @ self.basis - origin) if wide else block @ self.basis
+            residuals[rows] = np.clip(_squares(block) - _squares(points[rows]), 0, _FARTHEST**2)
+            if self.cosine:
                 points[rows] = unit_rows(points[rows]) * self.scale
 
         map_blocks(convert, len(points), 4096 if wide else max(128, 2**18 // table.shape[1]))
-        return points
+        return points, residuals
 
     def _shift(self, block: Matrix) -> np.ndarray:
         block = block.toarray() if sp.issparse(block) else block
@@ -102,6 +113,10 @@ def unit_rows(rows: Matrix) -> Matrix:
     return unit
 
 
+def _squares(rows: Matrix) -> np.ndarray:
+    return rows.power(2).sum(axis=1) if sp.issparse(rows) else np.vecdot(rows, rows)
+
+
 def _reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros_like(values), where=values > np.finfo(values.dtype).tiny)
 
@@ -116,8 +131,7 @@ def _principal_axes(
     sample: Matrix, count: int, centred: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """Leading right singular vectors, by subspace iteration, and the share of the variance along them."""
-    squares = sample.power(2).sum(axis=1) if sp.issparse(sample) else np.einsum("ij,ij->i", sample, sample)
-    lengths = np.sqrt(squares)
+    lengths = np.sqrt(_squares(sample))
     # Far rows are pulled in, or they would choose the axes.
     limit = 3 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
     pull = (limit / np.maximum(lengths, limit)).astype(np.float32)[:, None]

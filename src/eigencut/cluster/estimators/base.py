@@ -84,7 +84,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
         """Become the fitted model that `clustering` describes."""
         self._clustering, self._state = clustering, state
-        self.labels_, self.n_clusters_ = clustering.labels, clustering.n_clusters
+        self.labels_, self.n_clusters_ = clustering.public_labels, clustering.n_clusters
         self.objective_history_, self.report_ = clustering.objective, clustering.report
         return self
 

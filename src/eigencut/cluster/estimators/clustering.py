@@ -11,13 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError
+from eigencut._core.parts import look_up
 from eigencut._core.run import running
-from eigencut.cluster import pipeline
+from eigencut.cluster import details, pipeline
 from eigencut.cluster.estimators.base import Clusterer
+from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, read_model, write_model
+from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import check_n_clusters, make_plan
 from eigencut.cluster.results import affinity_matrix
 from eigencut.data.pairs import check_pairs
+
+_OLDER = "This model has no {}: its file is from an older eigencut. Fit it again to get them."
+_ON_WORKERS = "A Window on Dask has no outlier scores."
 
 
 class SpectralClustering(Clusterer):
@@ -34,6 +40,10 @@ class SpectralClustering(Clusterer):
         "auto", "nearest_neighbors", "rbf" or another of scikit-learn's kernels, "precomputed",
         "precomputed_nearest_neighbors", or a function of two rows.
     metric : "euclidean" or "cosine"
+    min_cluster_size : int or "auto"
+        The fewest rows in a cluster, at any level. Smaller groups join their nearest cluster.
+    outliers : None, "auto" or float
+        Which rows get the label -1, in `predict` too: none, those that stand far out, or this share of them.
     n_landmarks : int or "auto"
     landmarks : "kmeans", "random" or array of points
     assign_labels : str
@@ -55,6 +65,12 @@ class SpectralClustering(Clusterer):
     labels_ : (n,) array
         Counted from 0, largest cluster first.
     n_clusters_ : int
+    levels_ : (n, L) array
+        Up to eight labelings from broad to fine, each nested in the one before.
+    level_ : int
+        The column of `levels_` that equals `labels_`, apart from outliers.
+    outlier_scores_ : (n,) array
+        About 1 for a typical row, and higher for one that lies apart.
     embedding_ : (n, c) array
         Eigenvectors of L x = λ D x, the constant one first.
     eigenvalues_ : (c,) array
@@ -87,6 +103,8 @@ class SpectralClustering(Clusterer):
         method: Any = "auto",
         affinity: Any = "auto",
         metric: str = "euclidean",
+        min_cluster_size: int | str = "auto",
+        outliers: float | str | None = None,
         n_landmarks: int | str = "auto",
         landmarks: Any = "kmeans",
         assign_labels: str = "auto",
@@ -107,6 +125,8 @@ class SpectralClustering(Clusterer):
         self.method = method
         self.affinity = affinity
         self.metric = metric
+        self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.n_landmarks = n_landmarks
         self.landmarks = landmarks
         self.assign_labels = assign_labels
@@ -149,8 +169,26 @@ class SpectralClustering(Clusterer):
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each new row.
+    def predict(self, X: Any, level: int | None = None) -> np.ndarray:
+        """The cluster of each new row, or -1 if the fit labelled outliers and this is one.
+
+        Parameters
+        ----------
+        X : (m, d) table
+        level : int, optional
+            A column of `levels_`, whose labels to give.
+
+        Returns
+        -------
+        (m,) array of int
+        """
+        with threads(self.n_jobs):
+            predictor, levels = self._predictor(), None if level is None else self._levels(InputError)
+            column = None if levels is None else details.checked_level(level, levels)
+            return details.predicted(predictor, levels, self._clustering.outliers, self._new_table(X), column)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """How normal each new row is: the negative of its outlier score, so lower is more abnormal.
 
         Parameters
         ----------
@@ -158,10 +196,19 @@ class SpectralClustering(Clusterer):
 
         Returns
         -------
-        (m,) array of int
+        (m,) array
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from eigencut import SpectralClustering
+        >>> X, _ = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
+        >>> print(SpectralClustering(2).fit(X).score_samples([[0, 0], [10, 10], [20, 20]]).argmin())
+        1
         """
         with threads(self.n_jobs):
-            return self._predictor().labels(self._new_table(X))
+            self._predictor()
+            return -self._outliers(InputError).score(self._new_table(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated.
@@ -206,8 +253,43 @@ class SpectralClustering(Clusterer):
         """
         check_is_fitted(self)
         names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
+        with running(self.n_jobs):
+            whole = details.with_levels(self._clustering, self._state)
+            self._clustering = details.with_outliers(whole, self._state)
         fitted = int(self.n_features_in_), names, self._encoder, self._completed()
         write_model(Path(path), SavedModel(self.get_params(False), *fitted))
+
+    @property
+    def levels_(self) -> np.ndarray:
+        """Nested labelings, broad to fine."""
+        levels = self._levels(AttributeError)
+        return levels.of_rows(self._clustering.labels, self._clustering.row_to_node)
+
+    @property
+    def level_(self) -> int:
+        """The level of `labels_`."""
+        return self._levels(AttributeError).level
+
+    @property
+    def outlier_scores_(self) -> np.ndarray:
+        """How far each fitted row lies apart."""
+        return self._outliers(AttributeError).scores
+
+    def _levels(self, error: type[Exception]) -> Levels:
+        check_is_fitted(self)
+        with running(self.n_jobs):
+            self._clustering = details.with_levels(self._clustering, self._state)
+        if self._clustering.levels is None:
+            raise error(_OLDER.format("levels"))
+        return self._clustering.levels
+
+    def _outliers(self, error: type[Exception]) -> Outliers:
+        check_is_fitted(self)
+        with running(self.n_jobs):
+            self._clustering = details.with_outliers(self._clustering, self._state)
+        if self._clustering.outliers is None:
+            raise error(_OLDER.format("outlier scores") if self._clustering.levels is None else _ON_WORKERS)
+        return self._clustering.outliers
 
     @property
     def affinity_matrix_(self) -> Any:
@@ -220,6 +302,13 @@ class SpectralClustering(Clusterer):
         # scikit-learn reads this of anything that has `predict_proba`.
         tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
         return tags
+
+
+def levels_of(model: SpectralClustering, X: Any) -> np.ndarray:
+    """New rows' labels at every level, as `levels_` has the fitted rows'."""
+    with threads(model.n_jobs):
+        levels = model._levels(InputError)
+        return look_up(levels.table, model._predictor().labels(model._new_table(X), levels.leaves))
 
 
 def load(path: str | PathLike[str]) -> SpectralClustering:
