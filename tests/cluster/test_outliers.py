@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from scipy.stats import gmean
 from sklearn.datasets import make_blobs
+from sklearn.preprocessing import normalize
 
 from eigencut import InputError, SpectralClustering, load
 
@@ -17,18 +19,21 @@ def with_strays(d=5, spreads=1.0):
 
 def test_scores_follow_their_formula():
     X, new = with_strays(), np.random.default_rng(1).normal(0, 20, (30, 5))
+    nearest, beside = np.argsort(cdist(X, X))[:, 1:25], np.argsort(cdist(new, X))[:, :24]
+    steps = normalize((X[:, None] - X[nearest[:, :3]]).reshape(-1, 5))
+    inverse, weights = np.linalg.inv(steps.T @ steps + np.eye(5)), 1 / np.arange(1, 25)
 
-    def spacings(rows, skip):
-        distances = cdist(rows, X)
-        nearest = np.argsort(distances, axis=1)[:, skip : skip + 24]
-        return np.take_along_axis(distances, nearest, axis=1).mean(axis=1), nearest
+    def spacings(rows, indices):
+        distances = np.take_along_axis(cdist(rows, X, "mahalanobis", VI=inverse), indices, axis=1)
+        return np.average(distances, axis=1, weights=weights)
 
-    (own, nearest), (theirs, beside) = spacings(X, 1), spacings(new, 0)
-    raw = own / own[nearest].mean(axis=1) ** (2 / 3)
+    own, fitted = (
+        spacings(rows, indices) / gmean(spacings(X, nearest)[indices], axis=1, weights=weights) ** 0.6
+        for rows, indices in ((new, beside), (X, nearest))
+    )
     model = SpectralClustering(3).fit(X)
-    np.testing.assert_allclose(model.outlier_scores_, raw / np.median(raw), rtol=1e-4)
-    expected = theirs / own[beside].mean(axis=1) ** (2 / 3) / np.median(raw)
-    np.testing.assert_allclose(-model.score_samples(new), expected, rtol=1e-4)
+    np.testing.assert_allclose(model.outlier_scores_, fitted / np.median(fitted), rtol=1e-4)
+    np.testing.assert_allclose(-model.score_samples(new), own / np.median(fitted), rtol=1e-4)
     assert model.labels_.min() == 0
 
 

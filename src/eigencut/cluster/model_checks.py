@@ -84,6 +84,8 @@ def _levels(levels: Levels, clustering: Clustering) -> None:
 
 def _scorer(part: Scorer, d: int) -> int:
     n = _points(part.points, _width(part.space, d))
+    if part.stretch is not None:
+        _floats(part.stretch, (part.points.shape[1],) * 2, "stretch")
     for values in (part.residuals, part.spacings, part.scales, part.scores):
         _floats(values, (n,), "outlier scores of the nodes")
     return 1
@@ -210,7 +212,7 @@ SCHEMA = {
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
         Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "
-              "scores:array unit:weight n_neighbors:count", _scorer),
+              "scores:array unit:weight n_neighbors:count stretch:array?", _scorer),
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),

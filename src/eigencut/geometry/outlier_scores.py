@@ -10,17 +10,21 @@ from functools import cached_property
 
 import numpy as np
 
+from eigencut._core.blocks import map_blocks
+from eigencut._core.jit import kernel, plain
 from eigencut.data.checks import Matrix
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.closest import Closest
 from eigencut.geometry.neighbors.index import EXACT_POINTS, Nearest
 from eigencut.geometry.outliers import many_copies
 from eigencut.geometry.prediction import Indexed
-from eigencut.geometry.space import Space
+from eigencut.geometry.space import Space, unit_rows
 
-_LOCALITY = 2 / 3
+_LOCALITY = 0.6
 #: Every graph has the fewer at hand. The more see past a tight clump of outliers, and are cheap in few rows.
 _NEIGHBORS, _MORE_NEIGHBORS = 12, 24
+_STEPS = 4_000  # Between neighbours, from which their usual directions are estimated.
+_MOST_STRETCHED = 400  # Dimensions.
 _ROUNDING = 1e-5  # Of a squared length.
 _TINY = np.float32(1e-15)
 
@@ -36,29 +40,39 @@ class Scorer(Indexed):
     scores: np.ndarray
     unit: float
     n_neighbors: int  # With 1, a row is judged by way of its nearest node, as the sampled path can afford.
+    stretch: np.ndarray | None  # Makes a step long if neighbours seldom differ in its direction.
 
     @classmethod
     def of(cls, geometry: Geometry, by_nearest: bool) -> "Scorer":
-        n, residuals = len(geometry), geometry.residuals
+        n, points, residuals, stretch = len(geometry), geometry.points, geometry.residuals, None
         residuals = np.zeros(n, np.float32) if residuals is None else residuals
         nearest = geometry.neighbors(_MORE_NEIGHBORS if n <= EXACT_POINTS else _NEIGHBORS)
         if n == 1:
             nearest = Nearest(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
+        elif not by_nearest and points.shape[1] <= _MOST_STRETCHED:
+            stretch = _whitening(points, nearest.indices)
+            stretched = points @ stretch
+            nearest = _measured(stretched, stretched, nearest.indices)
         spacings = own = _spacings(nearest, residuals, residuals)
         if by_nearest:
             own = np.sqrt(nearest.squares[:, 0] + residuals + residuals[nearest.indices[:, 0]] + spacings**2)
-        scales = spacings[nearest.indices].mean(axis=1) ** _LOCALITY
+        scales = _scales(spacings, nearest.indices)
         unit = np.median(own / scales)
         scores = own / (unit * scales)
         if geometry.weights is not None:
             scores = np.where(many_copies(geometry.weights), np.minimum(scores, 1), scores)
         count = 1 if by_nearest else nearest.indices.shape[1]
-        arrays = residuals, spacings, unit * scales, scores
-        return cls(geometry.points, geometry.space, *arrays, float(unit), count)
+        return cls(
+            points, geometry.space, residuals, spacings, unit * scales, scores, float(unit), count, stretch
+        )
 
     @cached_property
     def closest(self) -> Closest:
         return Closest(self.points)
+
+    @cached_property
+    def _stretched(self) -> np.ndarray:
+        return plain(self.points @ self.stretch, np.float32)
 
     def of_rows(self, table: Matrix) -> np.ndarray:
         return self.of_points(*self.space.placed(table))
@@ -66,10 +80,13 @@ class Scorer(Indexed):
     def of_points(self, points: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         if self.n_neighbors == 1:
             return self.beside(points, residuals, *self.closest.query(points))
-        nearest = self.index.query(points, self.n_neighbors)
-        scales = self.unit * self.spacings[nearest.indices].mean(axis=1) ** _LOCALITY
-        scores = _spacings(nearest, residuals, self.residuals) / scales
-        return self._or_own(scores, points, residuals, nearest.indices[:, 0], nearest.squares[:, 0])
+        found = nearest = self.index.query(points, self.n_neighbors)
+        if self.stretch is not None:
+            nearest = _measured(plain(points @ self.stretch, np.float32), self._stretched, found.indices)
+        scores = (
+            _spacings(nearest, residuals, self.residuals) / self.unit / _scales(self.spacings, found.indices)
+        )
+        return self._or_own(scores, points, residuals, found.indices[:, 0], found.squares[:, 0])
 
     def beside(
         self, points: np.ndarray, residuals: np.ndarray, nodes: np.ndarray, squares: np.ndarray
@@ -93,7 +110,42 @@ class Scorer(Indexed):
         return np.minimum(scores, 1 / _TINY, dtype=np.float32)
 
 
+def _by_rank(values: np.ndarray) -> np.ndarray:
+    """Each row's mean, in which the r-th neighbour weighs 1 / r."""
+    weights = 1 / np.arange(1, values.shape[1] + 1, dtype=np.float32)
+    return values @ (weights / weights.sum())
+
+
 def _spacings(nearest: Nearest, own: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Residuals in many dimensions are all but orthogonal, so their squares add."""
     squares = nearest.squares + own[:, None] + residuals[nearest.indices] if own.any() else nearest.squares
-    return np.clip(np.sqrt(squares).mean(axis=1), _TINY, 1 / _TINY)
+    return np.clip(_by_rank(np.sqrt(squares)), _TINY, 1 / _TINY)
+
+
+def _scales(spacings: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    return np.exp(_LOCALITY * _by_rank(np.log(spacings)[indices]))
+
+
+def _whitening(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Of the directions from points to their nearest. The prior keeps a few rows from fitting themselves."""
+    rows, d = slice(None, None, -(-len(points) * 3 // _STEPS)), points.shape[1]
+    steps = unit_rows((points[rows, None] - points[indices[rows, :3]]).reshape(-1, d).astype(np.float64))
+    variances, axes = np.linalg.eigh((steps.T @ steps + np.eye(d)) * (d / (len(steps) + d)))
+    return plain(axes / np.sqrt(variances), np.float32)
+
+
+def _measured(queries: np.ndarray, points: np.ndarray, indices: np.ndarray) -> Nearest:
+    squares = map_blocks(lambda b: _squares(queries[b], points, indices[b]), len(queries), 16_384)
+    return Nearest(indices, np.concatenate(squares))
+
+
+@kernel
+def _squares(queries: np.ndarray, points: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    squares = np.empty(indices.shape, np.float32)
+    for i in range(len(queries)):
+        for rank in range(indices.shape[1]):
+            query, point, square = queries[i], points[indices[i, rank]], np.float32(0)
+            for axis in range(len(query)):
+                square += (query[axis] - point[axis]) * (query[axis] - point[axis])
+            squares[i, rank] = square
+    return squares
