@@ -36,6 +36,6 @@ def test_kernels_run_where_no_cache_is_writable():
 def test_the_public_names_are_these():
     names = """
         KASP LELVM LLL LSC ONGR SSSC Nystrom EigencutWarning InputError MultiViewSpectralClustering Segmenter
-        SpectralClustering SpectralEmbedding graphs load metrics plot segment_image segment_video tune
+        SpectralClustering SpectralEmbedding explain graphs load metrics plot segment_image segment_video tune
     """
     assert sorted(eigencut.__all__) == sorted(names.split())

@@ -76,3 +76,21 @@ def test_the_search_map_names_settings_that_a_grid_left_alone(ax):
     plot.search_map(table, ax=ax)
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["5", "default"]
     assert [tick.get_text() for tick in ax.get_yticklabels()] == ["lll", "default"]
+
+
+def test_the_tree_nests_boxes_as_tall_as_their_rows(ax):
+    levels = np.repeat([[0, 0], [1, 1], [0, 2]], [5, 3, 2], axis=0)
+    plot.levels(levels, {0: "$\\x$", 1: "b"}, ax=ax)
+    spans = [[path.vertices[[0, 2], 1].tolist() for path in x.get_paths()] for x in ax.collections]
+    np.testing.assert_allclose(spans[0], [[0, 0.7], [0.7, 1]])
+    np.testing.assert_allclose(spans[1], [[0, 0.5], [0.5, 0.7], [0.7, 1]])
+    assert [text.get_text().strip() for text in ax.texts] == ["0", "1", "0  $\\x$", "2", "1  b"]
+    with pytest.raises(InputError, match="not nested"):
+        plot.levels(levels[:, ::-1], ax=ax)
+
+
+def test_outliers_are_grey_and_have_no_number(model, ax):
+    labels = np.where(np.arange(200) < 7, -1, model.labels_)
+    colours = plot.embedding(model, labels, ax=ax).collections[0].get_facecolors()
+    assert (np.ptp(colours[:, :3], axis=1) == 0).sum() == 7
+    assert [text.get_text() for text in ax.texts] == list("01234")

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,21 @@ from eigencut._core import progress
 from eigencut.cli import console
 from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.dataset import Dataset
+from eigencut.data.tables.table import column_names
 from eigencut.data.tables.values import counted
-from eigencut.explanation.profiles import Profile, profile_clusters
+from eigencut.explanation.account import Account
+from eigencut.explanation.explain import Explanation
+from eigencut.explanation.numerals import percent
+from eigencut.explanation.traits import UNUSED
+from eigencut.explanation.views import View
+from eigencut.io.arrays import read_array
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.parquet import as_table
+from eigencut.io.tables.parquet_rows import open_parquet
+from eigencut.io.tables.reading import file_kind
 from eigencut.io.tables.spreadsheet import label_table, write_csv, write_labels
 
-_LISTED_CLUSTERS = 20
+_LISTED_CLUSTERS, _LISTED_KEYWORDS = 20, 6
 
 
 def say_notes(files: list[Path], views: list[Dataset]) -> None:
@@ -72,11 +83,11 @@ def size_lines(sizes: np.ndarray, remarks: list[str] | None = None, n_outliers: 
     lines = [f"cluster  {'rows':>{digits}}  share  {'stands apart by' if remarks else ''}".rstrip()]
     for label, size in enumerate(sizes[:_LISTED_CLUSTERS]):
         remark = remarks[label] if remarks else ""
-        lines.append(f"{label:>7}  {size:>{digits},}  {size / total:>5.0%}  {remark}".rstrip())
+        lines.append(f"{label:>7}  {size:>{digits},}  {percent(size / total):>5}  {remark}".rstrip())
     if len(sizes) > _LISTED_CLUSTERS:
         lines.append(f"and {len(sizes) - _LISTED_CLUSTERS:,} more")
     if n_outliers:
-        lines.append(f"{-1:>7}  {n_outliers:>{digits},}  {n_outliers / total:>5.0%}  outliers")
+        lines.append(f"{-1:>7}  {n_outliers:>{digits},}  {percent(n_outliers / total):>5}  outliers")
     return "\n".join(lines)
 
 
@@ -95,8 +106,11 @@ class Outcome:
         text: str | None = None,
         extra_columns: Mapping[str, Any] | None = None,
     ) -> None:
-        self.files, self.views, self.model, self.text = files, views, model, text
-        self.labels = np.asarray(model.labels_)
+        self.files, self.views, self.model = files, views, model
+        self._account = Account(model, list(map(_view, files, views)), text)
+        if text is not None:
+            self._account.subject  # noqa: B018  (refuses a wrong name before anything is written)
+        self.labels = self._account.fitted.labels
         self.sizes = np.bincount(self.labels[self.labels >= 0], minlength=model.n_clusters_)
         self.extra_columns = {name: np.asarray(values) for name, values in (extra_columns or {}).items()}
 
@@ -113,9 +127,7 @@ class Outcome:
             if save:
                 self.model.save(save)
             if report:
-                from eigencut.explanation.html_report import write_report  # matplotlib is slow to import.
-
-                write_report(report, self.files, self.views, self.model)
+                Explanation(self._account).save(report)
 
     def show(self, *outputs: Path | None, as_json: bool, quiet: bool, verbose: bool) -> None:
         """`outputs` are the paths given to `write`."""
@@ -134,12 +146,7 @@ class Outcome:
 
     def _summary(self, verbose: bool) -> str:
         report, sizes = self.model.report_, self.sizes
-        remarks = None
-        named = any(view.is_graph or (view.encoder and view.encoder.has_header) for view in self.views)
-        if named and self.labels.min() >= 0:
-            remarks = [
-                _remark(profile) for profile in profile_clusters(self.views, self.labels, _LISTED_CLUSTERS)
-            ]
+        remarks = self._remarks()
         lines = [str(report)]
         if not verbose:
             lines = [f"Found {counted(len(sizes), 'cluster')} in {sum(report.seconds.values()):.2f} s."]
@@ -152,7 +159,19 @@ class Outcome:
         if len(self.views) > 1:
             weights = zip(self.files, self.model.weights_, strict=True)
             lines.append(f"Weights of the views: {', '.join(f'{path.name} {w:.2f}' for path, w in weights)}.")
-        return "\n".join([*lines, size_lines(sizes, remarks, len(self.labels) - sizes.sum())])
+        lines.append(size_lines(sizes, remarks, len(self.labels) - sizes.sum()))
+        if any(f"){UNUSED}" in remark for remark in remarks or ()):
+            lines.append(f"{UNUSED} a column that was not used for clustering")
+        return "\n".join(lines)
+
+    def _remarks(self) -> list[str] | None:
+        """A few words on each of the first clusters, where there are several and the columns have names."""
+        named = any(view.is_graph or (view.encoder and view.encoder.has_header) for view in self.views)
+        if not named or len(self.sizes) < 2:
+            return None
+        groups = {label: group for group, label in enumerate(self._account.groups.labels)}
+        listed = range(min(len(self.sizes), _LISTED_CLUSTERS))
+        return [_remark(self._account, groups[label]) if label in groups else "" for label in listed]
 
     def _facts(self) -> dict[str, Any]:
         facts = {
@@ -176,7 +195,25 @@ def input_facts(path: Path, view: Dataset) -> dict[str, Any]:
     return facts
 
 
-def _remark(profile: Profile) -> str:
-    return (
-        textwrap.shorten("; ".join(map(str, profile.traits[:2])), 140, placeholder=" ...") or "no one column"
-    )
+def _remark(account: Account, group: int) -> str:
+    if account.subject.text is not None:
+        parts = [", ".join(account.description.keywords[group][:_LISTED_KEYWORDS])]
+    elif account.fitted.network is not None:
+        parts = [account.names[group], account.inside(group)]
+    else:
+        parts = list(map(str, account.description.traits_of(group)[:2]))
+    return textwrap.shorten("; ".join(filter(None, parts)), 140, placeholder=" ...") or "no one column"
+
+
+def _view(path: Path, rows: Dataset) -> View:
+    """Rows that are read in blocks come filled in and scaled, so the file's own are fetched again."""
+    streamed = rows.frame is None and rows.encoder is not None and not rows.is_graph
+    fetch = partial(_file_rows, path) if streamed and file_kind(path) in ("parquet", "array") else None
+    return View(**vars(rows), name=path.name, is_file=True, fetch=fetch)
+
+
+def _file_rows(path: Path, rows: np.ndarray) -> pd.DataFrame:
+    if file_kind(path) == "parquet":
+        return as_table(open_parquet(path).take(rows), ReadOptions()).frame
+    matrix = read_array(path)
+    return pd.DataFrame(matrix[rows], columns=column_names(None, matrix.shape[1]))

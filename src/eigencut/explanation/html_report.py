@@ -1,107 +1,194 @@
 """One self-contained page that explains a clustering."""
 
 from importlib.resources import files as package_files
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
-import scipy.sparse as sp
+import pandas as pd
 from matplotlib.colors import to_hex
-from sklearn.decomposition import PCA
 
-from eigencut import __version__, plot
-from eigencut._core.atomic import atomic
-from eigencut.data.dataset import Dataset
-from eigencut.data.tables.values import as_text
-from eigencut.explanation.profiles import Profile, profile_clusters
-from eigencut.plot.figures import cluster_colours, data_uri, new_axes, scatter_clusters
+from eigencut import __version__
+from eigencut.data.tables.values import as_text, counted, fold
+from eigencut.explanation import neighbourhood, stability
+from eigencut.explanation.account import Account
+from eigencut.explanation.heat import heat_lines
+from eigencut.explanation.numerals import percent
+from eigencut.explanation.outline import MOST_GROUPS, outline
+from eigencut.explanation.pictures import cluster_map, level_tree
+from eigencut.explanation.subject import WIDE
+from eigencut.explanation.traits import Trait
+from eigencut.explanation.views import View
+from eigencut.plot.figures import cluster_colours
 
-_MOST_CLUSTERS, _MOST_COLUMNS, _MOST_CHARACTERS = 100, 10, 80
-_MAP_ROWS = 4000
-_FIGURE_SIZE = (4.6, 3.4)
+_MOST_CLUSTERS, _MOST_COLUMNS = 1_000, 8
+_MOST_CHARACTERS, _LONGEST_TEXT = 80, 300
+_FEW = 12  # The cards of more clusters start closed.
+_MOST_ACROSS = 24  # More clusters run down the heat table.
+_STABLE, _DISSOLVED = 0.75, 0.5  # Hennig's thresholds.
+_TREE_ROWS = 200_000
 
 
-def write_report(path: Path, files: list[Path], views: list[Dataset], model: Any) -> None:
-    labels = np.asarray(model.labels_)
-    profiles = profile_clusters(views, labels, _MOST_CLUSTERS)
-    colours = cluster_colours(np.arange(len(profiles)))
+def render(account: Account) -> str:
+    fitted, groups, subject = account.fitted, account.groups, account.subject
+    k = groups.n_clusters
+    shown = [*range(min(k, _MOST_CLUSTERS)), *range(k, len(groups))]
+    repeated = stability.measure_stability(fitted, groups)
+    links = account.neighbourhood.links if k > 1 else None
+    leaving = None if links is None else account.neighbourhood.leaving
+    overlaps = None if repeated is None else repeated.overlaps
+    lines = heat_lines(account.description, shown)
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
     source = package_files("eigencut.explanation").joinpath("report.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(source).render(
-        title=", ".join(file.name for file in files),
-        unit="nodes" if views[0].is_graph else "rows",
-        n_rows=len(labels),
-        n_clusters=model.n_clusters_,
-        clusters=[
-            {"profile": profile, "colour": to_hex(colour), **_typical_rows(views[0], profile)}
-            for profile, colour in zip(profiles, colours, strict=True)
-        ],
-        figures=_figures(views[0], model, labels),
-        inputs=[(file.name, view.notes) for file, view in zip(files, views, strict=True)],
-        weights=list(model.weights_) if len(views) > 1 else None,
-        report=model.report_,
+    return environment.from_string(source).render(
+        title=", ".join(view.name for view in subject.views if view.is_file),
+        unit="node" if fitted.is_network else "row",
+        n_rows=subject.n_rows,
+        n_clusters=k,
+        n_outliers=int(groups.sizes[k:].sum()),
+        n_shown=min(k, _MOST_CLUSTERS),
+        few=len(shown) <= _FEW,
+        across=len(shown) <= min(max(_FEW, len(lines)), _MOST_ACROSS),
+        largest=groups.sizes.max(),
+        clusters=[_card(account, group, leaving, overlaps) for group in shown],
+        text=subject.text,
+        lines=lines,
+        has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
+        has_marks=any(line.mark for line in lines),
+        n_averaged=None if subject.rows is None else len(subject.rows),
+        map=cluster_map(account),
+        levels=_levels(account),
+        touching=None if links is None or not links.sum() else 1 - links.diagonal().sum() / links.sum(),
+        n_surveyed=account.neighbourhood.n_rows,
+        n_neighbours=min(neighbourhood.NEIGHBOURS, account.neighbourhood.n_rows - 1),
+        is_network=fitted.network is not None,
+        stability=repeated and _stability(repeated, groups.sizes[:k]),
+        inputs=[_input(account, *pair) for pair in zip(subject.views, subject.frames, strict=True)],
+        weights=getattr(fitted.model, "weights_", None) if len(subject.views) > 1 else None,
+        report=fitted.model.report_,
+        is_fit=np.array_equal(fitted.labels, fitted.model.labels_),
         version=__version__,
     )
-    with atomic(path) as draft:
-        draft.write_text(page, "utf-8", errors="replace")
 
 
-def _figures(view: Dataset, model: Any, labels: np.ndarray) -> list[tuple[str, str, str]]:
-    """Each picture's title, caption and image."""
-    drawn = []
-    if not view.is_graph and (caption := _draw_map(ax := new_axes(*_FIGURE_SIZE), view, labels)):
-        drawn.append(("The data", caption, ax))
-    for title, caption, draw in (
-        (
-            "As the method sees it",
-            "Tight, separate groups are clear clusters. Dots between them are borderline.",
-            plot.embedding,
-        ),
-        ("Sizes", "Clusters are numbered from the largest.", plot.cluster_sizes),
-        (
-            "Eigenvalues",
-            "Each value near zero is a well-separated group. A jump marks a natural count.",
-            plot.spectrum,
-        ),
-    ):
-        drawn.append((title, caption, draw(model, ax=new_axes(*_FIGURE_SIZE))))
-    return [(title, caption, data_uri(ax.figure)) for title, caption, ax in drawn]
+def _card(
+    account: Account, group: int, leaving: np.ndarray | None, overlaps: np.ndarray | None
+) -> dict[str, Any]:
+    groups, around = account.groups, account.neighbourhood
+    label, traits = groups.labels[group], account.description.traits_of(group)
+    overlap = None if overlaps is None or label < 0 else overlaps[group]
+    return {
+        "label": label,
+        "name": account.names[group],
+        "size": int(groups.sizes[group]),
+        "colour": to_hex(cluster_colours(np.array([label]))[0]),
+        "traits": traits,
+        "keywords": account.description.keywords[group],
+        "inside": account.inside(group),
+        "leaving": None if leaving is None or label < 0 or np.isnan(leaving[group]) else leaving[group],
+        "overlap": overlap,
+        "verdict": None if overlap is None else _verdict(overlap),
+        "nearest": [
+            (groups.labels[other], account.names[other], _shared(account, group, other))
+            for other in around.nearest[group]
+        ],
+        **_typical_rows(account, group, traits),
+    }
 
 
-def _draw_map(ax: Any, view: Dataset, labels: np.ndarray) -> str | None:
-    """Draw a sample of the rows in two dimensions, and return the caption."""
-    n, width = view.X.shape
-    if width < 2 or n < 3:
-        return None
-    rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MAP_ROWS), replace=False))
-    sample = view.take(rows)
-    ax.set(xticks=[], yticks=[])
-    if width == 2:
-        scatter_clusters(ax, sample.toarray() if sp.issparse(sample) else sample, labels[rows])
-        names = [column.name for column in view.encoder.columns] if view.encoder else []
-        return "{} across, {} up.".format(*names) if len(names) == 2 else "The two columns."
-    if not (sample.max(axis=0) != sample.min(axis=0)).sum():
-        return None
-    scatter_clusters(ax, PCA(2, random_state=0).fit_transform(sample), labels[rows])
-    return "The two directions of greatest spread. Clusters that overlap here may be apart in others."
+def _shared(account: Account, group: int, other: int) -> float:
+    """The share of one cluster's links that lead to another."""
+    if account.neighbourhood.links is None:
+        return 0
+    row = account.neighbourhood.links[[group]].toarray()[0]
+    return float(row[other] / (row.sum() or 1))
 
 
-def _typical_rows(view: Dataset, profile: Profile) -> dict[str, list[Any]]:
-    """The heading and cells of a small table: the id, then the telling columns, in the file's order."""
-    heading = ["row, from 0" if view.ids is None else str(view.ids.name)]
-    columns = [profile.typical if view.ids is None else view.ids.iloc[profile.typical].tolist()]
-    if view.frame is not None and view.encoder is not None:
-        names = [name for name in view.frame.columns if name != view.encoder.id]
-        telling = [trait.column for trait in profile.traits if trait.column in names]
-        kept = set(list(dict.fromkeys([*telling, *names]))[:_MOST_COLUMNS])
-        for name in filter(kept.__contains__, names):
-            heading.append(name)
-            columns.append(view.frame[name].iloc[profile.typical].tolist())
-    return {"heading": heading, "rows": [list(map(_cell, row)) for row in zip(*columns, strict=True)]}
+def _verdict(overlap: float) -> str:
+    overlap = round(overlap, 2)  # As it is shown.
+    return "stable" if overlap >= _STABLE else "uncertain" if overlap > _DISSOLVED else "unstable"
 
 
-def _cell(value: Any) -> str:
-    text = f"{value:.7g}" if isinstance(value, float) and abs(value) < 1e7 else as_text(value)
+def _stability(repeated: stability.Stability, sizes: np.ndarray) -> dict[str, Any]:
+    stable = np.array([_verdict(overlap) == "stable" for overlap in repeated.overlaps])
+    return {
+        "rounds": stability.ROUNDS,
+        "kept": stability.KEPT,
+        "n_rows": repeated.n_rows,
+        "n_stable": int(stable.sum()),
+        "rows_in_stable": int(sizes[stable].sum()),
+        "stable": _STABLE,
+        "dissolved": _DISSOLVED,
+    }
+
+
+def _typical_rows(account: Account, group: int, traits: list[Trait]) -> dict[str, Any]:
+    """The heading and cells of a small table: the id, then the text and the telling columns."""
+    subject, cells = account.subject, account.typical_cells[group]
+    names = [name for name in cells.columns if name != subject.id_column]
+    telling = [name for name in (subject.text, *(trait.measure.column for trait in traits)) if name in cells]
+    kept = list(dict.fromkeys(telling if subject.text or len(names) > WIDE else [*telling, *names]))
+    kept = kept[:_MOST_COLUMNS]
+    columns = [list(map(_cell, account.ids(account.neighbourhood.typical[group])))]
+    for name in kept:
+        most = _LONGEST_TEXT if name == subject.text else _MOST_CHARACTERS
+        columns.append([_cell(value, most) for value in cells[name].tolist()])
+    first = (
+        f"{'node' if account.fitted.is_network else 'row'}, from 0"
+        if subject.ids is None
+        else subject.ids.name
+    )
+    return {"heading": [first, *kept], "rows": list(zip(*columns, strict=True))}
+
+
+def _cell(value: Any, most: int = _MOST_CHARACTERS) -> str:
+    is_fraction = isinstance(value, float) and abs(value) < 1e7
+    text = f"{value:.7g}" if is_fraction else as_text(value)
     text = text if isinstance(value, str) else text.removesuffix(" 00:00:00")
-    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _levels(account: Account) -> dict[str, Any] | None:
+    fitted, groups = account.fitted, account.groups
+    if fitted.levels is None or fitted.levels.shape[1] < 2 or fitted.level is None:
+        return None
+    rows, weights = groups.sample(_TREE_ROWS)
+    rows, weights = (x[fitted.labels[rows] >= 0] for x in (rows, weights))
+    counts = np.asarray(fitted.levels.max(axis=0)) + 1
+    return {
+        "image": level_tree(np.asarray(fitted.levels[rows]), weights, fitted.level),
+        "counts": counts.tolist(),
+        "chosen": fitted.level,
+        "outline": outline(account),
+        "most": MOST_GROUPS,
+    }
+
+
+def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
+    """How a table was read: each column's name, whether it was used, how, and why."""
+    columns: list[tuple[str, bool, str, str]] = []
+    if view.encoder is not None and not view.is_graph:
+        columns = list(view.encoder.summary_[["used", "treatment", "reason"]].itertuples(name=None))
+        if len(account.subject.views) == 1:
+            fitted = {fold(name) for name, *_ in columns}
+            others = [name for name in frame if name in account.subject.unused and fold(name) not in fitted]
+            columns += [(name, False, "left out", "not given to the model") for name in others]
+    reasons: dict[str, list[str]] = {}
+    treatments: dict[str, list[str]] = {}
+    for name, used, treatment, reason in columns:
+        if used:
+            treatments.setdefault(f"{treatment} ({reason})" if reason else treatment, []).append(name)
+        else:
+            reasons.setdefault(
+                "holds the ids" if treatment == "ids" else reason or "no reason was saved", []
+            ).append(name)
+    return {
+        "name": view.name,
+        "notes": view.notes,
+        "used": treatments,
+        "left_out": reasons,
+        "unknown": not columns and not view.is_graph and view.X is None and not account.fitted.is_network,
+    }

@@ -11,8 +11,9 @@ from eigencut._core.errors import InputError
 from eigencut._core.overlay import overlay_pixels
 from eigencut.geometry.space import unit_rows
 from eigencut.plot.figures import cluster_colours, scatter_clusters
+from eigencut.plot.tree import draw_tree
 
-__all__ = ["cluster_sizes", "embedding", "overlay", "search_map", "spectrum"]
+__all__ = ["cluster_sizes", "embedding", "levels", "overlay", "search_map", "spectrum"]
 
 _MOST_POINTS = 20_000
 _MOST_WRITTEN_CELLS = 100
@@ -132,6 +133,42 @@ def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def levels(model: Any, names: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The tree of levels, from broad to fine. Each group is a box as tall as its rows, beside its parent.
+
+    Parameters
+    ----------
+    model : fitted SpectralClustering, or (n, L) array of nested labels
+    names : mapping, Series or list, optional
+        A name for each cluster, such as `explain(model, data).clusters["name"]`. An array's clusters are
+        its last column.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from eigencut import plot
+    >>> ax = plot.levels([[0, 0], [0, 1], [1, 2]], ["cats", "dogs", "fish"], ax=Figure().subplots())
+    """
+    table = np.asarray(_fitted(model, "levels_") if hasattr(model, "fit") else model)
+    if table.ndim != 2 or not table.size or table.dtype.kind not in "iu":
+        raise InputError(
+            "The levels must be whole numbers, with a row for each row and a column for each level."
+        )
+    for level in range(1, table.shape[1]):
+        _, firsts, groups = np.unique(table[:, level], return_index=True, return_inverse=True)
+        if (table[firsts, level - 1][groups] != table[:, level - 1]).any():
+            raise InputError(f"Level {level} is not nested in the one before. Put the broadest level first.")
+    ax = _axes(ax)
+    named = None if names is None else pd.Series(names).to_dict()
+    draw_tree(ax, table, None, getattr(model, "level_", table.shape[1] - 1), named)
+    return ax
+
+
 def overlay(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     """An image with its segments tinted and outlined.
 
@@ -245,7 +282,7 @@ def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The least-squares projection that puts cluster means on a circle, each beside its most alike."""
-    means = pd.DataFrame(vectors).groupby(labels).mean().to_numpy()
+    means = pd.DataFrame(vectors).groupby(labels).mean().drop(index=-1, errors="ignore").to_numpy()
     if len(means) < 3:
         return vectors[:, 1:3]
     likeness, tour = means @ means.T, [0]

@@ -17,14 +17,15 @@ from eigencut._core.overlay import label_colours
 
 _DPI = 150
 _COLOURS = 256
-_MOST_NAMED = 40
+MOST_NAMED, _MOST_IN_BOLD = 120, 25
+_GREY = 0.7
 
 
 def cluster_colours(labels: np.ndarray) -> np.ndarray:
-    """An RGB colour, 0 to 1, for each label. It is the same in every picture."""
+    """An RGB colour, 0 to 1, for each label. It is the same in every picture, and grey for outliers."""
     palette = label_colours(_COLOURS) / 255
     codes = labels if labels.dtype.kind in "iu" else pd.factorize(labels, sort=True)[0]
-    return palette[codes % len(palette)]
+    return np.where((codes < 0)[:, None], _GREY, palette[codes.astype(np.int64) % len(palette)])
 
 
 def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
@@ -33,12 +34,18 @@ def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None) ->
     colours = "C0" if labels is None else cluster_colours(labels)
     ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.7, linewidths=0, rasterized=True)
     ax.margins(0.1)
-    middles = pd.DataFrame(points).groupby(labels).median() if labels is not None else ()
-    if 0 < len(middles) <= _MOST_NAMED:
-        for name, middle in middles.iterrows():  # type: ignore[union-attr]
-            plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75}
-            style: dict[str, Any] = {"ha": "center", "weight": "bold", "bbox": plate, "parse_math": False}
-            ax.annotate(str(name), tuple(middle), (0, 8), textcoords="offset points", **style)
+    if labels is None:
+        return
+    members = pd.DataFrame(points).groupby(labels).indices
+    names = [name for name in members if name != -1]
+    plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75}
+    style: dict[str, Any] = {"ha": "center", "weight": "bold", "bbox": plate, "parse_math": False}
+    rise, style["size"] = (8, None) if len(names) <= _MOST_IN_BOLD else (3, 7)
+    for name in names[:MOST_NAMED]:
+        dots = points[members[name]]
+        # The median itself may lie on another cluster, as a ring's does.
+        middle = dots[np.square(dots - np.median(dots, axis=0)).sum(axis=1).argmin()]
+        ax.annotate(str(name), tuple(middle), (0, rise), textcoords="offset points", **style)
 
 
 def new_axes(width: float, height: float) -> Axes:

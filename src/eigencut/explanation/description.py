@@ -1,0 +1,80 @@
+"""What the data says of one labelling: averages, traits, keywords and names."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from eigencut.explanation.groups import Groups
+from eigencut.explanation.measures import compare
+from eigencut.explanation.subject import Subject
+from eigencut.explanation.traits import Trait, Traits, repeats
+
+_WORDS_IN_A_NAME, _MOST_WORDS = 3, 5
+EVERYONE = "all"
+
+
+class Description:
+    def __init__(self, subject: Subject, groups: Groups) -> None:
+        self.subject, self.groups = subject, groups
+
+    @cached_property
+    def traits(self) -> Traits:
+        columns = self.subject.columns
+        measures = [measure for column in columns for measure in column.measures]
+        return Traits(measures, compare(columns, self.subject.grouping(self.groups)), self.subject.unused)
+
+    def traits_of(self, group: int) -> list[Trait]:
+        # The very many columns beside a text are its embedding, and mean nothing one by one.
+        return self.traits.of(group, with_markers=self.subject.text is None)
+
+    @cached_property
+    def keywords(self) -> list[list[str]]:
+        """Of the text, or else the markers of wide data."""
+        if self.subject.text is not None:
+            return self.subject.keywords(self.groups)
+        measures = self.traits.measures
+        return [[measures[i].column for i in self.traits.markers(group)] for group in range(len(self.groups))]
+
+    def names(self, otherwise: list[str] | None = None) -> list[str]:
+        """No two are alike. `otherwise` goes before names from the columns, and after those from a text."""
+        k = self.groups.n_clusters
+        if self.subject.text is not None:
+            names = [", ".join(words[:_WORDS_IN_A_NAME]) for words in self.keywords[:k]]
+            for group in (group for alike in repeats(names) for group in alike):
+                names[group] = ", ".join(self.keywords[group][:_MOST_WORDS])
+        else:
+            names = list(otherwise or self.traits.names(k))
+        if len(self.groups) == 1 and k == 1 and self.subject.text is None:
+            names = ["everything"]
+        names = [name or f"cluster {label}" for name, label in zip(names, self.groups.labels, strict=False)]
+        names += ["outliers"] * (len(self.groups) - k)
+        for group in (group for alike in repeats(names) for group in alike if group < k):
+            names[group] += f" (cluster {self.groups.labels[group]})"
+        return names
+
+    def profile(self) -> pd.DataFrame:
+        """Averages of numbers and dates, and each category column's commonest value."""
+        index = pd.Index([*self.groups.labels.tolist(), EVERYONE], name="cluster", dtype=object)
+        parts, start = [pd.DataFrame(index=index)], 0
+        for column in self.subject.columns:
+            measures = column.measures
+            means, first = self.traits.compared.means[:, start : start + len(measures)], measures[0]
+            start += len(measures)
+            if first.kind == "category":
+                values = np.array([measure.value for measure in measures], object)[
+                    np.nan_to_num(means).argmax(axis=1)
+                ]
+                parts.append(
+                    pd.DataFrame({first.column: np.where(np.isnan(means[:, 0]), None, values)}, index)
+                )
+            elif first.kind == "date":
+                parts.append(
+                    pd.DataFrame(
+                        {first.column: pd.to_datetime((means[:, 0] * 86_400).round(), unit="s")}, index
+                    )
+                )
+            else:
+                parts.append(pd.DataFrame(means, index, [measure.column for measure in measures]))
+        table = pd.concat(parts, axis=1)
+        return table.rename(columns=self.subject.labels)

@@ -1,0 +1,128 @@
+"""`explain`, and what it returns."""
+
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigencut._core import progress
+from eigencut._core.atomic import atomic, check_writable
+from eigencut._core.errors import InputError
+from eigencut._core.run import running
+from eigencut.explanation.account import Account
+from eigencut.explanation.views import views_of
+
+
+class Explanation:
+    """What `explain` returns. Its attributes are described there."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self.clusters: pd.DataFrame = _clusters(account)
+        self.profile: pd.DataFrame = account.description.profile()
+        self.links: pd.DataFrame | None = _links(account)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the report: one HTML file, with no scripts and no outside parts.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        check_writable(Path(path))
+        page = self._page
+        with atomic(path) as draft:
+            draft.write_text(page, "utf-8", errors="replace")
+
+    @cached_property
+    def _page(self) -> str:
+        from eigencut.explanation.html_report import render  # matplotlib is slow to import.
+
+        with running(self._account.fitted.model.n_jobs), progress.stage("report"):
+            return render(self._account)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles out of the notebook. The base keeps its links inside the frame.
+        page = self._page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return (
+            f'<iframe sandbox srcdoc="{escape(page)}" style="width: 100%; height: 40rem; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return str(self.clusters[["size", "share", "name"]].round(3))
+
+
+def explain(model: Any, data: Any, text: str | None = None, *, level: int | None = None) -> Explanation:
+    """Say what each cluster of a fitted model means, in the terms of the user's data.
+
+    Parameters
+    ----------
+    model : fitted SpectralClustering or MultiViewSpectralClustering
+    data : DataFrame, array, sparse matrix, graph, AnnData, Dask collection, or list of texts or of views
+        The fitted rows in the fitted order, with any columns. It need not hold those that were clustered.
+    text : str, optional
+        A column to take keywords from.
+    level : int, optional
+        Describe this column of `levels_` in place of `labels_`.
+
+    Returns
+    -------
+    Explanation
+        `clusters` is a DataFrame with a row for each cluster, and a last one, -1, for any outliers. It has
+        `size`, `share`, a distinct `name`, `keywords` (of the text, or the markers of wide data), `examples`
+        (the texts or ids of typical rows), their positions as `rows`, and the `nearest` clusters.
+        `profile` is a DataFrame of clusters, and "all", by columns: the mean of the values that are not
+        missing, or the commonest category. `links` is a network's weight within and between clusters, and
+        None for other data. `save(path)` writes a report, which a notebook shows by itself.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from eigencut import SpectralClustering, explain
+    >>> data = pd.DataFrame({"age": [*range(20, 35), *range(60, 70)], "plan": ["Basic"] * 15 + ["Pro"] * 10})
+    >>> explanation = explain(SpectralClustering(2).fit(data[["age"]]), data)
+    >>> explanation.clusters["name"].tolist()
+    ['low age', 'high age']
+    >>> explanation.profile.loc[1].tolist()[1], explanation.profile["age"].tolist()
+    ('Pro', [27.0, 64.5, 42.0])
+    """
+    if not hasattr(model, "_clustering"):
+        raise InputError(
+            f"explain needs a fitted eigencut clustering, and this {type(model).__name__} is none."
+        )
+    with running(model.n_jobs):
+        views = views_of(model, data)
+        if (
+            text is None
+            and not hasattr(data, "columns")
+            and list(getattr(views[0].frame, "columns", ())) == ["text"]
+        ):
+            text = "text"
+        return Explanation(Account(model, views, text, level))
+
+
+def _clusters(account: Account) -> pd.DataFrame:
+    groups, around = account.groups, account.neighbourhood
+    columns = {
+        "size": groups.sizes,
+        "share": groups.sizes / groups.sizes.sum(),
+        "name": account.names,
+        "keywords": account.description.keywords,
+        "examples": account.examples,
+        "rows": [rows.tolist() for rows in around.typical],
+        "nearest": [groups.labels[others].tolist() for others in around.nearest],
+    }
+    return pd.DataFrame(columns, pd.Index(groups.labels, name="cluster"))
+
+
+def _links(account: Account) -> pd.DataFrame | None:
+    if account.fitted.network is None or account.neighbourhood.links is None:
+        return None
+    weights = account.neighbourhood.links.toarray()
+    weights[np.diag_indices_from(weights)] /= 2  # A link within a cluster was counted from both ends.
+    labels = pd.Index(account.groups.labels[: len(weights)], name="cluster")
+    return pd.DataFrame(weights, labels, labels)

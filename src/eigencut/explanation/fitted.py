@@ -1,0 +1,121 @@
+"""What a fitted model knows of its rows. The user's table need not hold the columns that were clustered."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut._core.errors import InputError
+from eigencut.data.checks import check_table
+from eigencut.data.dataset import Dataset
+from eigencut.geometry.space import unit_rows
+
+
+class Fitted:
+    def __init__(self, model: Any, views: Sequence[Dataset], level: int | None = None) -> None:
+        self.model, self.views = copy.copy(model), views  # `recut` changes a model in place.
+        self._clustering, self._state = model._clustering, model._state
+        self.labels = np.asarray(model.labels_)
+        if level is not None:
+            self.labels = self._at(level)
+
+    def _at(self, level: int) -> np.ndarray:
+        if self.levels is None:
+            raise InputError(
+                "This model has no levels. Leave `level` out, or fit a SpectralClustering again."
+            )
+        count = self.levels.shape[1]
+        if isinstance(level, bool) or not isinstance(level, Integral) or not -count <= level < count:
+            raise InputError(f"level must be a whole number from 0 to {count - 1}, not {level!r}.")
+        self.level = level % count
+        return self.labels_at(self.level)
+
+    @cached_property
+    def level(self) -> int | None:
+        """The one described. Reading it makes the model work out its levels, so only the page does."""
+        return getattr(self.model, "level_", None)
+
+    @cached_property
+    def levels(self) -> Any:
+        return getattr(self.model, "levels_", None)
+
+    def labels_at(self, level: int) -> np.ndarray:
+        """Outliers are outliers at every level."""
+        return np.where(self.labels < 0, -1, np.asarray(self.levels[:, level]))
+
+    @property
+    def is_network(self) -> bool:
+        return self.model.report_.n_columns is None
+
+    @cached_property
+    def network(self) -> sp.csr_array | None:
+        """The links, if a graph was clustered and either the user or the model still has it."""
+        if not self.is_network:
+            return None
+        n = len(self.labels)
+        given = [x.X for x in self.views if x.is_graph and x.X.shape == (n, n)]
+        if not given or "nearest" in str(self.model.affinity):  # Distances are not links.
+            stored = getattr(self.model, "affinity_matrix_", None)
+            given = [] if stored is None else [stored]
+        if not given:
+            return None
+        links: Any = sum(sp.csr_array(check_table(matrix), dtype=np.float64).maximum(0) for matrix in given)
+        links = sp.csr_array((links + links.T) / 2 - sp.diags_array(links.diagonal()))
+        links.eliminate_zeros()
+        return links
+
+    def _nodes(self, rows: np.ndarray) -> np.ndarray:
+        row_to_node = self._clustering.row_to_node
+        return rows if row_to_node is None else np.asarray(row_to_node[rows])
+
+    def distinct(self, rows: np.ndarray) -> np.ndarray:
+        """One row for each node among these: copies of a row would be each other's only neighbours."""
+        nodes, firsts = np.unique(self._nodes(rows), return_index=True)
+        own = None if self._state is None else self._state.nodes.node_to_row
+        if own is None:
+            return np.sort(rows[firsts])
+        # A row outside the sample has no place of its own, so the row that it follows stands in.
+        return np.sort(
+            np.where(self.labels[own[nodes]] == self.labels[rows[firsts]], own[nodes], rows[firsts])
+        )
+
+    def points(self, rows: np.ndarray) -> np.ndarray | None:
+        """Where distances were taken, for rows in rising order. None if the model has not kept that."""
+        predictor, nodes = self._clustering.predictor, self._state and self._state.nodes
+        if predictor is None:
+            return None
+        if nodes and nodes.source is not None:
+            return nodes.source.take(rows, predictor.space.transform)
+        kept = nodes.located.points if nodes else getattr(predictor.classifier, "points", ())
+        return kept[self._nodes(rows)] if len(kept) == len(self._clustering.vectors) else None
+
+    def vectors(self, rows: np.ndarray, n_clusters: int) -> np.ndarray:
+        """Rows among the leading eigenvectors, which every model keeps."""
+        return unit_rows(
+            np.asarray(self._clustering.vectors[self._nodes(rows)], np.float32)[:, : n_clusters + 2]
+        )
+
+    def features(self, rows: np.ndarray) -> Any:
+        """These rows as `fit` would take them, or None."""
+        if hasattr(self.model, "weights_"):
+            views = self.views
+            whole = len(views) == len(self.model.weights_) and all(view.X is not None for view in views)
+            if not whole:
+                return None
+            return [sp.csr_array(x.X)[rows][:, rows] if x.is_graph else x.take(rows) for x in views]
+        if (points := self.points(rows)) is None:
+            return None
+        space = self._clustering.predictor.space
+        return points.astype(np.float64) / space.scale + (space.centre if space.basis is None else 0)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the points are two columns, only shifted and scaled."""
+        predictor = self._clustering.predictor
+        if predictor is None or hasattr(self.model, "weights_"):
+            return False
+        return len(predictor.space.centre) == 2 and not predictor.space.cosine

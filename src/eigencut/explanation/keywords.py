@@ -1,0 +1,97 @@
+"""The words and phrases that set each group of texts apart, by class-based tf-idf."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+
+from eigencut.explanation.groups import membership
+
+_KEYWORDS, _CANDIDATES = 10, 40
+_MOST_CHARACTERS = 2000  # Of each text.
+_LIFT = 1.5  # A keyword is this many times as common in its group as elsewhere, in any language.
+_PHRASE_SHARE = 0.6  # A phrase replaces a word that it holds this often.
+
+# scikit-learn's list has nouns and verbs that may well be a topic, and no contractions.
+_TOPICAL = "amount back bill bottom call empty fill fire front full interest mill move name side system top"
+_CHATTER = (
+    "cannot did does doing dont cant im ive just hi hello thanks thank using use used want need like way"
+)
+_STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split()) | set(_CHATTER.split())
+_PARTICLES = {"up", "out", "off", "down"}
+_CONTRACTION = re.compile(r"\w+n't|\w+'(?:m|re|ve|ll|d)")
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # `\w` leaves vowel signs out.
+_LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
+# A word, a run of unspaced script, or a sign that ends a phrase.
+_TOKEN = re.compile(rf"({_LETTERS}(?:['.]{_LETTERS})*(?:\+\+|#)?)|([{_UNSPACED}]+)|[^\s-]")
+
+
+class Vocabulary:
+    """Which texts hold which terms."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.holds, self.terms = sp.csr_array((len(texts), 0)), np.empty(0, object)
+        counter = CountVectorizer(analyzer=_terms, binary=True, dtype=np.float32)
+        with suppress(ValueError):  # No text has a word.
+            self.holds = sp.csr_array(counter.fit_transform(texts))
+            self.terms = counter.get_feature_names_out()
+
+    def keywords(self, codes: np.ndarray, count: int, weights: np.ndarray) -> list[list[str]]:
+        """Each group's best terms, by their share of its texts × log(1 + terms in a group / all uses)."""
+        uses, sizes = membership(codes, count, weights) @ self.holds, np.bincount(codes, weights, count)
+        totals = uses.sum(axis=0)
+        rarity = np.log1p(totals.sum() / count / np.maximum(totals, 1))
+        found = []
+        for group, size in enumerate(sizes):
+            row = slice(*uses.indptr[group : group + 2])
+            terms, inside = uses.indices[row], uses.data[row]
+            telling = inside * (sizes.sum() - size) >= _LIFT * (totals[terms] - inside) * size
+            if (telling & (inside > 1)).any():
+                telling &= inside > 1
+            terms, inside = terms[telling], inside[telling]
+            best = np.lexsort((terms, -inside * rarity[terms]))[:_CANDIDATES]
+            found.append(_without_repeats(dict(zip(self.terms[terms[best]], inside[best], strict=True))))
+        return found
+
+
+def _terms(text: str) -> Iterator[str]:
+    """Words, and pairs of words that stand side by side."""
+    previous = ""
+    plain = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).lower().replace("’", "'")
+    for token, run in _TOKEN.findall(plain):
+        if run:
+            yield from map("".join, pairwise(run))
+        word = token.removesuffix("'s")
+        telling = (
+            bool(word) and word not in _STOP_WORDS and not ("'" in word and _CONTRACTION.fullmatch(word))
+        )
+        if previous and (telling or word in _PARTICLES):
+            yield f"{previous} {word}"
+        previous = word if telling and len(word) > 1 and not word.isdigit() else ""
+        if previous:
+            yield word
+        elif word == "not":  # Alone it says nothing, but "not working" does.
+            previous = word
+
+
+def _without_repeats(uses: dict[str, float]) -> list[str]:
+    """The best terms that each bring a new word. A phrase stands in for a word that is rare outside it."""
+    chosen: list[str] = []
+    said: set[str] = set()
+    for term, count in uses.items():
+        phrases = (x for x in uses if term in x.split() and x != term and uses[x] >= _PHRASE_SHARE * count)
+        if term.removesuffix("s") in said:
+            continue
+        best = next(phrases, term)
+        words = {word.removesuffix("s") for word in best.split()}
+        if not words <= said:
+            chosen.append(best)
+            said |= words
+    return chosen[:_KEYWORDS]

@@ -1,0 +1,208 @@
+"""Compare each group with the other rows, column by column.
+
+The effect is Cliff's delta: the chance that a member exceeds another row, less that of the opposite.
+It reads ranks, so a long tail hides no difference, and numbers and categories share its scale of -1 to 1.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.special import erf
+
+from eigencut._core.blocks import row_blocks
+from eigencut.explanation.groups import membership, ratio
+
+_NOTABLE = 0.25
+_STANDARD_ERRORS = 3  # A smaller effect may be chance.
+_SURE = 0.9  # But this much always counts, or the tiniest clusters could have no trait.
+# A group "in the middle" has this share of all rows to each side, and at most that share of others among it.
+_FLANK, _AMONG = 0.1, 0.3
+_FEWEST_IN_THE_MIDDLE = 10
+_BLOCK_VALUES = 2**21
+
+
+class Measure(NamedTuple):
+    """What has an average: a column of numbers or dates, or one value of a category."""
+
+    column: str
+    kind: str  # "number", "date", "category", or "marker" for one of very many numbers.
+    value: str = ""
+
+
+class Grouping(NamedTuple):
+    """The groups of the rows at hand. Averages use all of those rows, and ranks a sample."""
+
+    codes: np.ndarray
+    n_groups: int
+    weights: np.ndarray | None  # How many rows each stands for, where they are themselves a sample.
+    ranked: np.ndarray
+    ranked_weights: np.ndarray
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Each group's sum, and then the sum of all."""
+        weighted = values if self.weights is None else values * self.weights
+        sums = np.bincount(self.codes, weighted, self.n_groups)
+        return np.append(sums, sums.sum())
+
+
+class Comparison(NamedTuple):
+    """A column for each measure."""
+
+    means: np.ndarray  # A row for each group, and a last one for all rows. NaN where no row has a value.
+    spreads: np.ndarray  # One row: the standard deviation over all.
+    effects: np.ndarray
+    notable: np.ndarray  # Whether the effect is large, and more than chance.
+    middle: np.ndarray  # Where the group lies between other rows, the smaller share to its sides; else 0.
+
+
+class Columns(Protocol):
+    @property
+    def measures(self) -> list[Measure]: ...
+
+    def compare(self, groups: Grouping) -> Comparison: ...
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One column of numbers or dates, with NaN for its gaps."""
+
+    name: str
+    kind: str
+    values: np.ndarray
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [Measure(self.name, self.kind)]
+
+    def compare(self, groups: Grouping) -> Comparison:
+        values = np.ascontiguousarray(self.values, np.float64)
+        known = np.isfinite(values)
+        means = ratio(groups.total(np.where(known, values, 0)), groups.total(known))
+        kept = known[groups.ranked]
+        rows, weights = groups.ranked[kept], groups.ranked_weights[kept]
+        codes, count = groups.codes[rows], groups.n_groups
+        if not len(rows):
+            return Comparison(means[:, None], np.zeros((1, 1)), *np.zeros((3, count, 1), bool))
+        distinct, places = np.unique(values[rows], return_inverse=True)
+        shares = np.bincount(places, weights) / weights.sum()
+        below = np.cumsum(shares) - shares
+        centred = 2 * below + shares - 1  # Each value's effect against all rows.
+        inside, seen = np.bincount(codes, weights, count) / weights.sum(), np.bincount(codes, None, count)
+        sums = np.bincount(codes, weights * centred[places], count) / weights.sum()
+        effects = np.nan_to_num(ratio(sums, inside * (1 - inside) * (seen < len(rows))))
+        notable = _is_notable(effects, np.sqrt(shares @ centred**2), seen, len(rows))
+
+        # Nine in ten of a group's rows lie between these two of its values.
+        ordered = np.sort(codes.astype(np.int64) * len(distinct) + places) % len(distinct)
+        ends, tail = np.cumsum(seen), seen // 20
+        low, high = (ordered.take(at, mode="clip") for at in (ends - seen + tail, ends - 1 - tail))
+        flank = np.minimum(below[low], 1 - below[high] - shares[high])
+        is_narrow = below[high] + shares[high] - below[low] - inside <= _AMONG
+        middle = np.where(is_narrow & (flank >= _FLANK) & (seen >= _FEWEST_IN_THE_MIDDLE), flank, 0)
+        reach = np.abs(distinct - means[-1]).max() or 1.0  # Squares of huge values would overflow.
+        spread = reach * np.sqrt(shares @ ((distinct - means[-1]) / reach) ** 2)
+        return Comparison(*(x.reshape(-1, 1) for x in (means, spread, effects, notable, middle)))
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One column of categories. The average of a category is its share of the rows that have any."""
+
+    name: str
+    values: pd.Categorical
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [Measure(self.name, "category", value) for value in self.values.categories]
+
+    def compare(self, groups: Grouping) -> Comparison:
+        width = len(self.values.categories) + 1
+        cells = groups.codes.astype(np.int64) * width + self.values.codes + 1
+        counts, seen = (
+            np.bincount(cells, weights, groups.n_groups * width).reshape(-1, width)[:, 1:]
+            for weights in (groups.weights, None)
+        )
+        overall = counts.sum(axis=0, keepdims=True)
+        inside, rest, usual = (
+            ratio(x, x.sum(axis=1, keepdims=True)) for x in (counts, overall - counts, overall)
+        )
+        effects, spreads = np.nan_to_num(inside - rest), np.sqrt(usual * (1 - usual))
+        notable = _is_notable(effects, spreads, seen.sum(axis=1, keepdims=True), seen.sum())
+        return Comparison(np.r_[inside, usual], spreads, effects, notable, np.zeros(effects.shape))
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Too many columns to rank, such as genes. Effects are those of bell curves with the same moments."""
+
+    names: list[str]
+    matrix: Any  # An array, a CSR matrix or a DataFrame of numbers.
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return [Measure(name, "marker") for name in self.names]
+
+    def compare(self, groups: Grouping) -> Comparison:
+        origin, moments = self._moments(groups)
+        overall = moments.sum(axis=1, keepdims=True)
+        (inside, variance), (rest, rest_variance), (usual, usual_variance) = map(
+            _mean_and_variance, (moments, overall - moments, overall)
+        )
+        # The last term keeps a column that is constant in both from dividing by zero.
+        scale = np.sqrt(2 * (variance + rest_variance) + 1e-3 * usual_variance)
+        effects = np.nan_to_num(erf(ratio(inside - rest, scale)))
+        seen = np.bincount(groups.codes, minlength=groups.n_groups)[:, None]
+        notable = _is_notable(effects, 3**-0.5, seen, seen.sum())
+        means = np.r_[inside, usual] + origin
+        return Comparison(means, np.sqrt(usual_variance), effects, notable, np.zeros(effects.shape))
+
+    def _moments(self, groups: Grouping) -> tuple[np.ndarray, np.ndarray]:
+        """An origin, and each group's counts, sums and sums of squares about it."""
+        n, width = self.matrix.shape
+        sparse, rows_of = sp.issparse(self.matrix), getattr(self.matrix, "iloc", self.matrix)
+        origin = np.zeros(width) if sparse else np.nan_to_num(_floats(rows_of[:1])[0], posinf=0, neginf=0)
+        moments = np.zeros((3, groups.n_groups, width))
+        for rows in row_blocks(n, max(1, _BLOCK_VALUES // (self.matrix.nnz // n + 1 if sparse else width))):
+            weights = None if groups.weights is None else groups.weights[rows]
+            members = membership(groups.codes[rows], groups.n_groups, weights)
+            block = (
+                sp.csr_array(rows_of[rows]).astype(np.float64) if sparse else _floats(rows_of[rows]) - origin
+            )
+            gaps = block.copy()
+            entries, marks = (block.data, gaps.data) if sparse else (block, gaps)
+            marks[...] = ~np.isfinite(entries)
+            entries[marks > 0] = 0
+            moments[0] += members.sum(axis=1)[:, None]
+            moments[0] -= members @ gaps
+            moments[1] += members @ block
+            moments[2] += members @ (block * block)
+        return origin, moments
+
+
+def compare(columns: list[Columns], groups: Grouping) -> Comparison:
+    """All the measures side by side."""
+    heights = groups.n_groups + 1, 1, *[groups.n_groups] * 3
+    kinds = float, float, float, bool, float
+    nothing = [np.zeros((height, 0), kind) for height, kind in zip(heights, kinds, strict=True)]
+    return Comparison(*map(np.hstack, zip(nothing, *(x.compare(groups) for x in columns), strict=True)))
+
+
+def _floats(rows: Any) -> np.ndarray:
+    return (
+        rows.to_numpy(np.float64, na_value=np.nan) if hasattr(rows, "iloc") else np.asarray(rows, np.float64)
+    )
+
+
+def _mean_and_variance(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.where(moments[0] > 0.5, moments[0], 0)  # Weights leave crumbs where they should cancel.
+    mean = ratio(moments[1], counts)
+    return mean, np.maximum(ratio(moments[2], counts) - mean**2, 0)
+
+
+def _is_notable(effects: np.ndarray, spread: Any, seen: np.ndarray, total: int) -> np.ndarray:
+    error = spread * np.sqrt(1 / np.maximum(seen, 1) + 1 / np.maximum(total - seen, 1))
+    return np.abs(effects) >= np.clip(_STANDARD_ERRORS * error, _NOTABLE, _SURE)

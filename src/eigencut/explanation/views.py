@@ -1,0 +1,125 @@
+"""The user's data as it is described: any columns, in their own units, with nothing encoded or refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from eigencut._core.errors import InputError
+from eigencut._core.parts import computed, is_dask
+from eigencut.data.checks import check_table
+from eigencut.data.dataset import Dataset
+from eigencut.data.sources import Source, open_table
+from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.values import tidy
+
+
+@dataclass(frozen=True)
+class View(Dataset):
+    """X is described only where no table stands behind it, or where its columns have names of their own."""
+
+    name: str = ""
+    is_file: bool = False
+    names: list[str] | None = None  # Of X's columns.
+    fetch: Callable[[np.ndarray], pd.DataFrame] | None = None  # Rows of a table that is not held whole.
+
+    @property
+    def describes_matrix(self) -> bool:
+        is_bare = self.frame is None and self.fetch is None
+        return self.X is not None and not self.is_graph and (is_bare or self.names is not None)
+
+    @property
+    def is_held(self) -> bool:
+        return self.fetch is None and not (self.describes_matrix and isinstance(self.X, Source))
+
+
+def views_of(model: Any, data: Any) -> list[View]:
+    n = len(model.labels_)
+    several = (
+        hasattr(model, "weights_") and isinstance(data, list | tuple) and len(data) == len(model.weights_)
+    )
+    if not several:
+        return [replace(_view(data, n, model.report_.n_columns is None), encoder=_recipe(model))]
+    affinities = model.affinity if isinstance(model.affinity, list | tuple) else [model.affinity] * len(data)
+    views = []
+    for number, (part, affinity) in enumerate(zip(data, affinities, strict=True), 1):
+        view = _view(part, n, str(affinity).startswith("precomputed"))
+        views.append(replace(view, X=check_table(part) if view.X is None else view.X, name=f"view {number}"))
+    return views
+
+
+def _recipe(model: Any) -> Recipe | None:
+    if model._encoder is None and hasattr(model, "feature_names_in_"):
+        return Recipe.plain(list(map(tidy, model.feature_names_in_)))
+    return model._encoder
+
+
+def _view(data: Any, n: int, is_network: bool) -> View:
+    if is_dask(data) and hasattr(data, "columns"):
+        import dask
+
+        parts = data.to_delayed()
+        sizes = np.array(computed(*map(dask.delayed(len), parts)))
+        _check_length(sizes.sum(), n)
+        return View(None, fetch=partial(_dask_rows, parts, sizes))
+    view = _held(data, n, is_network)
+    _check_length(len(view.frame) if view.frame is not None else view.X.shape[0], n)
+    return view
+
+
+def _held(data: Any, n: int, is_network: bool) -> View:
+    if hasattr(data, "var_names") and hasattr(data, "obs"):
+        return _cells(data)
+    if isinstance(data, list | tuple | np.ndarray | pd.Index) and len(data) and np.ndim(data[0]) == 0:
+        data = pd.Series(data, name="text" if isinstance(data[0], str) else "column 1")
+    if isinstance(data, pd.Series):
+        data = data.to_frame("text" if data.name is None else data.name)
+    if isinstance(data, pd.DataFrame):
+        ids = None if data.index.equals(pd.RangeIndex(len(data))) else _index_ids(data.index)
+        if is_network and data.shape == (n, n):
+            return View(check_table(data), ids, is_graph=True)
+        return View(None, ids, frame=data)
+    return View(X := _matrix(data), is_graph=is_network and X.shape == (n, n))
+
+
+def _matrix(data: Any) -> Any:
+    """Gaps are allowed, since averages leave them out."""
+    if is_dask(data) or isinstance(data, np.memmap):
+        return open_table(data)
+    if not (sp.issparse(data) or hasattr(data, "__array__") or isinstance(data, list | tuple)):
+        raise InputError(f"data must be a table, an array, a graph or an AnnData, not {type(data).__name__}.")
+    return check_table(data, finite=False)
+
+
+def _cells(data: Any) -> View:
+    """An AnnData is described by its genes, whichever of its representations was clustered."""
+    ids = _index_ids(data.obs_names)
+    if data.X is None:
+        return View(None, ids, frame=data.obs)
+    X = _matrix(data.X.to_memory() if hasattr(data.X, "to_memory") else data.X)
+    return View(X, ids, frame=data.obs, names=list(map(str, data.var_names)))
+
+
+def _index_ids(index: pd.Index) -> pd.Series:
+    return pd.Series(index.to_flat_index(), name="id" if index.name is None else str(index.name))
+
+
+def _dask_rows(parts: list[Any], sizes: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+    ends = np.cumsum(sizes)
+    wanted = np.split(rows, np.searchsorted(rows, ends[:-1]))
+    taken = (
+        part.take(x - first) for part, x, first in zip(parts, wanted, ends - sizes, strict=True) if len(x)
+    )
+    return pd.concat(computed(*taken))
+
+
+def _check_length(given: int, fitted: int) -> None:
+    if given != fitted:
+        raise InputError(
+            f"data has {given:,} rows, and the model was fitted on {fitted:,}. "
+            "Give the same rows, in the same order."
+        )

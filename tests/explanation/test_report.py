@@ -1,0 +1,166 @@
+"""Each statement of the page, against pandas."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+
+from eigencut import SpectralClustering, explain
+from eigencut.cli import run
+
+
+def plain(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
+
+
+def tables(markup):
+    def inside(tag, text):
+        return re.findall(rf"<{tag}\b[^>]*>(.*?)</{tag}>", text, re.S)
+
+    return [
+        [list(map(plain, inside("t[dh]", row))) for row in inside("tr", x)] for x in inside("table", markup)
+    ]
+
+
+def page_of(explanation, folder):
+    explanation.save(folder / "report.html")
+    return (folder / "report.html").read_text("utf-8")
+
+
+def rounds_to(value, text):
+    """Whether `text` is `value`, to the digits that it shows."""
+    digits = text.rstrip("%").replace(",", "")
+    return abs(value * (100 if "%" in text else 1) - float(digits)) <= 0.5001 / 10 ** len(
+        digits.partition(".")[2]
+    )
+
+
+@pytest.fixture(scope="module")
+def customers(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("customers"), np.random.default_rng(0)
+    group = np.repeat([0, 1, 2], [110, 90, 70])
+    table = pd.DataFrame(
+        {
+            "id": [f"c{row}" for row in range(270)],
+            "age": rng.normal(np.array([45, 25, 65])[group], 3),
+            "income": np.where(
+                rng.random(270) < 0.1, np.nan, rng.normal(np.array([3e4, 4e4, 9e4])[group], 4e3)
+            ),
+            "spend": np.where(group == 1, rng.uniform(10, 20, 270), 100 + rng.lognormal(5, 2, 270)),
+            "plan": np.where(rng.random(270) < 0.85, np.array(["Basic", "Pro", "Max"])[group], "Basic"),
+            **{f"answer {letter}": rng.choice(["yes", "no"], 270) for letter in "abcdefghij"},
+        }
+    )
+    table.to_csv(folder / "in.csv", index=False)
+    line = (
+        f"cluster {folder}/in.csv -k 3 --columns age,income -q -o {folder}/out.csv --report {folder}/r.html"
+    )
+    assert run(line.split()) == 0
+    return table, pd.read_csv(folder / "out.csv").cluster, (folder / "r.html").read_text("utf-8")
+
+
+def values_of(table, name):
+    column, _, value = name.replace("*", "").partition(": ")
+    return table[column] == value if value else table[column]
+
+
+def test_sizes_and_the_heat_table_are_true(customers):
+    table, labels, page = customers
+    overview, heat, *_ = tables(page)
+    for label, _, size, share, *_ in overview[1:]:
+        assert int(size) == (labels == int(label)).sum()
+        assert rounds_to((labels == int(label)).mean(), share)
+    assert {name.partition(":")[0].rstrip("*") for name, *_ in heat[1:]} == set(table) - {"id"}
+    for name, *cells in heat[1:]:
+        values = values_of(table, name)
+        assert ("*" in name) == (name not in ("age", "income"))
+        assert all(map(rounds_to, [*values.groupby(labels).mean(), values.mean()], cells))
+
+
+def test_every_trait_is_true(customers):
+    table, labels, page = customers
+    said = []
+    for label, traits in enumerate(x for x in tables(page) if x[0][0] == "Stands apart by"):
+        for words, inside, overall in traits[1:]:
+            name, how = re.fullmatch(r"(.*?) (higher|lower|in the middle|is .*)", words).groups()
+            values = values_of(table, name + how.replace("is ", ": ") * how.startswith("is ")).dropna()
+            members = values[labels == label]
+            assert rounds_to(members.mean(), inside) and rounds_to(values.mean(), overall)
+            if how == "in the middle":
+                low, high = members.quantile([0.1, 0.9])
+                assert min((values < low).mean(), (values > high).mean()) >= 0.1
+            else:
+                assert (members.mean() < values.mean()) == (how == "lower")
+            said.append((label, words))
+    assert {(0, "age in the middle"), (1, "spend* lower"), (2, "plan* is Max")} <= set(said)
+    assert not [words for _, words in said if "answer" in words]
+
+
+def test_typical_rows_and_unused_columns_are_listed(customers):
+    table, labels, page = customers
+    found = [[row[0] for row in x[1:]] for x in tables(page) if x[0][0] == "id"]
+    assert [set(labels.set_axis(table.id)[ids]) for ids in found] == [{0}, {1}, {2}]
+    *_, used, left_out = tables(page)
+    assert used == [["scaled", "age, income"]]
+    assert dict(left_out) == {"holds the ids": "id", "as asked": ", ".join(table.columns[3:])}
+
+
+def test_touching_is_true_and_only_real_clusters_are_stable(tmp_path):
+    X = make_blobs([200, 40], centers=[[0, 0], [40, 0]], random_state=0)[0]
+    model = SpectralClustering(6).fit(X)
+    page, labels = page_of(explain(model, X), tmp_path), model.labels_
+    others = labels[np.argsort(cdist(X, X))[:, 1:11]] != labels[:, None]
+    assert rounds_to(others.mean(), re.search(r"(\S+) are in another cluster", page)[1])
+    rows = tables(page)[0][1:]
+    for label, *_, touches, _ in rows:
+        assert rounds_to(others[labels == int(label)].mean(), touches.replace("none", "0%"))
+    assert rows[labels[X[:, 0].argmax()]][-1] == "1.00 stable"
+    assert min(float(row[-1].split()[0]) for row in rows) < 0.75
+    stable = [row[-1].endswith(" stable") for row in rows]
+    assert re.search(rf"\b{sum(stable)} of the clusters (is|are) stable", plain(page))
+
+
+def test_one_cluster_is_compared_with_nothing(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    text = plain(page_of(explain(SpectralClustering("auto").fit(X), X), tmp_path))
+    assert "200 rows in 1 cluster." in text
+    assert not re.search("Nearest|Other good|Stands apart|Stability|Orange", text)
+
+
+def test_the_user_s_text_stays_text(tmp_path):
+    markup = '</td><script>"&$\\x$ {{7*7}}'
+    X, groups = make_blobs(60, centers=[[0, 0], [20, 0]], random_state=0)
+    data = pd.DataFrame({markup: np.array([markup, "b"])[groups], "t": markup}, [markup] * 60)
+    explanation = explain(SpectralClustering(2).fit(X), data.rename_axis(markup), text="t")
+    page = page_of(explanation, tmp_path)
+    assert "<script" not in page
+    assert f"{markup} is {markup}" in plain(page)
+    framed = re.fullmatch(r'<iframe sandbox srcdoc="([^"<]*)" [^<]*></iframe>', explanation._repr_html_())
+    assert html.unescape(framed[1]).replace('<base href="about:srcdoc">', "") == page
+
+
+def test_many_clusters_have_names_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("eigencut.explanation.stability.ROUNDS", 1)
+    X = make_blobs(1800, centers=30 * np.argwhere(np.ones((15, 10))), random_state=0)[0]
+    overview, heat, *_ = tables(page_of(explain(SpectralClustering(150).fit(X), X), tmp_path))
+    assert len({row[1] for row in overview[1:]}) == 150
+    assert (len(heat), len(heat[0])) == (152, 3)
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.npy"])
+def test_a_file_read_in_blocks_is_averaged_without_its_gaps(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("eigencut.io.tables.streamed.LARGE_VALUES", 10)
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], [90, 30])
+    table = pd.DataFrame({"x": rng.normal(50 * group), "income": rng.normal(1000 + 6000 * group, 500)})
+    table.loc[110:, "income"] = np.nan
+    table.to_parquet("rows.parquet")
+    np.save("rows.npy", table)
+    assert run(f"cluster {name} -k 2 --scale -q -o out.csv --report r.html".split()) == 0
+    means = table.income.groupby(pd.read_csv("out.csv").cluster).mean()
+    cells = tables((tmp_path / "r.html").read_text("utf-8"))[1][2][1:]
+    assert list(map(rounds_to, [*means, table.income.mean()], cells)) == [True] * 3
