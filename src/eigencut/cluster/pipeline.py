@@ -191,9 +191,7 @@ def _with_vectors_for(state: FitState, n_clusters: int) -> FitState:
     if plan.labeler == "cut_search" and plan.n_components is None and isinstance(state.graph, SparseGraph):
         wanted = min(wanted, _EAGER_VECTORS)
     if state.nodes.pairs is not None:
-        plan = plan.with_options(
-            n_spare=spare_vectors(LABELERS.get(plan.labeler or ""), state.graph, n_clusters, wanted)
-        )
+        plan = plan.with_options(n_spare=spare_vectors(LABELERS.get(plan.labeler or ""), n_clusters, wanted))
     return _solve_if_short(replace(state, plan=plan), n_clusters, wanted + plan.options.n_spare)
 
 

@@ -21,12 +21,12 @@ _STRENGTHS = (0.3, 1.5, 8.0)  # Relative to the largest eigenvalue at hand.
 _STIFFNESS = (3.0, 100.0)  # Of a pair, relative to a node's mean degree.
 
 
-def spare_vectors(labeler: Labeler | None, graph: Graph | None, n_clusters: int, count: int) -> int:
+def spare_vectors(labeler: Labeler | None, n_clusters: int, count: int) -> int:
     """Vectors to compute beyond the `count` that the labeller reads, to give the mixes some room.
 
     A labeller of None is the cut search.
     """
-    if labeler is None and (n_clusters != 2 or isinstance(graph, SparseGraph)):
+    if labeler is None and n_clusters != 2:
         return 0  # It weighs the pairs itself.
     return max(SPARE_VECTORS, _TWO_CLASS_VECTORS - count if n_clusters == 2 else 0)
 
@@ -42,9 +42,9 @@ def constrained_labels(
     options: Options,
 ) -> Partition:
     """Whichever breaks the fewest pairs: `partition`, or labels from a mix of the embedding's vectors."""
-    pairs, searched = nodes.pairs, labeler is None
+    pairs = nodes.pairs
     assert pairs is not None
-    if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, graph, n_clusters, count)):
+    if not (1 < count < embedding.vectors.shape[1] and spare_vectors(labeler, n_clusters, count)):
         return partition
     if graph is not None:
         # A mix could suit an outlier's pairs only by giving it a cluster of its own.
@@ -52,7 +52,7 @@ def constrained_labels(
         if not len(pairs.rows()):
             return partition
     # On a graph that is not stored the cut search has only coarse groups, so it loses a tie.
-    fewest = pairs.broken(partition.labels) + searched
+    fewest = pairs.broken(partition.labels) + (labeler is None and not isinstance(graph, SparseGraph))
     if n_clusters == 2 and len(pairs.cannot):
         candidates = _by_sign(embedding, pairs)
     elif labeler is None:
