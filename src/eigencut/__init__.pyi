@@ -9,6 +9,7 @@ from .cluster.estimators.clustering import load as load
 from .cluster.estimators.embedding import SpectralEmbedding as SpectralEmbedding
 from .cluster.estimators.multiview import MultiViewSpectralClustering as MultiViewSpectralClustering
 from .cluster.tuning import tune as tune
+from .data.tables.encoder import TableEncoder as TableEncoder
 from .explanation.explain import explain as explain
 from .segmentation import Segmenter as Segmenter
 from .segmentation import segment_image as segment_image

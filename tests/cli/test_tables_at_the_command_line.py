@@ -51,7 +51,7 @@ def test_a_table_is_clustered_and_explained(command):
     assert labels().columns.tolist() == ["id", "cluster"]
     assert labels().id.tolist() == TABLE.id.tolist()
     assert right(GROUPS)
-    assert all(word in shown.err for word in ("Used 3 columns", "Scaled age", "Left out name"))
+    assert all(word in shown.err for word in ("Used 4 columns", "Scaled age", "Left out name"))
     assert "city is Köln (100% against 33%)" in shown.out
 
 
@@ -63,7 +63,7 @@ def test_standard_output_holds_only_the_result(command):
     assert right(GROUPS, io.StringIO(command("cluster people.csv -k 3").out))
     facts = json.loads(command("cluster people.csv -k 3 --json").out)
     assert (facts["cluster_sizes"], facts["ids"], len(facts["labels"])) == ([30] * 3, TABLE.id.tolist(), 90)
-    assert facts["inputs"][0]["left_out"] == ["name", "city"]
+    assert facts["inputs"][0]["left_out"] == ["name"]
     assert command("cluster people.csv -k 3 -o labels.csv -q") == ("", "")
 
 

@@ -1,6 +1,7 @@
 import json
 import re
-from dataclasses import fields, is_dataclass, make_dataclass
+from dataclasses import is_dataclass, make_dataclass
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -61,13 +62,14 @@ def test_every_kind_of_predictor_is_checked_on_loading():
 def test_every_public_setting_has_an_entry():
     """One without would be saved in silence as "not saved"."""
     public = [getattr(module, name) for module in (eigencut, graphs, solvers) for name in module.__all__]
-    assert set(filter(is_dataclass, [*public, *METHODS.values()])) == {e.build for e in SCHEMA["setting"]}
+    settings = {eigencut.TableEncoder, *filter(is_dataclass, [*public, *METHODS.values()])}
+    assert settings == {entry.build for entry in SCHEMA["setting"]}
 
 
 @pytest.mark.parametrize("entry", ENTRIES.values(), ids=lambda entry: entry.tag)
 def test_an_entry_stores_every_field_of_its_class(entry):
     stored = [attribute for attribute, _ in entry.attributes().values()]
-    assert sorted(stored) == sorted(field.name for field in fields(entry.build) if field.init)
+    assert sorted(stored) == sorted(signature(entry.build).parameters)
 
 
 def test_the_manual_gives_the_schema():

@@ -33,8 +33,8 @@ def test_mixed_units_get_one_spread_and_every_decision_is_told():
     ).assign(member=RNG.integers(0, 2, 90), joined="01/02/2024", code=[f"{i * 37:05}" for i in range(90)])
     frame.loc[5, "income"] = np.nan
     X, encoder, notes = prepared(frame)
-    assert [column.name for column in encoder.columns] == ["age", "income", "balance"]
-    np.testing.assert_allclose(X.std(axis=0), 1, rtol=0.01)
+    assert [column.name for column in encoder.columns] == ["age", "income", "balance", "city"]
+    np.testing.assert_allclose(X[:, :3].std(axis=0), 1, rtol=0.01)
     assert X[5, 1] == 0
     assert all(name in notes for name in frame.columns)
     assert "Scaled age, income, balance" in notes
@@ -82,9 +82,9 @@ def test_one_wild_value_does_not_flatten_its_column():
 def test_options_choose_the_columns():
     assert used(TABLE, columns=("AGE,5",)) == ["age", "balance"]
     assert used(TABLE, columns=("name,age",)) == ["age"]
-    assert used(TABLE, drop=("inc*",)) == ["age", "balance"]
+    assert used(TABLE, drop=("inc*",)) == ["age", "balance", "city"]
     assert used(TABLE, keep=("city",)) == ["age", "income", "balance", "city"]
-    assert prepared(TABLE, categories=("age",))[0].shape[1] == 2 + TABLE.age.nunique()
+    assert prepared(TABLE, categories=("age",))[0].shape[1] == 5 + TABLE.age.nunique()
     np.testing.assert_array_equal(prepared(TABLE, scale=False)[0][:, 0], TABLE.age)
     with pytest.raises(InputError, match=r"`drop`: there is no column 'agee'. The columns are id, name, age"):
         used(TABLE, drop=("agee",))

@@ -105,7 +105,7 @@ def test_typical_rows_and_unused_columns_are_listed(customers):
     found = [[row[0] for row in x[1:]] for x in tables(page) if x[0][0] == "id"]
     assert [set(labels.set_axis(table.id)[ids]) for ids in found] == [{0}, {1}, {2}]
     *_, used, left_out = tables(page)
-    assert used == [["scaled", "age, income"]]
+    assert used == [["scaled (the units differ)", "age, income"]]
     assert dict(left_out) == {"holds the ids": "id", "as asked": ", ".join(table.columns[3:])}
 
 

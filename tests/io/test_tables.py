@@ -41,7 +41,8 @@ def read(folder, content, name="table.csv", id=None, **options):
 
 
 def assert_clean(dataset):
-    np.testing.assert_allclose(dataset.X, NUMBERS)
+    np.testing.assert_allclose(dataset.X[:, :3], NUMBERS)
+    assert dataset.encoder.columns[3].categories == ("köln", "oslo", "paris")
     assert dataset.ids.tolist() == TABLE.id.tolist()
 
 

@@ -15,6 +15,8 @@ from eigencut._core.report import Report
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
+from eigencut.data.cells import CellRecipe
+from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
 from eigencut.geometry.outlier_scores import Scorer
@@ -65,7 +67,19 @@ def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | 
         for column in encoder.columns:
             finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
             known = column.kind in ("number", "date", "category") and column.name in encoder.names
-            require(finite and known and column.scale > 0, f"column {column.name!r}")
+            require(
+                finite and known and column.scale > 0 and (column.log is None or 0 < column.log < math.inf),
+                f"column {column.name!r}",
+            )
+
+
+def check_cells(cells: CellRecipe | None, n_features: int) -> None:
+    if cells is not None:
+        require(
+            cells.n_features == n_features and len(cells.genes) in (0, cells.n_columns), "number of genes"
+        )
+        if cells.kept is not None:
+            _indices(cells.kept, None, cells.n_columns, "genes")
 
 
 def _levels(levels: Levels, clustering: Clustering) -> None:
@@ -219,7 +233,8 @@ SCHEMA = {
         Entry("Preparation", Recipe,
               "columns:(Column) names:(str) id:str? has_header:bool missing:(str) reasons:{str}"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
-              "decimal:str? day_first:bool? log:float?"),
+              "decimal:str? day_first:bool? log:float? weight:weight?"),
+        Entry("Cells", CellRecipe, "representation:str genes:(str) n_columns:int kept:array? total:weight?"),
         Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
         Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool", _space),
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),
@@ -261,6 +276,8 @@ SCHEMA = {
         Entry("Nystrom", solvers.Nystrom, "form"),
         Entry("ONGR", solvers.ONGR, "coupling spare max_iter tol"),
         Entry("SSSC", solvers.SSSC, "penalty ridge"),
+        Entry("TableEncoder", TableEncoder,
+              "id columns keep drop categories log scale fill missing decimal day_first"),
     ),
 }
 # fmt: on

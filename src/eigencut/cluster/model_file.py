@@ -16,8 +16,9 @@ from eigencut import __version__
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
-from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_clustering, require
+from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_cells, check_clustering, require
 from eigencut.cluster.results import Clustering
+from eigencut.data.cells import CellRecipe
 from eigencut.data.tables.recipe import Recipe
 
 FORMAT = "eigencut model"
@@ -32,6 +33,7 @@ class SavedModel(NamedTuple):
     feature_names: list[str] | None
     encoder: Recipe | None
     clustering: Clustering
+    cells: CellRecipe | None = None
 
 
 def write_model(path: Path, model: SavedModel) -> None:
@@ -44,6 +46,7 @@ def write_model(path: Path, model: SavedModel) -> None:
         "n_features": model.n_features,
         "feature_names": model.feature_names,
         "preparation": _encode(model.encoder, arrays),
+        "cells": _encode(model.cells, arrays),
         "clustering": _encode(model.clustering, arrays),
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -66,9 +69,12 @@ def read_model(path: Path, parameters: Collection[str]) -> SavedModel:
                 _decode(header["feature_names"], "[str]?", archive),
                 _decode(header["preparation"], "Preparation?", archive),
                 _decode(header["clustering"], "Clustering", archive),
+                _decode(header.get("cells"), "Cells?", archive),
             )
         check_clustering(model.clustering, model.n_features, model.encoder)
-        require(model.feature_names is None or len(model.feature_names) == model.n_features, "column names")
+        check_cells(model.cells, model.n_features)
+        names = model.feature_names
+        require(names is None or model.encoder or len(names) == model.n_features, "column names")
         return model
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):
         raise

@@ -1,5 +1,7 @@
 """Check what users pass as data, and name the place where it is wrong."""
 
+from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,33 @@ from eigencut._core.errors import InputError
 Matrix = Any  # A 2-D NumPy array of numbers, possibly memory-mapped, or a canonical CSR array.
 
 
+def is_from(data: Any, library: str, name: str) -> bool:
+    """Whether `data` is of this class of another library, which is never imported to find out."""
+    return any(
+        kind.__name__ == name and kind.__module__.partition(".")[0] == library for kind in type(data).__mro__
+    )
+
+
+def check_kind(data: Any) -> None:
+    """Refuse what is no array, before NumPy walks through it an item at a time."""
+    protocols = "__array__", "__array_interface__", "__array_struct__"
+    is_array = sp.issparse(data) or any(
+        hasattr(type(data), name) or name in getattr(data, "__dict__", ()) for name in protocols
+    )
+    if not (is_array or (isinstance(data, Sequence) and not isinstance(data, str | bytes))):
+        kind = type(data)
+        name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+        advice = " Read the file first, as with pandas.read_csv." * isinstance(data, str | PathLike)
+        advice += " Call its collect() first." * is_from(data, "polars", "LazyFrame")
+        raise InputError(
+            f"Cannot use an object of type {name} here. Expected an array, a sparse matrix, a pandas or "
+            f"polars DataFrame, a Dask collection, a networkx or igraph graph, or an AnnData.{advice}"
+        )
+
+
 def check_table(data: Any, *, finite: bool = True) -> Matrix:
     """A 2-D table of numbers. A numeric array is never copied."""
+    check_kind(data)
     names = list(data.columns) if hasattr(data, "columns") else None
     if np.ma.is_masked(data):
         data = data.astype(np.float64).filled(np.nan)

@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from eigencut._core import progress
+from eigencut.data.cells import CellRecipe
 from eigencut.data.sources import Source, as_source
 from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.table import RawTable
+from eigencut.data.tables.values import as_text, quoted
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Dataset:
     frame: pd.DataFrame | None = None  # Every column as it was read, if the file is held whole.
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
+    cells: CellRecipe | None = None  # How single cells became X.
 
     def take(self, rows: np.ndarray) -> Any:
         """Some rows of X in float64, in one pass over a file that is read in blocks."""
@@ -29,3 +34,22 @@ class Dataset:
         X = as_source(X) if isinstance(X, np.memmap) else X  # A Source lets go of the pages that it read.
         taken = X.take(rows[order]) if isinstance(X, Source) else X[rows[order]]
         return (taken if sp.issparse(taken) else np.asarray(taken))[np.argsort(order)].astype(np.float64)
+
+
+def table_dataset(X: np.ndarray, recipe: Recipe, table: RawTable) -> Dataset:
+    """An encoded table, from a file or from a user's DataFrame."""
+    ids = as_ids(table.frame[recipe.id]) if recipe.id else None
+    if ids is not None and (repeats := ids[ids.duplicated()]).size:
+        progress.choice(
+            f"Some ids come more than once, such as {quoted(repeats.iloc[0])}. Every row is kept."
+        )
+    return Dataset(X, ids, recipe, table.frame)
+
+
+def as_ids(column: pd.Series) -> pd.Series:
+    return as_texts(column).rename("id" if column.name.startswith("column ") else column.name)
+
+
+def as_texts(column: pd.Series) -> pd.Series:
+    texts = [cell if type(cell) is str else as_text(cell) for cell in column.tolist()]
+    return pd.Series(texts, dtype=object, name=column.name)

@@ -10,12 +10,12 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.dataset import Dataset
+from eigencut.data.dataset import Dataset, as_ids, as_texts, table_dataset
 from eigencut.data.tables import units
 from eigencut.data.tables.columns import ColumnOptions, find_id
-from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
-from eigencut.data.tables.values import as_text, fold, quoted
+from eigencut.data.tables.values import as_text, fold
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import read_edges, read_matrix_market
 from eigencut.io.tables import streamed
@@ -51,7 +51,7 @@ def read_dataset(
             dataset = Dataset(weights, nodes, is_graph=True)
         elif stream and (large := _large_parquet(path, reading)):
             encoder = Recipe.fit_transform(large.sample, columns)[1]
-            ids = _ids(large.column(encoder.id)) if encoder.id else None
+            ids = as_ids(large.column(encoder.id)) if encoder.id else None
             dataset = Dataset(large.rows(encoder), ids, encoder)
         else:
             categories = [part for word in columns.categories for part in (word, *word.split(","))]
@@ -72,6 +72,7 @@ def read_new_rows(path: Path, reading: ReadOptions, encoder: Recipe | None, id: 
             return Dataset(X, notes=journal.choices)
         large = _large_parquet(path, reading)
         table = large.sample if large else _read_like(path, reading, encoder, id)
+        table = encoder.spread(table) if encoder else with_lists_spread(table, ColumnOptions())
         names = list(table.frame.columns)
         if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
             id_name = find_id(table, id, set())
@@ -80,7 +81,7 @@ def read_new_rows(path: Path, reading: ReadOptions, encoder: Recipe | None, id: 
             spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
             id_name = None if id else spelling.get(encoder.id)
             id_name = id_name or find_id(table, id, {spelling[column.name] for column in encoder.columns})
-        ids = _ids(large.column(id_name) if large else table.frame[id_name]) if id_name else None
+        ids = as_ids(large.column(id_name) if large else table.frame[id_name]) if id_name else None
         if large:
             return Dataset(large.rows(encoder), ids, encoder, notes=journal.choices)
         return Dataset(encoder.transform(table), ids, encoder, table.frame, notes=journal.choices)
@@ -90,7 +91,7 @@ def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
     """One column of the file as text, such as known labels."""
     if dataset.frame is None:
         raise InputError(f"{option} names a column, and this file has no named columns.")
-    return _as_text(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
+    return as_texts(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
 
 
 def _large_parquet(path: Path, reading: ReadOptions) -> streamed.LargeParquet | None:
@@ -141,13 +142,8 @@ def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
         progress.finding(
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
-    X, encoder = Recipe.fit_transform(table, options)
-    ids = _ids(table.frame[encoder.id]) if encoder.id else None
-    if ids is not None and (repeats := ids[ids.duplicated()]).size:
-        progress.choice(
-            f"Some ids come more than once, such as {quoted(repeats.iloc[0])}. Every row is kept."
-        )
-    return Dataset(X, ids, encoder, table.frame)
+    table = with_lists_spread(table, options)
+    return table_dataset(*Recipe.fit_transform(table, options), table)
 
 
 def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
@@ -172,7 +168,7 @@ def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
         return _from_table(as_table(np.asarray(matrix)), options)
     streamed.note_sample(len(sample))
     encoder = Recipe.fit_transform(as_table(sample), options)[1]
-    ids = _ids(pd.Series(matrix[:, encoder.names.index(encoder.id)], name="id")) if encoder.id else None
+    ids = as_ids(pd.Series(matrix[:, encoder.names.index(encoder.id)], name="id")) if encoder.id else None
     return Dataset(streamed.prepared_array(matrix, encoder), ids, encoder)
 
 
@@ -183,12 +179,3 @@ def _sample(matrix: np.ndarray) -> np.ndarray:
     starts = np.linspace(0, n - run, _RUNS, dtype=int)
     runs = [matrix] if n <= run * _RUNS else [matrix[start : start + run] for start in starts]
     return np.concatenate(runs, dtype=np.float64)
-
-
-def _ids(column: pd.Series) -> pd.Series:
-    return _as_text(column).rename("id" if column.name.startswith("column ") else column.name)
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    texts = [cell if type(cell) is str else as_text(cell) for cell in column.tolist()]
-    return pd.Series(texts, dtype=object, name=column.name)

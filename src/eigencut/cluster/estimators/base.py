@@ -4,18 +4,22 @@ from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut._core.errors import InputError
-from eigencut._core.parts import look_up
+from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.cluster.results import Clustering, FitState
+from eigencut.data.adapters import as_dataset, new_rows
+from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import header, open_table
+from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.frames import as_pandas
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.values import tidy
 from eigencut.geometry.prediction import Predictor
@@ -23,8 +27,10 @@ from eigencut.geometry.prediction import Predictor
 
 class SpectralEstimator(BaseEstimator):
     affinity: Any
-    #: Turns a raw table into the numbers that were fitted, where those came as a `Dataset`.
+    encoder: Any
+    #: Turn a raw table, or cells, into the numbers that were fitted.
     _encoder: Recipe | None = None
+    _cells: CellRecipe | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -38,29 +44,69 @@ class SpectralEstimator(BaseEstimator):
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
 
-    def _fitted_table(self, data: Any) -> Matrix:
-        data, encoder = (data.X, data.encoder) if isinstance(data, Dataset) else (data, None)
-        table = open_table(data)
-        validate_data(self, header(data, table), skip_check_array=True)
-        self._encoder = encoder
-        return table
+    def _fitted_table(self, data: Any) -> tuple[Matrix, Any]:
+        """The numbers to fit, and the affinity that they call for."""
+        dataset = read_input(data, self.encoder, self.affinity)
+        table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
+        is_frame = dataset is not data and dataset.frame is not None
+        if is_frame and dataset.encoder is not None:
+            names = list(getattr(data, "columns", dataset.encoder.names))
+            named = dataset.encoder.has_header and all(isinstance(name, str) for name in names)
+            self._set_columns(len(names), names if named else None)
+        else:
+            raw = dataset.frame if is_frame else data if is_dask(data) else table
+            validate_data(self, header(raw, table), skip_check_array=True)
+        self._encoder, self._cells = dataset.encoder, dataset.cells
+        return table, affinity_for(dataset, self.affinity)
+
+    def _set_columns(self, count: int, names: list[str] | None) -> None:
+        self.n_features_in_ = count
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
 
     def _new_table(self, data: Any) -> Matrix:
         check_is_fitted(self)
         try:
             if isinstance(data, Dataset):
-                if encoder_of(self):  # It made these rows, and has matched their columns.
+                if encoder_of(self) or self._cells:  # It made these rows, and has matched their columns.
                     return open_table(data.X)
                 data = data.X
-            if self._encoder is None and hasattr(data, "columns"):
+            if self._encoder or self._cells:
+                return new_rows(data, self._encoder or self._cells)
+            data = data if (frame := as_pandas(data)) is None else frame
+            if hasattr(data, "columns"):
                 # A wrong name explains more than the wrong value under it.
                 validate_data(self, header(data), skip_check_array=True, reset=False)
                 return open_table(data)
-            table = open_table(data, self._encoder)
+            table = new_rows(data, None)
             validate_data(self, header(table), skip_check_array=True, reset=False)
             return table
         except ValueError as error:
             raise InputError(str(error)) from None
+
+    @property
+    def encoder_(self) -> TableEncoder | None:
+        """The fitted `TableEncoder`, or None if the rows were taken as they are."""
+        check_is_fitted(self)
+        if self._encoder is None:
+            return None
+        encoder = clone(self.encoder) if isinstance(self.encoder, TableEncoder) else TableEncoder()
+        return encoder._adopt(self._encoder, list(getattr(self, "feature_names_in_", self._encoder.names)))
+
+
+def read_input(data: Any, encoder: Any, affinity: Any) -> Dataset:
+    """What `fit` makes of X. A precomputed matrix is never encoded."""
+    if isinstance(affinity, str) and affinity in PRECOMPUTED:
+        encoder = None
+    return as_dataset(data, clone(encoder) if isinstance(encoder, TableEncoder) else encoder)
+
+
+def affinity_for(dataset: Dataset, affinity: Any) -> Any:
+    """A graph needs no `affinity="precomputed"`."""
+    if dataset.is_graph and not (isinstance(affinity, str) and affinity in ("auto", *PRECOMPUTED)):
+        raise InputError(f"X is a graph, so it has its own weights. Leave out affinity={affinity!r}.")
+    return PRECOMPUTED[0] if dataset.is_graph and affinity == "auto" else affinity
 
 
 class Clusterer(ClusterMixin, SpectralEstimator):

@@ -53,6 +53,8 @@ class SpectralClustering(Clusterer):
         As in scikit-learn, but `n_neighbors` and `gamma` follow the data when left out.
     eigen_solver : None, "arpack", "lobpcg" or "amg"
         Accepted for scikit-learn's sake. One block solver serves them all.
+    encoder : "auto", TableEncoder or None
+        "auto" encodes a DataFrame that has other columns than numbers, as the command line does.
     random_state : int, RandomState, Generator or None
         The same input and seed give the same labels at any `n_jobs`.
     n_jobs : int or None
@@ -75,6 +77,8 @@ class SpectralClustering(Clusterer):
         Eigenvectors of L x = λ D x, the constant one first.
     eigenvalues_ : (c,) array
         Ascending, the zero included.
+    encoder_ : TableEncoder or None
+        Fitted. Its `summary_` says what was done to each column.
     report_
         `str(report_)` says what was done, and anything odd in the data.
     affinity_matrix_ : (n, n) sparse matrix
@@ -117,6 +121,7 @@ class SpectralClustering(Clusterer):
         degree: float = 3,
         coef0: float = 1,
         kernel_params: Mapping[str, Any] | None = None,
+        encoder: Any = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -139,6 +144,7 @@ class SpectralClustering(Clusterer):
         self.degree = degree
         self.coef0 = coef0
         self.kernel_params = kernel_params
+        self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -149,7 +155,7 @@ class SpectralClustering(Clusterer):
         Parameters
         ----------
         X : (n, d) array, sparse matrix, DataFrame, memory map or Dask collection
-            Or an (n, n) graph, with a precomputed `affinity`.
+            Or a networkx or igraph graph, an AnnData, or an (n, n) matrix with a precomputed `affinity`.
         y : ignored
         must_link, cannot_link : (r, 2) array, optional
             Pairs of row numbers that belong together, or apart.
@@ -163,9 +169,9 @@ class SpectralClustering(Clusterer):
         False
         """
         with running(self.n_jobs, self.verbose):
-            table = self._fitted_table(X)
+            table, affinity = self._fitted_table(X)
             check_n_clusters(self.n_clusters, table.shape[0])
-            plan = make_plan(self._settings(), table.shape)
+            plan = make_plan(self._settings(affinity=affinity), table.shape)
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
 
@@ -256,7 +262,8 @@ class SpectralClustering(Clusterer):
         with running(self.n_jobs):
             whole = details.with_levels(self._clustering, self._state)
             self._clustering = details.with_outliers(whole, self._state)
-        fitted = int(self.n_features_in_), names, self._encoder, self._completed()
+        width = self._encoder.n_features if self._encoder else int(self.n_features_in_)
+        fitted = width, names, self._encoder, self._completed(), self._cells
         write_model(Path(path), SavedModel(self.get_params(False), *fitted))
 
     @property
@@ -338,7 +345,6 @@ def load(path: str | PathLike[str]) -> SpectralClustering:
     saved = read_model(Path(path), SpectralClustering().get_params(False))
     # These two suited the machine and the run that made the file.
     model = SpectralClustering(**saved.parameters).set_params(n_jobs=None, verbose=False)
-    model.n_features_in_, model._encoder = saved.n_features, saved.encoder
-    if saved.feature_names is not None:
-        model.feature_names_in_ = np.array(saved.feature_names, object)
+    model._set_columns(len(saved.feature_names or ()) or saved.n_features, saved.feature_names)
+    model._encoder, model._cells = saved.encoder, saved.cells
     return model._adopt(saved.clustering)

@@ -28,7 +28,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         Coordinates a row. The constant vector is left out.
     method, affinity, metric, n_landmarks, landmarks, n_neighbors, gamma, eigen_solver, eigen_tol
         As in `SpectralClustering`.
-    random_state, n_jobs, verbose
+    encoder, random_state, n_jobs, verbose
         Likewise.
 
     Attributes
@@ -36,7 +36,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
     embedding_ : (n, n_components) array
     eigenvalues_ : (n_components + 1,) array
         Ascending, the zero included.
-    affinity_matrix_, report_
+    affinity_matrix_, encoder_, report_
         As in `SpectralClustering`.
 
     Examples
@@ -62,6 +62,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         gamma: float | None = None,
         eigen_solver: str | None = None,
         eigen_tol: float | str = "auto",
+        encoder: Any = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -76,6 +77,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         self.gamma = gamma
         self.eigen_solver = eigen_solver
         self.eigen_tol = eigen_tol
+        self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -91,8 +93,8 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
         with running(self.n_jobs, self.verbose):
-            table = self._fitted_table(X)
-            plan = make_plan(self._settings(n_components=n_vectors), table.shape)
+            table, affinity = self._fitted_table(X)
+            plan = make_plan(self._settings(affinity=affinity, n_components=n_vectors), table.shape)
             state = pipeline.solve(pipeline.prepare(table, None, plan), n_vectors)
             embedding, nodes = state.embedding, state.nodes
             assert embedding is not None

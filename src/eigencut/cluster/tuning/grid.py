@@ -73,6 +73,10 @@ def _axes(grid: Any) -> dict[str, list[Any]]:
         raise InputError(f'The grid must be a dict such as {{"n_neighbors": [5, 10, 20]}}, not {grid!r}.')
     axes = {}
     for name, values in grid.items():
+        if str(name).partition("__")[0] == "encoder":
+            raise InputError(
+                "The encoder cannot be searched, since all candidates share one table of features."
+            )
         several = isinstance(values, Iterable) and not isinstance(values, str)
         values = list(itertools.islice(values, MAX_CANDIDATES + 1)) if several else [values]
         if not values:

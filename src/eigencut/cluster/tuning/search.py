@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from eigencut._core.blocks import each
 from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
+from eigencut.cluster.estimators.base import affinity_for, read_input
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.nodes import require_distinct, sample_size, select_nodes
 from eigencut.cluster.plan import Settings, make_plan
@@ -22,7 +24,7 @@ from eigencut.cluster.results import FitState
 from eigencut.cluster.tuning.grid import Candidate, default_grid, make_candidates
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.data.checks import Matrix, check_table
-from eigencut.data.dataset import Dataset
+from eigencut.data.sources import Source
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.sparse import SparseGraph
 
@@ -52,7 +54,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     ----------
     model : SpectralClustering
         Gives the settings that are not searched. It is not changed.
-    X : table or precomputed graph
+    X : anything that `fit` takes
     grid : dict of lists, or a list of such dicts
         Keys are the model's arguments, or those of its graph or method, such as "sigma", "perplexity" and
         "ridge". By default, neighbours and bandwidths that suit X.
@@ -80,7 +82,10 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
         kind = type(model)
         raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
     with running(model.n_jobs, model.verbose):
-        table = check_table(X.X if isinstance(X, Dataset) else X)
+        dataset = read_input(X, model.encoder, model.affinity)
+        if dataset.is_graph:
+            model = copy(model).set_params(affinity=affinity_for(dataset, model.affinity))
+        table = dataset.X.whole("tune") if isinstance(dataset.X, Source) else check_table(dataset.X)
         known = None if y is None else KnownLabels(y, table.shape[0])
         candidates = make_candidates(model, default_grid(model, table) if grid is None else grid, table.shape)
         # Poor candidates are expected, and their warnings go to the table.

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from eigencut._core.wording import hint, option
 from eigencut.data.tables import units, values
 from eigencut.data.tables.table import RawTable, find_columns, is_id_name
 from eigencut.data.tables.units import Column
-from eigencut.data.tables.values import counted, listed, place, refuse_unreadable
+from eigencut.data.tables.values import listed, place, refuse_unreadable
+from eigencut.data.tables.vectors import embeddings
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
@@ -34,35 +36,47 @@ class ColumnOptions:
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    log: tuple[str, ...] | None = None  # None takes the logarithm of the columns that need it.
     missing: tuple[str, ...] = ()
     scale: bool | None = None
     fill: str | None = None
     shared: bool = False  # With other files, which may be the ones that have the columns named.
+
+    def named(self, field: str, names: list[str], optional: bool = False) -> set[str]:
+        """The columns that one of the options means."""
+        words = getattr(self, field) or ()
+        return {name for word in words for name in find_columns(word, names, field, optional or self.shared)}
 
 
 class _LeftOut(Exception):
     """Carries the reason."""
 
 
-def choose_columns(
-    table: RawTable, options: ColumnOptions
-) -> tuple[dict[Column, Any], str | None, dict[str, str]]:
-    """Each column to use with its parsed values, the column of ids, and why the others are left out."""
+@dataclass(frozen=True)
+class Chosen:
+    used: dict[Column, Any]  # Each column with its parsed values, in the table's order.
+    id: str | None
+    insisted: set[str]  # Named by the user, so they count in full.
+    left_out: dict[str, str]  # With the reason.
+
+
+def choose_columns(table: RawTable, options: ColumnOptions) -> Chosen:
     choice = _Choice(table, options)
     used = choice.columns()
-    reasons = "; ".join(f"{listed(names, 6)} ({why})" for why, names in choice.left_out.items())
+    left_out = {name: why for why, names in choice.left_out.items() for name in names}
     if not used:
         raise InputError(
-            f"No column can be clustered. Left out: {reasons or f'{choice.id} (the ids)'}. "
-            f"If the table was misjudged, give {option('sep', 'header', 'keep')}."
+            f"No column can be clustered. Left out: {by_reason(left_out) or f'{choice.id} (the ids)'}. "
+            f"If the table was misjudged, give {option(*table.rereads, 'keep')}."
         )
-    kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
-    names = [column.name + kinds[column.kind].format(column.width) for column in used]
-    progress.choice(f"Used {counted(len(used), 'column')}: {listed(names, 12)}{hint('drop')}.")
-    if reasons:
-        advice = "" if set(choice.left_out) == {"as asked"} else f" Add any of them with {option('keep')}."
-        progress.choice(f"Left out {reasons}.{advice}")
-    return used, choice.id, {name: why for why, names in choice.left_out.items() for name in names}
+    return Chosen(used, choice.id, choice.insisted, left_out)
+
+
+def by_reason(left_out: dict[str, str]) -> str:
+    groups = defaultdict(list)
+    for name, why in left_out.items():
+        groups[why].append(name)
+    return "; ".join(f"{listed(names, 6)} ({why})" for why, names in groups.items())
 
 
 def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | None:
@@ -73,6 +87,11 @@ def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | N
         if len(found) != 1:
             raise InputError(f"{option('id')} takes one column, not {listed(found)}.")
         return found[0]
+    saved = [name for name in table.index if name != "index" and name not in not_these]
+    if saved and len(names) > len(table.index):
+        name = max(saved, key=lambda name: frame[name].nunique())
+        progress.choice(f"Took the ids from the index {name!r}{hint('id')}.")
+        return name
     candidates = sorted(
         (name for name in filter(is_id_name, names) if not _has_fractions(frame[name])),
         key=lambda name: values.fold(name) != "id",
@@ -82,7 +101,7 @@ def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | N
         candidates.append(names[0])
     candidates += [name for name in names if _LABEL_NAME.fullmatch(name) and frame[name].dtype.kind == "O"]
     for name in candidates:
-        is_the_id = values.fold(name) == "id" or frame[name].nunique() >= 0.9 * len(frame)
+        is_the_id = values.fold(name) == "id" or _is_distinct(frame[name])
         if is_the_id and name not in not_these and len(names) > 1:
             progress.choice(f"Took the ids from the column {name!r}{hint('id')}.")
             return name
@@ -95,19 +114,18 @@ class _Choice:
     def __init__(self, table: RawTable, options: ColumnOptions) -> None:
         names = list(table.frame.columns)
 
-        def named(field: str) -> set[str]:
-            words = getattr(options, field)
-            return {name for word in words for name in find_columns(word, names, field, options.shared)}
+        named = partial(options.named, names=names)
 
         self.table, self.missing = table, tuple(map(values.fold, options.missing))
         self.typed = dict(table.frame.items())
         self.categories = named("categories")
-        insisted = named("columns") | named("keep") | self.categories
+        insisted = named("columns") | named("keep") | named("log") | self.categories
         # Naming a column of text among those to use does not keep it from being the id.
         measured = {name for name in insisted if self.typed[name].dtype.kind != "O"}
         self.id = find_id(table, options.id, measured | self.categories)
         self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
+        self.embedded = {name for group in embeddings(self.wanted).values() for name in group}
         self.left_out: dict[str, list[str]] = defaultdict(list)
 
     def columns(self) -> dict[Column, Any]:
@@ -117,16 +135,9 @@ class _Choice:
         read = self._each([name for name, kind in kinds.items() if kind != "date"], self._read, kinds)
         dates = [name for name, kind in kinds.items() if kind == "date"]
         numbers = {column: entries for column, entries in read.values() if column.kind == "number"}
-        flags = units.flags(numbers, self.table.has_header)
-        words = [name for name, (column, _) in read.items() if column.kind == "category"]
-        # Rows of two categories are never neighbours, so even an irrelevant one would cut every cluster up.
-        measured = len(numbers) - len(flags)
-        if measured >= 2 and len(words) + len(flags) < 2 * measured:
-            others = {"text": words, "0 or 1": [column.name for column in flags], "dates": dates}
-            for what, group in others.items():
-                for name in (name for name in group if name not in self.insisted):
-                    self.left_out[f"{what}, beside measurements"].append(name)
-                    read.pop(name, None)
+        # When a row was entered seldom bears on what it is, and a date's form may need asking about.
+        if len(numbers) - len(units.flags(numbers, self.table.has_header)) >= 2:
+            self.left_out["dates, beside measurements"] += [n for n in dates if n not in self.insisted]
             dates = [name for name in dates if name in self.insisted]
         read |= self._each(dates, self._read, kinds)
         return dict(read[name] for name in names if name in read)
@@ -144,6 +155,10 @@ class _Choice:
         if name not in self.wanted:
             raise _LeftOut("as asked")
         if name not in self.insisted and len(self.typed) > 1:
+            if name in self.table.index:
+                raise _LeftOut("the index")
+            if self.embedded and name not in self.embedded:
+                raise _LeftOut("beside an embedding")
             if _ANSWER_NAME.fullmatch(name):
                 raise _LeftOut("named like a known grouping")
             if (is_id_name(name) or _CODE_NAME.fullmatch(name)) and not _has_fractions(self.typed[name]):
@@ -193,7 +208,11 @@ def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
         return "category"
     if pd.api.types.is_numeric_dtype(typed):
         return "number"
-    present = typed[typed.notna() & (typed != "")]
+    if isinstance(typed.dtype, pd.CategoricalDtype) and typed.cat.categories.dtype.kind in "iuf":
+        return "category"
+    present = typed.iloc[:: max(1, len(typed) // 30_000)]
+    present = present if present.notna().any() else typed
+    present = present[present.notna() & (present != "")]
     sample = present.iloc[:: max(1, len(present) // 300)].tolist()
     sample = [cell for cell in sample if not values.is_missing(cell) and values.fold(cell) not in missing]
     codes = sum(bool(_CODE.fullmatch(cell.strip())) for cell in sample if isinstance(cell, str))
@@ -208,6 +227,12 @@ def _has_fractions(typed: pd.Series) -> bool:
     """Whether a column holds measurements, whatever its name: "NO" may be nitric oxide."""
     entries = [next(iter(values.readings(cell)[0].values()), 0.0) for cell in typed.iloc[:100]]
     return values.fold(typed.name) != "id" and 2 * sum(value % 1 > 0 for value in entries) > len(entries)
+
+
+def _is_distinct(typed: pd.Series) -> bool:
+    """Whether nearly every row has a value of its own. The top rows mostly settle it."""
+    top = typed.iloc[:5000]
+    return top.nunique() >= 0.5 * len(top) and typed.nunique() >= 0.9 * len(typed)
 
 
 def _is_serial(typed: pd.Series) -> bool:

@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import memory, progress
-from eigencut._core.errors import InputError, check_choice
+from eigencut._core.errors import InputError
 from eigencut._core.wording import hint, option
 from eigencut.data.tables import values
-from eigencut.data.tables.columns import ColumnOptions, choose_columns
-from eigencut.data.tables.table import RawTable, column_names
-from eigencut.data.tables.units import FILLS, Column, fill_and_scale, shown
+from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
+from eigencut.data.tables.frames import raw_table
+from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
+from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
+from eigencut.data.tables.units import Column, codes, shown
 from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadable
+from eigencut.data.tables.vectors import with_vectors
+from eigencut.data.tables.weights import weigh
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,20 @@ class Recipe:
 
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
-        """The table's features, and the encoder that makes the same of new rows."""
-        check_choice(option("fill"), fill := options.fill or "median", FILLS)
-        used, id, reasons = choose_columns(table, options)
-        columns = fill_and_scale(used, fill, options.scale, table.has_header)
-        encoder = cls(columns, tuple(table.frame.columns), id, table.has_header, reasons=reasons)
-        encoder = encoder.with_missing(options.missing)
-        return encoder._assemble(list(used.values()), table.frame.index), encoder
+        """The table's features, and the recipe that makes the same of new rows."""
+        if not table.frame.size:
+            raise InputError(
+                "The table is empty: it has {:,} rows and {:,} columns.".format(*table.frame.shape)
+            )
+        chosen, weights, reasons = _weighed(choose_columns(table, options), table, options)
+        _tell(chosen, weights)
+        columns, why = scale_columns(chosen, weights, table, options)
+        reasons |= why | chosen.left_out
+        if chosen.id is not None:
+            reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
+        recipe = cls(columns, tuple(table.frame.columns), chosen.id, table.has_header, reasons=reasons)
+        recipe = recipe.with_missing(options.missing)
+        return recipe._assemble(list(chosen.used.values()), table.frame.index), recipe
 
     @classmethod
     def plain(cls, names: list[str]) -> Self:
@@ -44,6 +55,14 @@ class Recipe:
     @property
     def n_features(self) -> int:
         return sum(column.width for column in self.columns)
+
+    def feature_names(self, renamed: dict[str, str]) -> list[str]:
+        names = [
+            renamed.get(column.name, column.name) + suffix
+            for column in self.columns
+            for suffix in [f"_{value}" for value in column.categories] or [""]
+        ]
+        return column_names(names, len(names))
 
     @property
     def summary_(self) -> pd.DataFrame:
@@ -61,25 +80,34 @@ class Recipe:
 
     def __call__(self, rows: Any) -> np.ndarray:
         """The features of a DataFrame, matched by name, or of an array, matched by position."""
-        if isinstance(rows, pd.DataFrame):
-            named = any(isinstance(name, str) for name in rows.columns) or set(self.names) >= set(
-                map(str, rows.columns)
-            )
-            names = column_names([values.tidy(name) for name in rows.columns], rows.shape[1])
-            return self.transform(RawTable(rows.set_axis(names, axis=1), has_header=named))
-        array = rows.toarray() if hasattr(rows, "toarray") else np.asarray(rows)
-        if array.ndim != 2:
-            raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
-        return self.transform(RawTable(pd.DataFrame(array, copy=False), has_header=False))
+        table = raw_table(rows, None if any(column.decimal == "," for column in self.columns) else ".")
+        numbered = isinstance(rows, pd.DataFrame) and set(self.names) >= set(table.frame.columns)
+        return self.transform(replace(table, has_header=table.has_header or numbered))
 
     def transform(self, table: RawTable) -> np.ndarray:
         frame = self.aligned(table)
         entries = [self._read(column, frame[column.name], table) for column in self.columns]
         return self._assemble(entries, frame.index)
 
+    def spread(self, table: RawTable) -> RawTable:
+        """The table with the lists that the fitted one had, one column an entry."""
+        entries = [match for column in self.columns if (match := ENTRY.fullmatch(column.name))]
+        stems = {values.fold(match[1]) for match in entries}
+        table = with_vectors(table, lambda name: values.fold(name) in stems, known=True)
+        for stem in stems if table.has_header else ():
+            now, before = (
+                sum(values.fold(name).startswith(f"{stem}[") for name in names)
+                for names in (table.frame.columns, self.names)
+            )
+            if now > before:
+                raise InputError(
+                    f"Column {stem!r} has lists of {now:,} values, and the model's had {before:,}."
+                )
+        return table
+
     def aligned(self, table: RawTable) -> pd.DataFrame:
         """The table's frame under the fitted table's names."""
-        frame, used = table.frame, [column.name for column in self.columns]
+        frame, used = self.spread(table).frame, [column.name for column in self.columns]
         if table.has_header:
             spelling = {values.fold(name): name for name in self.names}
             renamed = frame.rename(columns=lambda name: spelling.get(values.fold(name), name))
@@ -122,15 +150,15 @@ class Recipe:
         """Fill, scale and stack the parsed columns."""
         n, width = len(row_numbers), self.n_features
         # A few columns may be times or map coordinates, whose differences float32 would lose.
-        dtype = np.dtype(np.float64 if width <= 32 else np.float32)
+        dtype = np.dtype(np.float64 if width <= MOST_PRECISE_COLUMNS else np.float32)
         memory.require(2 * n * width * dtype.itemsize, f"A table of {n:,} × {width:,}", "Use fewer columns.")
         features = np.zeros((width, n), dtype)
         gaps, empty, start = {}, np.ones(n, bool), 0
         for column, parsed in zip(self.columns, entries, strict=True):
             if column.kind == "category":
-                codes = parsed.set_categories(column.categories).codes
-                absent = codes < 0
-                features[start + codes[~absent].astype(int), np.flatnonzero(~absent)] = 1 / column.scale
+                places = parsed.set_categories(column.categories).codes
+                absent = places < 0
+                features[start + places[~absent].astype(int), np.flatnonzero(~absent)] = 1 / column.scale
             else:
                 absent = np.isnan(parsed)
                 if count := int(absent.sum()):
@@ -141,7 +169,9 @@ class Recipe:
                         )
                     gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
                     parsed = np.where(absent, column.fill, parsed)
-                features[start] = np.subtract(parsed, column.center, dtype=np.float64) / column.scale
+                features[start] = (
+                    np.subtract(column.bent(parsed), column.center, dtype=np.float64) / column.scale
+                )
             empty &= absent
             start += column.width
         if gaps:
@@ -153,3 +183,57 @@ class Recipe:
 
     def with_missing(self, markers: Iterable[str]) -> Self:
         return replace(self, missing=(*self.missing, *map(values.fold, markers)))
+
+
+def with_lists_spread(table: RawTable, options: ColumnOptions) -> RawTable:
+    """The table to fit. A list that the options leave out is not read, so it cannot be at fault."""
+
+    def means(words: tuple[str, ...], name: str) -> bool:
+        """Whether the words name this list, or an entry of it."""
+        parts = [part for word in words for part in (word, *word.split(",")) if not part.isdecimal()]
+        return any(find_columns(part.partition("[")[0], [name], "", optional=True) for part in parts)
+
+    def wanted(name: str) -> bool:
+        whole = tuple(word for word in (*options.drop, *options.categories) if "[" not in word)
+        if means(whole, name):
+            return False
+        by_number = any(part.isdecimal() for word in options.columns for part in word.split(","))
+        return not options.columns or by_number or means((*options.columns, *options.keep), name)
+
+    return with_vectors(table, wanted)
+
+
+def _weighed(
+    chosen: Chosen, table: RawTable, options: ColumnOptions
+) -> tuple[Chosen, dict[str, float], dict[str, str]]:
+    """The columns that count, the weights of the categories and codes among them, and the reasons."""
+    logged = options.named("log", list(table.frame.columns))
+    numbers = {
+        c: entries for c, entries in chosen.used.items() if c.kind == "number" and c.name not in logged
+    }
+    coded = set(codes(numbers, table.has_header))
+    weights = weigh(chosen.used, [c for c in chosen.used if c.kind == "category" or c in coded])
+    reasons = dict.fromkeys(weights, "weighed by its agreement with other columns")
+    # Without scaling, numbers stay as they are.
+    fixed = chosen.insisted | {column.name for column in coded if options.scale is False}
+    for name in fixed.intersection(weights):
+        weights[name], reasons[name] = 1.0, "as asked"
+    lone = {name: "agrees with no other column" for name, weight in weights.items() if not weight}
+    used = {column: entries for column, entries in chosen.used.items() if column.name not in lone}
+    weights = {name: weight for name, weight in weights.items() if weight}
+    return replace(chosen, used=used, left_out=chosen.left_out | lone), weights, reasons
+
+
+def _tell(chosen: Chosen, weights: dict[str, float]) -> None:
+    kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
+    names = [column.name + kinds[column.kind].format(column.width) for column in chosen.used]
+    progress.choice(f"Used {counted(len(names), 'column')}: {listed(names, 12)}{hint('drop')}.")
+    if chosen.left_out:
+        advice = (
+            ""
+            if set(chosen.left_out.values()) == {"as asked"}
+            else f" Add any of them with {option('keep')}."
+        )
+        progress.choice(f"Left out {by_reason(chosen.left_out)}.{advice}")
+    if light := [f"{name} {weight:.2f}" for name, weight in weights.items() if weight < 0.995]:
+        progress.choice(f"Weighed by their agreement with other columns: {listed(light, 12)}{hint('keep')}.")

@@ -19,6 +19,8 @@ KeepsText = Callable[[str, int], bool]
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|key|index|row|#|no\.?)|.*[a-z](Id|ID)"
 )
+#: A column that is one entry of a list, with the name of the list.
+ENTRY = re.compile(r"(.+)\[\d+\]")
 _TOTAL = re.compile(r"(grand |sub)?totals?\b.*|sum|summe|gesamt.*|totale?|average|mean|all|合计|合計|итого|")
 
 
@@ -28,6 +30,8 @@ class RawTable:
     has_header: bool = True
     decimal: str | None = "."
     day_first: bool | None = None
+    index: tuple[str, ...] = ()  # The columns that pandas saved as its index.
+    rereads: tuple[str, ...] = ()  # The options that could have it read in another way.
 
 
 def is_id_name(name: str) -> bool:
@@ -55,10 +59,12 @@ def matches(wanted: str, name: str, position: int) -> bool:
 def find_columns(wanted: str, names: list[str], asker: str, optional: bool = False) -> list[str]:
     """The columns meant by a name, a number from 1, a pattern with *, or several of these with commas.
 
-    `asker` is the name of the option that wants them.
+    The name of a list means all its entries. `asker` is the name of the option that wants them.
     """
     key = fold(wanted)
     if found := [name for name in names if fold(name) == key]:
+        return found
+    if found := [name for name in names if (entry := ENTRY.fullmatch(name)) and fold(entry[1]) == key]:
         return found
     if "," in wanted:
         return [

@@ -1,15 +1,14 @@
-"""Scale columns in mixed units, and leave those in one unit, such as pixels and embeddings, alone."""
+"""What a column's numbers are: measurements in one unit or in several, codes, or answers of yes and no."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from eigencut._core import progress
-from eigencut._core.wording import hint
-from eigencut.data.tables.values import listed
+from eigencut.data.tables.vectors import MANY_COLUMNS
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
     "median": np.median,
@@ -17,8 +16,7 @@ FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
     "zero": lambda values: 0.0,
     "refuse": None,
 }
-# With this many columns that look alike, the table is a picture, a spectrum or an embedding.
-MANY_COLUMNS = 16
+_MOST_CODES, _ROWS_PER_CODE = 12, 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Column:
     decimal: str | None = None
     day_first: bool | None = None
     log: float | None = None  # If set, ±log(1 + |value| / log) takes the value's place.
+    weight: float | None = None  # Of a category or a code, beside a measurement's 1. `scale` includes it.
 
     @property
     def width(self) -> int:
@@ -41,10 +40,15 @@ class Column:
 
     @property
     def treatment(self) -> str:
-        if self.kind == "category":
-            return f"{self.width} categories"
+        if self.kind == "category" or self.weight is not None:
+            what = f"{self.width} categories" if self.kind == "category" else "code"
+            return what if self.weight is None else f"{what}, weight {self.weight:.2f}"
         steps = {"days": self.kind == "date", "logarithm": self.log is not None, "scaled": self.scale != 1}
         return ", ".join(step for step, taken in steps.items() if taken) or "as it is"
+
+    def bent(self, values: np.ndarray) -> np.ndarray:
+        """The values after the logarithm, if the column takes one."""
+        return values if self.log is None else np.sign(values) * np.log1p(np.abs(values) / self.log)
 
     def original(self, feature: Any) -> Any:
         """A feature of a number or a date, back in the user's units."""
@@ -59,40 +63,22 @@ def shown(column: Column, value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def fill_and_scale(used: dict[Column, Any], fill: str, scale: bool | None, named: bool) -> tuple[Column, ...]:
-    """The columns with their fill values and scales. `scale` None decides by their looks."""
-    numbers = {column: values for column, values in used.items() if column.kind == "number"}
+def codes(numbers: dict[Column, np.ndarray], named: bool) -> list[Column]:
+    """The columns of a few whole numbers, such as 1 to 3 for a region, unless all are of a kind with them."""
+
+    def is_code(values: np.ndarray) -> bool:
+        kinds = pd.unique(values)
+        kinds = kinds[kinds == kinds]
+        return len(kinds) <= min(_MOST_CODES, len(values) // _ROWS_PER_CODE) and not (kinds % 1).any()
+
     binary = set(flags(numbers, named))
-    measured = {column: values for column, values in numbers.items() if column not in binary}
-    scaled = not _alike(measured, named) if scale is None else scale
-    rows = sample_rows(len(next(iter(used.values()))), len(used))
-
-    def known(column: Column) -> np.ndarray:
-        sample = used[column][rows].astype(np.float64)
-        sample = sample[sample == sample]
-        return sample if len(sample) > 100 else used[column][used[column] == used[column]]
-
-    def size(column: Column) -> float:
-        return spread(known(column)) or float(np.nanstd(used[column])) or 1.0
-
-    # Dates and categories have no unit of their own, so they take the size of a typical measurement.
-    unit = 1.0 if scaled or len(measured) in (0, len(used)) else float(np.median([size(c) for c in measured]))
-    rule, columns = FILLS[fill], []
-    for column in used:
-        changes: dict[str, Any] = {"scale": 2**0.5 / unit}  # Two categories lie one such size apart.
-        if column.kind != "category":
-            changes = {"fill": float(rule(known(column))) if rule else None}
-            if column in binary:
-                changes["scale"] = 1.0 if scale is False else 1 / unit
-            elif scaled or column.kind == "date":
-                changes |= {"center": float(np.median(known(column))), "scale": size(column) / unit}
-        columns.append(replace(column, **changes))
-    if scaled and measured:
-        why = "" if scale else f", since their units differ{hint(scale=False)}"
-        progress.choice(f"Scaled {listed(column.name for column in measured)} to the same spread{why}.")
-    elif len(measured) > 1 and scale is None:
-        progress.choice(f"Left the numbers as they are, since they look comparable{hint(scale=True)}.")
-    return tuple(columns)
+    rest = {column: values for column, values in numbers.items() if column not in binary}
+    found = {
+        c for c, values in rest.items() if len(pd.unique(values[:200])) <= _MOST_CODES + 1 and is_code(values)
+    }
+    if found and (len(found) == len(rest) or len(rest) >= MANY_COLUMNS) and alike(rest, named):
+        found = set()  # Ratings on one scale, or faint pixels.
+    return [column for column in numbers if column in binary or column in found]
 
 
 def flags(numbers: dict[Column, np.ndarray], named: bool) -> list[Column]:
@@ -102,10 +88,10 @@ def flags(numbers: dict[Column, np.ndarray], named: bool) -> list[Column]:
         return not ((values != 0) & (values != 1) & (values == values)).any()
 
     found = [column for column, values in numbers.items() if is_binary(values[:200]) and is_binary(values)]
-    return [] if found and len(numbers) - len(found) >= MANY_COLUMNS and _alike(numbers, named) else found
+    return [] if found and len(numbers) - len(found) >= MANY_COLUMNS and alike(numbers, named) else found
 
 
-def _alike(numbers: dict[Column, np.ndarray], named: bool) -> bool:
+def alike(numbers: dict[Column, np.ndarray], named: bool) -> bool:
     if len(numbers) < 2:
         return True
     rows = sample_rows(len(next(iter(numbers.values()))), len(numbers))

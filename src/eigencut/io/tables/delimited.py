@@ -103,6 +103,7 @@ def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText
         header is not None,
         decimal,
         options.day_first,
+        rereads=("sep", "header"),
     )
 
 

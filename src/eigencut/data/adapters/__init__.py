@@ -1,0 +1,53 @@
+"""From the objects that users hold to a `Dataset`: one file a library, and none of those is imported."""
+
+from typing import Any
+
+from eigencut._core.errors import InputError
+from eigencut.data.adapters import anndata, igraph, networkx
+from eigencut.data.cells import CellRecipe
+from eigencut.data.checks import Matrix, is_from
+from eigencut.data.dataset import Dataset, table_dataset
+from eigencut.data.sources import Source, open_table
+from eigencut.data.tables.encoder import TableEncoder, encoded
+from eigencut.data.tables.frames import as_pandas, holds_only_numbers
+from eigencut.data.tables.recipe import Recipe
+
+
+def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
+    """Any object that `fit` takes, as checked numbers. A `TableEncoder` that is given is fitted in place.
+
+    A DataFrame of numbers alone has its `frame`, but no `encoder`.
+    """
+    if not (
+        encoder is None
+        or isinstance(encoder, TableEncoder)
+        or (isinstance(encoder, str) and encoder == "auto")
+    ):
+        raise InputError(f'encoder must be "auto", None or a TableEncoder, not {encoder!r}.')
+    if isinstance(data, Dataset):
+        return data
+    if is_graph(data):
+        return (networkx if is_from(data, "networkx", "Graph") else igraph).read(data)
+    if anndata.is_anndata(data):
+        return anndata.read(data)
+    frame = as_pandas(data)
+    if isinstance(encoder, TableEncoder):
+        return table_dataset(*encoded(encoder, data if frame is None else frame))
+    if frame is not None and encoder is not None and not holds_only_numbers(frame):
+        return table_dataset(*encoded(TableEncoder(), frame))
+    return Dataset(open_table(data if frame is None else frame), frame=frame)
+
+
+def new_rows(data: Any, recipe: Recipe | CellRecipe | None) -> Matrix | Source:
+    """Rows to predict, made as the fitted ones were."""
+    if is_graph(data):
+        raise InputError("A model cannot place the nodes of another graph. Fit that graph.")
+    if not anndata.is_anndata(data):
+        return open_table(data, recipe)
+    if not isinstance(recipe, CellRecipe):
+        raise InputError("The model was not fitted on an AnnData. Pass the matrix itself, such as adata.X.")
+    return anndata.read_new(data, recipe).X
+
+
+def is_graph(data: Any) -> bool:
+    return is_from(data, "networkx", "Graph") or is_from(data, "igraph", "Graph")

@@ -1,0 +1,77 @@
+"""A DataFrame or an array in memory, as the table that a file of it would give."""
+
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigencut._core.errors import InputError
+from eigencut.data.checks import check_kind, is_from
+from eigencut.data.tables.table import RawTable, column_names
+from eigencut.data.tables.values import tidy
+
+
+def as_pandas(data: Any) -> pd.DataFrame | None:
+    """A pandas, polars or Arrow table as pandas holds it. None for anything else."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if is_from(data, "polars", "DataFrame"):  # Its own `to_pandas` needs pyarrow.
+        return pd.DataFrame({series.name: _from_polars(series) for series in data}, copy=False)
+    return data.to_pandas() if is_from(data, "pyarrow", "Table") else None
+
+
+def _from_polars(series: Any) -> Any:
+    values = series.to_numpy()
+    if values.ndim > 1 or series.dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object)
+    return values
+
+
+def holds_only_numbers(frame: pd.DataFrame) -> bool:
+    """True and False count as numbers, as they do in an array."""
+
+    def is_numbers(column: pd.Series) -> bool:
+        return column.dtype == object and all(isinstance(cell, Number | None) for cell in column)
+
+    others = [place for place, dtype in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
+    return all(is_numbers(frame.iloc[:, place]) for place in others)
+
+
+def raw_table(data: Any, decimal: str | None = None, day_first: bool | None = None) -> RawTable:
+    """Columns that have no names are numbered from 1, as in a file."""
+    frame = as_pandas(data)
+    if frame is None:
+        check_kind(data)
+        array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
+        if array.ndim != 2:
+            raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
+        frame = pd.DataFrame(array, columns=column_names(None, array.shape[1]), copy=False)
+        return RawTable(with_plain_types(frame.infer_objects()), False, decimal, day_first)
+    labels = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
+    names = column_names([tidy(label) for label in labels], frame.shape[1])
+    named = any(isinstance(label, str) for label in labels)
+    return RawTable(with_plain_types(frame.set_axis(names, axis=1)), named, decimal, day_first)
+
+
+def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rarer types of pandas and Arrow, as the numbers, dates or objects that they hold."""
+    changed = {}
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "c":
+            raise InputError(f"Complex data not supported: column {name!r} holds {dtype}.")
+        if dtype == np.float16:
+            changed[name] = frame[name].astype(np.float32)
+        elif dtype.kind == "m":
+            changed[name] = frame[name].dt.total_seconds()
+        elif isinstance(dtype, pd.PeriodDtype):
+            changed[name] = frame[name].dt.to_timestamp()
+        elif isinstance(dtype, pd.SparseDtype):
+            changed[name] = frame[name].sparse.to_dense()
+        elif isinstance(dtype, pd.ArrowDtype) and dtype.type in (list, dict):
+            changed[name] = pd.Series(frame[name].tolist(), frame.index, object)
+    if changed:
+        frame = pd.DataFrame(
+            {name: changed.get(name, column).array for name, column in frame.items()}, frame.index
+        )
+    return frame
