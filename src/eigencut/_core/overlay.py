@@ -21,8 +21,8 @@ def label_colours(count: int) -> np.ndarray:
 
 def displayable(image: np.ndarray) -> np.ndarray:
     """RGB uint8, from any depth and any number of channels."""
-    image = image.reshape(*image.shape[:2], -1)
-    image = image[..., : 3 if image.shape[2] >= 3 else 1]
+    image = np.asarray(image).reshape(*image.shape[:2], -1)
+    image = image[..., [1, 0, 1]] if image.shape[2] == 2 else image[..., :3]  # Two are green and magenta.
     if image.dtype != np.uint8:
         values = image.astype(np.float32)
         finite = np.isfinite(values)
@@ -37,7 +37,7 @@ def displayable(image: np.ndarray) -> np.ndarray:
 
 def overlay_pixels(image: np.ndarray, labels: np.ndarray, colours: np.ndarray | None = None) -> np.ndarray:
     """RGB uint8. `colours` has a row for each label. Pixels with a negative label are white."""
-    image, labels = displayable(np.asarray(image)), np.asarray(labels)
+    image, labels = displayable(image), np.asarray(labels)
     colours = label_colours(int(np.clip(labels.max(), 0, 4095)) + 1) if colours is None else colours
     width = max(1, round(np.sqrt(labels.size) / 700))
     outline = np.zeros(labels.shape, bool)

@@ -1,5 +1,6 @@
 """A picture, an animation, a folder of frames or a video, as one kind of array that is read on demand."""
 
+import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -17,10 +18,9 @@ from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut.data import image_stack
 from eigencut.io.arrays import read_npy
-from eigencut.io.images import pictures, video
+from eigencut.io.images import pictures, tiff, video
+from eigencut.io.images.decoding import ORIENTATION, RATE, check_size, decoding
 from eigencut.io.limits import check_limit
-
-_RATE = 10.0  # Frames a second, where the source does not say.
 
 
 class _Source(Protocol):
@@ -50,14 +50,16 @@ class Movie:
         return max(self.source.rate / self.numbers.step, 1)
 
     def resized(self, size: tuple[int, int]) -> "Movie":
-        pictures.check_size(self.path, *size)
+        check_size(self.path, *size, math.prod(self.frame_shape[2:]) * self.dtype.itemsize)
         return replace(self, frame_shape=size + self.frame_shape[2:])
 
     def __getitem__(self, times: slice) -> np.ndarray:
         numbers = self.numbers[times]
         out = np.empty((len(numbers), *self.frame_shape), self.dtype)
         for place, number in enumerate(numbers):
-            out[place] = pictures.resized(self.source.frame(number), (out.shape[1], out.shape[2]))
+            frame = pictures.resized(self.source.frame(number), (out.shape[1], out.shape[2]))
+            out = np.ma.asarray(out) if np.ma.is_masked(frame) else out
+            out[place] = frame
         return out
 
     def on_dask(self, step: int = 8) -> Any:
@@ -89,7 +91,7 @@ def open_movie(path: Path, picked: slice = slice(None)) -> Movie:
         source = video.VideoFile(path, picked.stop if ends else most + 1)
         check_limit(path, len(source), most, "frames or more", "Pick some with --frames.")
     else:
-        source = _Pages(path)
+        source = tiff.open_stack(path) or _Pages(path)
     numbers = range(len(source))[picked]
     if not numbers:
         raise InputError(f"{path} has {len(source):,} frames, counted from 0, and none of them is picked.")
@@ -108,15 +110,17 @@ def _read_copy(movie: Movie, times: slice) -> np.ndarray:
 
 
 class _Pages:
-    """The frames of a GIF, or the pages of a TIFF. A thumbnail or a camera's second view is not one."""
+    """The frames of a GIF, or an ordinary TIFF's pages. A thumbnail or a camera's second view is not one."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._image = path, pictures.open_image(path)
         self._last: tuple[int, np.ndarray] | None = None
-        with pictures.decoding(path):
+        with decoding(path):
             image, size = self._image, self._image.size
-            self.rate = 1000 / (image.info.get("duration") or 1000 / _RATE)
+            self.rate = 1000 / (image.info.get("duration") or 1000 / RATE)
             self._channels = _channels(image)
+            if pictures.has_deep_colour(image):
+                self._last = 0, pictures.read_pixels(path)
             self._count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
             if self._count > 1 and image.format == "TIFF":
                 image.seek(1)
@@ -135,7 +139,7 @@ class _Pages:
 
     def frame(self, number: int) -> np.ndarray:
         if self._last is None or self._last[0] != number:
-            with pictures.decoding(self._path):
+            with decoding(self._path):
                 self._image.seek(number)
                 if self._count > 1 and sorted(self._image.size) != sorted(self._size):
                     raise InputError(f"Frame {number} of {self._path} differs in size from the first.")
@@ -147,7 +151,7 @@ class _Pages:
 class _Folder:
     """Pictures in the order of their names, with 2 before 10."""
 
-    rate = _RATE
+    rate = RATE
 
     def __init__(self, folder: Path, picked: slice) -> None:
         files = list(filter(is_frame, folder.iterdir()))
@@ -156,11 +160,8 @@ class _Folder:
         self._files, self._channels = sorted(files, key=_natural), 1
         first: tuple[str, str] | None = None
         for path in self._files[picked][: image_stack.MAX_FRAMES]:
-            with pictures.open_image(path) as image, pictures.decoding(path):
-                turned = image.format != "PNG" and image.getexif().get(0x0112, 1) > 4
-                width, height = image.size[::-1] if turned and image.format != "TIFF" else image.size
-                depth = "deep" if image.mode.startswith(("I", "F")) else "8-bit"
-                kind, self._channels = f"{width} × {height}, {depth}", max(self._channels, _channels(image))
+            kind, channels = _kind(path)
+            self._channels = max(self._channels, channels)
             first = first or (kind, path.name)
             if kind != first[0]:
                 raise InputError(f"The frames differ: {first[1]} is {first[0]}, and {path.name} is {kind}.")
@@ -175,7 +176,7 @@ class _Folder:
 class _Array:
     """A .npy file. Three axes are a picture if the last has up to four entries, and otherwise a grey clip."""
 
-    rate = _RATE
+    rate = RATE
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -190,6 +191,21 @@ class _Array:
 
     def frame(self, number: int) -> np.ndarray:
         return np.array(self._frames()[number])
+
+
+def _kind(path: Path) -> tuple[str, int]:
+    """What the frames in a folder must share, and this one's channels, which may differ at 8 bits."""
+    if tiff.open_stack(path) is None:
+        with pictures.open_image(path) as image, decoding(path):
+            if not (image.mode.startswith(("I", "F")) or pictures.has_deep_colour(image)):
+                turned = image.format not in ("PNG", "TIFF") and image.getexif().get(ORIENTATION, 1) > 4
+                width, height = image.size[::-1] if turned else image.size
+                return f"{width} × {height}, 8-bit", _channels(image)
+    pixels = np.atleast_3d(pictures.read_pixels(path))
+    height, width, channels = pixels.shape
+    is_ordinary = pixels.dtype == np.uint8 and channels in (1, 3, 4)
+    depth = "8-bit" if is_ordinary else f"{channels} × {pixels.dtype.name}"
+    return f"{width} × {height}, {depth}", channels
 
 
 def _natural(path: Path) -> list[Any]:

@@ -1,30 +1,19 @@
 """Read pictures as they are meant to be seen, and write labels without loss."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
-from eigencut._core import memory
 from eigencut._core.atomic import atomic
-from eigencut._core.errors import InputError, TooLargeError
+from eigencut._core.errors import InputError
 from eigencut._core.overlay import label_colours
-from eigencut.data.image_stack import MAX_PIXELS, pillow_pixels
-from eigencut.io.limits import check_limit
+from eigencut.data.image_stack import pillow_pixels
+from eigencut.io.images import tiff
+from eigencut.io.images.decoding import FORMATS, ORIENTATION, check_size, decoding, upright, with_alpha
 
-_FORMATS = {
-    "PNG": (".png", ".apng"),
-    "JPEG": (".jpg", ".jpeg", ".jfif"),
-    "TIFF": (".tif", ".tiff"),
-    "GIF": (".gif",),
-    "BMP": (".bmp",),
-    "WEBP": (".webp",),
-    "PPM": (".ppm", ".pgm", ".pbm"),
-}
-PICTURE_SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+PICTURE_SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 LABEL_SUFFIXES = (".png", ".tif", ".tiff")
 OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 MOST_LABELS = 65_534
@@ -35,30 +24,10 @@ def sample_photograph() -> Path:
     return Path(__file__).with_name("coffee.jpg")
 
 
-@contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """Turn whatever Pillow raises on a bad file into an error that names the file."""
-    try:
-        with warnings.catch_warnings():
-            # Odd metadata, and a size that we check ourselves.
-            warnings.filterwarnings("ignore", module="PIL")
-            yield
-    except Image.DecompressionBombError:
-        raise TooLargeError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.") from None
-    except UnidentifiedImageError:
-        raise InputError(
-            f"{path} is damaged, or is not a picture in a format that is read ({', '.join(_FORMATS)})."
-        ) from None
-    except (InputError, MemoryError, FileNotFoundError, PermissionError, IsADirectoryError):
-        raise
-    except Exception as error:  # Each of Pillow's decoders has its own kinds.
-        raise InputError(f"{path} is damaged or cut short: {error}") from None
-
-
 def open_image(path: Path) -> Image.Image:
     """The file with only its header read."""
     with decoding(path):
-        image = Image.open(path, formats=list(_FORMATS))
+        image = Image.open(path, formats=list(FORMATS))
     try:
         check_size(path, *image.size)
     except InputError:
@@ -67,21 +36,33 @@ def open_image(path: Path) -> Image.Image:
     return image
 
 
-def check_size(path: Path, width: int, height: int) -> None:
-    check_limit(path, width * height, MAX_PIXELS, "pixels")
-    memory.require(16 * width * height, f"Reading {path}", "Make the picture smaller.")
-
-
 def read_pixels(path: Path) -> np.ndarray:
-    """The first frame, upright: grey, RGB or RGBA."""
+    """The first frame, upright and at its own depth: grey, RGB, RGBA or bands."""
+    if stack := tiff.open_stack(path):
+        return stack.frame(0)
     with open_image(path) as image, decoding(path):
-        return pillow_pixels(image)
+        return _deep_colour(path, image) if has_deep_colour(image) else pillow_pixels(image)
+
+
+def has_deep_colour(image: Any) -> bool:
+    """Whether a file just opened is a still PNG of 16-bit channels, of which Pillow keeps the high byte."""
+    is_still = image.format == "PNG" and not getattr(image, "is_animated", False)
+    return is_still and any(tile[3] in ("RGB;16B", "RGBA;16B", "LA;16B") for tile in image.tile)
+
+
+def _deep_colour(path: Path, image: Image.Image) -> np.ndarray:
+    import imagecodecs
+
+    pixels = upright(imagecodecs.png_decode(path.read_bytes()), image.getexif().get(ORIENTATION, 1))
+    return pixels if pixels.shape[2] == 3 else with_alpha(pixels[..., :-1], pixels[..., -1])
 
 
 def read_mask(path: Path) -> np.ndarray:
     """True where the picture is opaque or, if all of it is, bright."""
     pixels = read_pixels(path)
-    values = pixels if pixels.ndim == 2 else pixels[..., 3] if pixels.shape[2] == 4 else pixels.max(axis=2)
+    pixels = np.atleast_3d(np.ma.filled(pixels, 0))
+    has_holes = pixels.shape[2] == 4 and np.ptp(pixels[..., 3]) > 0
+    values = pixels[..., 3] if has_holes else pixels[..., :3].max(axis=2)
     return values > values.max() / 2
 
 
@@ -89,6 +70,10 @@ def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """At `size`, rows by columns, in the same type."""
     if pixels.shape[:2] == size:
         return pixels
+    if np.ma.is_masked(pixels):
+        return np.ma.array(
+            resized(np.ma.getdata(pixels), size), mask=resized(np.ma.getmaskarray(pixels), size)
+        )
     if pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,), (4,)):
         return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BILINEAR))
     bands = np.moveaxis(np.atleast_3d(pixels).astype(np.float32), 2, 0)
@@ -99,7 +84,7 @@ def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:
-    options = {} if path.suffix.lower() in _FORMATS["TIFF"] else {"quality": 92, "compress_level": 3}
+    options = {} if path.suffix.lower() in FORMATS["TIFF"] else {"quality": 92, "compress_level": 3}
     with atomic(path) as draft:
         Image.fromarray(pixels).save(draft, None, **options)
 

@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -11,8 +12,8 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.atomic import atomic
-from eigencut._core.errors import InputError, import_extra
-from eigencut.io.images.pictures import check_size
+from eigencut._core.errors import EigencutWarning, InputError, import_extra
+from eigencut.io.images.decoding import check_size
 
 _CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".avi": "libx264", ".webm": "libvpx-vp9"}
 _QUICK = {"libx264": {"preset": "veryfast"}, "libvpx-vp9": {"deadline": "realtime"}}
@@ -24,6 +25,7 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegvideo,mpegts,flv,ogg,asf,yuv4mpegpipe",
 }
 _WORTH_A_SEEK = 100  # Frames.
+_SLACK = 1.5  # Frames by which a whole file may end before the time that it declares.
 
 
 def load_av() -> Any:
@@ -40,17 +42,45 @@ class VideoFile:
         self._next = -1
         with self._opened() as stream, progress.stage("reading"):
             self.rate = float(stream.average_rate or stream.guessed_rate or 25)
-            packets = 0
-            for packet in stream.container.demux(stream):
+            packets, is_torn = 0, False
+            ends: dict[int, float] = {}
+            for packet in stream.container.demux():  # The length that a file declares may be its sound's.
+                if packet.size and (time := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = float((time + (packet.duration or 0)) * packet.time_base)
+                    ends[packet.stream.index] = max(end, ends.get(packet.stream.index, end))
+                if packet.stream.index != stream.index:
+                    continue
                 packets += packet.size > 0
-                self._times += [frame.pts for frame in packet.decode()]
+                frames = packet.decode()
+                is_torn |= packet.is_corrupt or any(frame.is_corrupt for frame in frames)
+                self._times += [frame.pts for frame in frames]
                 progress.listener().advance(packets, max(min(stream.frames, most_frames), packets))
                 if len(self._times) >= most_frames:
                     del self._times[most_frames:]
-                    return
-            # AVI counts dropped frames, and other containers have no count.
-            if "mov" in stream.container.format.name and packets < stream.frames:
-                raise InputError(f"{path} is cut short: it has {packets:,} of its {stream.frames:,} frames.")
+                    break
+            else:
+                self._check_length(stream, packets, ends)
+        if is_torn:
+            warnings.warn(f"{path} has frames that are damaged or cut short.", EigencutWarning, stacklevel=1)
+
+    def _check_length(self, stream: Any, packets: int, ends: dict[int, float]) -> None:
+        """By time, since a trimmed MP4 counts frames that are not shown, and an AVI dropped ones."""
+        container, reached = stream.container.format.name, ends.get(stream.index, 0.0)
+        if "mov" in container:
+            declared = float((stream.duration or 0) * stream.time_base)
+        elif "avi" in container:
+            declared = float(stream.frames * stream.time_base)
+        elif "matroska" in container or "flv" in container:
+            declared, reached = (stream.container.duration or 0) / 1e6, max(ends.values(), default=0.0)
+        else:  # It declares none.
+            return
+        if reached >= declared - _SLACK / self.rate:
+            return
+        message = f"{self.path} is cut short: it ends after {reached:.1f} of its {declared:.1f} seconds."
+        if "mov" not in container:
+            warnings.warn(message, EigencutWarning, stacklevel=1)
+        elif packets < stream.frames:
+            raise InputError(message)
 
     def __len__(self) -> int:
         return len(self._times)

@@ -1,0 +1,177 @@
+"""TIFFs as instruments save them, through tifffile: any depth, any number of bands, and stacks."""
+
+import logging
+import math
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigencut._core.errors import EigencutWarning, InputError
+from eigencut.data.image_stack import MAX_CHANNELS
+from eigencut.io.images.decoding import ORIENTATION, RATE, check_size, decoding, upright, with_alpha
+from eigencut.io.limits import check_limit
+
+_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_BAND_AXES = "CSEH"  # tifffile's letters for channels, samples, wavelengths and lifetimes.
+_NARROW = 16  # An array saved without its axes' names has its bands last if they are no more than this.
+_NO_DATA = 42113  # GDAL's tag.
+
+
+def open_stack(path: Path) -> "Stack | None":
+    """None unless the file is a TIFF of measurements. Pillow, which knows colour models, reads the rest."""
+    with path.open("rb") as file:
+        if file.read(4) not in _SIGNATURES:
+            return None
+    stack = Stack(path)
+    return stack if len(stack) else None
+
+
+class Stack:
+    """Channels become a frame's bands. All other axes, and further series of the same shape, count frames."""
+
+    rate = RATE
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._series: list[Any] = []
+        with _reading(path):
+            self._file = _opened(path)
+            if not _is_ordinary(self._file):
+                self._lay_out()
+
+    def _lay_out(self) -> None:
+        main = max(self._file.series, key=lambda series: math.prod(series.keyframe.shaped[2:4]))
+        self._series = [x for x in self._file.series if (x.shape, x.dtype) == (main.shape, main.dtype)]
+        self._page, shape, axes = main.keyframe, main.shape, main.axes
+        if main.dtype is None or main.dtype.kind not in "biuf":
+            raise InputError(f"{self._path} holds values of the type {main.dtype}, and not real numbers.")
+        if axes.endswith("QYX") and shape[-1] <= _NARROW < min(shape[-3:-1]):
+            axes = axes[:-3] + "YXC"
+        if "Y" not in axes or "X" not in axes:
+            raise InputError(f"{self._path} has the axes {axes}, and so no rows (Y) and columns (X).")
+        self._bands = [place for place, axis in enumerate(axes) if axis in _BAND_AXES]
+        self._plane = [axes.index("Y"), axes.index("X")]
+        self._runs = {place: n for place, n in enumerate(shape) if place not in self._plane + self._bands}
+        rows, columns = (shape[place] for place in self._plane)
+        bands = math.prod(shape[place] for place in self._bands)
+        check_limit(self._path, bands, MAX_CHANNELS, "channels")
+        check_size(self._path, columns, rows, bands * main.dtype.itemsize)
+        if sum(length > 1 for length in self._runs.values()) > 1:
+            lengths = " × ".join(f"{length} ({axes[place]})" for place, length in self._runs.items())
+            message = (
+                f"{self._path} has {lengths} pictures, read as one run of frames. Pick some with --frames."
+            )
+            warnings.warn(message, EigencutWarning, stacklevel=1)
+
+    def __len__(self) -> int:
+        return len(self._series) and len(self._series) * math.prod(self._runs.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stack, (self._path.resolve(),)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+    def frame(self, number: int) -> np.ndarray:
+        """Upright, and masked where the file says that nothing was measured."""
+        which, *places = np.unravel_index(number, (len(self._series), *self._runs.values()))
+        series, fixed = self._series[which], dict(zip(self._runs, map(int, places), strict=True))
+        cuts = [slice(fixed[a], fixed[a] + 1) if a in fixed else slice(None) for a in range(series.ndim)]
+        with _reading(self._path):
+            block = self._read(series, cuts).transpose(*self._plane, *self._bands, *fixed)
+            values = block.reshape(*block.shape[:2], -1).astype(block.dtype.newbyteorder("="))
+            return self._meant(upright(values, self._page.tags.valueof(ORIENTATION, 1)))
+
+    def _read(self, series: Any, cuts: list[slice]) -> np.ndarray:
+        """Only the pages that hold the part."""
+        if series.dataoffset is not None:  # One uncompressed block, whose later pages may have no header.
+            dtype = series.dtype.newbyteorder(self._file.byteorder)
+            return np.asarray(np.memmap(self._path, dtype, "r", series.dataoffset, series.shape)[tuple(cuts)])
+        split = next(a for a in range(series.ndim) if math.prod(series.shape[a:]) == series.keyframe.size)
+        numbers = np.arange(math.prod(series.shape[:split])).reshape(series.shape[:split])[
+            tuple(cuts[:split])
+        ]
+        pages = [series[int(number)] for number in numbers.flat]
+        if any(page is None for page in pages):
+            raise InputError(f"{self._path} is cut short: it lacks some of the pictures that it lists.")
+        block = np.stack([page.asarray() for page in pages]).reshape(numbers.shape + series.shape[split:])
+        return block[tuple([slice(None)] * split + cuts[split:])]
+
+    def _meant(self, values: np.ndarray) -> np.ndarray:
+        """Grey, RGB, RGBA or bands, from the stored (rows, columns, samples)."""
+        page = self._page
+        if page.photometric == page.photometric.PALETTE and values.shape[2] == 1 and values.itemsize == 1:
+            return (page.colormap.T >> 8).astype(np.uint8)[values[..., 0].astype(np.uint8)]
+        alpha = None
+        if values.shape[2] == page.samplesperpixel and any(page.extrasamples):
+            place = int(np.flatnonzero(page.extrasamples)[0]) - len(page.extrasamples)
+            values, alpha = np.delete(values, place, axis=2), values[..., place]
+        missing = np.isnan(values).any(axis=2)
+        if _NO_DATA in page.tags:
+            missing |= (values == page.nodata).all(axis=2)
+        if page.photometric == page.photometric.MINISWHITE:
+            values = -values if values.dtype.kind == "f" else ~values
+        if alpha is not None and values.shape[2] in (1, 3):
+            values = with_alpha(values, alpha)
+        else:
+            missing |= alpha is not None and alpha == 0
+            if values.shape[2] == 4:  # They would pass for RGBA. Their mean is a fifth that adds nothing new.
+                values = np.dstack([values, (values / 4).sum(axis=2).astype(values.dtype)])
+        if missing.any():  # A stand-in such as −9999 must not set the range of a view, nor leak in a resize.
+            values[missing] = values[np.unravel_index(missing.argmin(), missing.shape)]
+            values = np.ma.array(values, mask=np.repeat(missing[..., None], values.shape[2], axis=2))
+        return values[..., 0] if values.shape[2] == 1 else values
+
+
+def _opened(path: Path) -> Any:
+    """One file alone, though it may be a part of a set."""
+    import tifffile
+
+    file = tifffile.TiffFile(path, is_mmstack=False, is_ndtiff=False)
+    if len(set(re.findall(r'FileName="([^"]*)"', file.ome_metadata or ""))) < 2:
+        return file
+    file.close()
+    return tifffile.TiffFile(path, is_mmstack=False, is_ndtiff=False, is_ome=False)
+
+
+def _is_ordinary(file: Any) -> bool:
+    """In a colour model that needs converting, or plain 8-bit pages of which nothing says what they are."""
+    from tifffile import PHOTOMETRIC as MODEL
+
+    page = file.pages.first
+    if page.photometric in (MODEL.SEPARATED, MODEL.YCBCR, MODEL.CIELAB):
+        return True
+    colours = 3 if page.photometric == MODEL.RGB else 1
+    return bool(
+        file.series[0].kind in ("generic", "uniform")
+        and page.dtype in (np.uint8, np.bool_)
+        and page.samplesperpixel == colours + any(page.extrasamples)
+        and _NO_DATA not in page.tags
+    )
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """tifffile logs what is broken and reads on, so that a stack would lose slices in silence."""
+    logger, thread, faults = logging.getLogger("tifffile"), threading.get_ident(), []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            faults.append(re.sub(r"<tifffile.*?> ", "", record.getMessage()))
+        return record.thread != thread
+
+    logger.addFilter(note)
+    try:
+        with decoding(path):
+            yield
+    finally:
+        logger.removeFilter(note)
+    if faults:
+        warnings.warn(f"{path} may be damaged or cut short: {faults[0]}.", EigencutWarning, stacklevel=1)
