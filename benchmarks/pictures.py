@@ -65,3 +65,27 @@ def save_overlays(name, pairs):
     """(image, labels) pairs of one height, side by side."""
     harness.OUT.mkdir(exist_ok=True)
     Image.fromarray(np.hstack([overlay_pixels(*pair) for pair in pairs])).save(harness.OUT / f"{name}.png")
+
+
+def cutouts(folder):
+    """Each photograph, its strokes (1 the ground, 2 the object) and its mask (255 the object, 128 unsure)."""
+    return [
+        [
+            np.array(Image.open(path.with_name(path.stem + end)))
+            for end in (".jpg", "_strokes.png", "_mask.png")
+        ]
+        for path in sorted((folder / "cutouts").glob("*.jpg"))
+    ]
+
+
+def box_round(mask, growth=0.1):
+    """The object's bounds, grown on each side by a share of its size, within the picture."""
+    places = np.argwhere(mask == 255)
+    first, last = places.min(axis=0), places.max(axis=0) + 1
+    margin = np.round(growth * (last - first)).astype(int)
+    return (*np.maximum(first - margin, 0).tolist(), *np.minimum(last + margin, mask.shape).tolist())
+
+
+def overlap(mask, found):
+    """Intersection over union, where the mask is sure."""
+    return float(np.sum(found & (mask == 255)) / np.sum(found & (mask == 0) | (mask == 255)))

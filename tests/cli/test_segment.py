@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scenes import landscape, painted, rolling_ball, strokes_on
 
@@ -89,6 +90,46 @@ def test_scribbles_and_a_mask_follow_a_resize(capsys):
     assert np.mean(np.load("small.npy")[2:] == TRUTH[4::2, ::2] + 1) > 0.95
     segment("photo.png --scribbles numbers.png -o labels.png")
     assert np.mean(read("labels.png") == 3 * TRUTH + 3) > 0.99
+
+
+@pytest.mark.parametrize(
+    "marks", ["--box 4,6,33,42", "--scribbles both.npy", "--box (4,6,33,42) --scribbles one.png"]
+)
+def test_a_cutout_holds_the_object_alone(marks):
+    ball = TRUTH == 2
+    np.save("both.npy", strokes_on(TRUTH, (7, 7, 3, 7)))
+    Image.fromarray(np.where(strokes_on(TRUTH)[..., None] == 3, np.uint8([0, 255, 255]), PICTURE)).save(
+        "one.png"
+    )
+    segment(f"photo.png {marks} --cutout ball.png -o labels.png --overlay view.png")
+    cut, labels = read("ball.png"), read("labels.png")
+    np.testing.assert_array_equal(labels == labels[18, 24], ball)
+    np.testing.assert_array_equal(cut[..., 3] > 127, ball)
+    np.testing.assert_array_equal(
+        cut[12:24, 18:30], read("photo.png")[12:24, 18:30, [0, 1, 2, 0]] | [0, 0, 0, 255]
+    )
+    assert not cut[40:].any()
+
+
+def test_a_box_counts_in_the_pixels_of_the_file():
+    segment("photo.png --box 4,6,33,42 --resize 200% -o labels.npy")
+    assert np.mean(np.load("labels.npy")[::2, ::2] == (TRUTH == 2)) > 0.99
+
+
+def test_features_from_a_file():
+    np.save("features.npy", np.eye(2)[(TRUTH[2::4, 2::4] % 2)])
+    segment("photo.png -k 2 --features features.npy -o labels.npy")
+    assert np.mean(np.load("labels.npy") == TRUTH % 2) > 0.99
+
+
+def test_a_tiff_of_bands_with_a_hole(folder):
+    bands = np.dstack([PICTURE, PICTURE]).astype(np.float32)
+    bands[:8, :8] = np.nan
+    tifffile.imwrite("bands.tif", np.moveaxis(bands, 2, 0), imagej=True, metadata={"axes": "CYX"})
+    segment("bands.tif -o labels.npy --overlay view.png")
+    assert np.mean(np.load("labels.npy") == np.where(np.isnan(bands[..., 0]), -1, TRUTH)) > 0.995
+    segment("bands.tif --resize 50% --box 4,6,33,42 --cutout ball.png")
+    assert np.mean((read("ball.png")[..., 3] > 127) == (TRUTH[::2, ::2] == 2)) > 0.98
 
 
 @pytest.mark.parametrize("name", ["clip.gif", "clip.tif", "clip.npy", "frames"])
@@ -180,6 +221,15 @@ def with_size(png, side):
         ("photo.png -o out.png --resize 99999x99999", "limit"),
         ("photo.png -o out.png --scribbles photo.png", "no stroke"),
         ("photo.png -o out.png --scribbles mixed/3.png", "shape"),
+        ("photo.png --cutout out.png", "--box"),
+        ("photo.png --cutout out.jpg --box 1,1,30,30", ".png"),
+        ("photo.png --cutout out.png --box 1,1,30", "top, left, bottom and right"),
+        ("photo.png --cutout out.png --box 30,30,9,9", "empty"),
+        ("photo.png --cutout out.png --box 70,9,90,30", "60 rows"),
+        ("photo.png --cutout out.png -o out.png --box 1,1,30,30", "two outputs"),
+        ("mixed --frames :2 -o out.npy --box 1,1,30,30", "one picture"),
+        ("photo.png -o out.png --features dino", "dinov2"),
+        ("photo.png -o out.png --features none.npy", "does not exist"),
         ("mixed --frames :2 -o out.npy --mask mixed/3.png", "mask"),
     ],
 )

@@ -8,7 +8,8 @@ from eigencut.segmentation.regions import Regions, bridged, merge, sum_borders
 
 def random_regions(m, n_borders, rng):
     borders = sum_borders(*rng.integers(m, size=(2, n_borders)), 1 + rng.random((n_borders, 2)), m)
-    return bridged(Regions(rng.uniform(5, 90, m), rng.normal(0, 40, (m, 3)), *borders))
+    sizes, traits = rng.uniform(5, 90, m), rng.normal(0, 40, (m, 3))
+    return bridged(Regions(sizes, traits, *borders, rng.normal(0, 9, (m, 2)), np.empty((m, 0)), np.zeros(m)))
 
 
 @given(seed=st.integers(0, 999), m=st.integers(2, 60), density=st.integers(0, 4), goal=st.integers(1, 9))

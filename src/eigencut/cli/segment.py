@@ -45,6 +45,19 @@ def segment(
         int | None,
         Option(min=0, metavar="N", help="The frame that they were drawn on. By default the one they match."),
     ] = None,
+    box: Annotated[
+        str | None,
+        Option(metavar="T,L,B,R", help="Top, left, bottom and right of a box round an object, in pixels."),
+    ] = None,
+    cutout: Annotated[
+        Path | None, _path("--cutout", help="The boxed or scribbled object, as a PNG with a soft edge.")
+    ] = None,
+    features: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Follow meaning: dinov2, a folder that holds that model, or a .npy file."
+        ),
+    ] = None,
     mask: Annotated[
         Path | None, _path("--mask", help="Black or transparent where pixels are left out.")
     ] = None,
@@ -60,30 +73,44 @@ def segment(
     quiet: shared.Quiet = False,
 ) -> None:
     """Divide a picture or a clip into segments."""
-    if output is None and overlay is None:
+    outputs = [output, overlay, cutout]
+    if not any(outputs):
         raise InputError(
-            "Say where the result goes: -o for the labels, --overlay for a view of them, or both."
+            "Say where the result goes: -o for the labels, --overlay for a view of them, "
+            "or --cutout for an object."
         )
-    picked, start = _picked(frames), time.perf_counter()
+    if cutout and box is None and scribbles is None:
+        raise InputError("--cutout needs to know the object. Give --box, --scribbles or both.")
+    patches = Path(features) if features and features.lower().endswith(".npy") else None
+    picked, sides, start = _picked(frames), _sides(box), time.perf_counter()
     with console.working(quiet), ExitStack() as stack:
         from eigencut.cli import segment_files as files
         from eigencut.cli.scheduler import connected
+        from eigencut.io.arrays import read_npy
         from eigencut.io.images.clips import is_frame, label_file, open_movie
         from eigencut.segmentation import segment_image, segment_video
 
-        console.check_paths([source, scribbles, mask], [output, overlay], is_frame)
+        console.check_paths([source, scribbles, mask, patches], outputs, is_frame)
         original = open_movie(source, picked)
         movie = original.resized(_size(resize, original.shape[1], original.shape[2]))
         is_clip = movie.shape[0] > 1
         if scheduler and not is_clip:
             raise InputError("--scheduler is for clips. One picture is segmented on this machine.")
-        files.check_outputs(movie, output, overlay)
-        strokes = files.read_strokes(scribbles, scribbles_frame, original, movie)
-        if strokes is not None and k not in (None, len(strokes.values)):
-            console.say(f"Warning: the scribbles mark {len(strokes.values)} segments, so -k {k} is not used.")
-        count = k or (6 if is_clip else 4)
+        if is_clip and (sides or cutout):
+            raise InputError(
+                f"--box and --cutout are for one picture, and {source} has {movie.shape[0]:,} frames. "
+                "Pick one with --frames."
+            )
+        files.check_outputs(movie, output, overlay, cutout)
+        strokes = files.read_strokes(scribbles, scribbles_frame, original, movie, sides is not None)
         inside = files.read_mask(mask, original, movie)
+        strokes = strokes if sides is None else files.with_box(strokes, sides, original, movie, inside)
+        if strokes is not None and k not in (None, len(strokes.values)):
+            marks = "the scribbles mark" if scribbles else "a box makes"
+            console.say(f"Warning: {marks} {len(strokes.values)} segments, so -k {k} is not used.")
+        count = k or (6 if is_clip else 4)
         settings: dict[str, Any] = {"mask": inside, "random_state": seed, "n_jobs": jobs}
+        settings["features"] = read_npy(patches) if patches else features
         if is_clip:
             if scheduler:
                 stack.enter_context(connected(scheduler, jobs))
@@ -93,10 +120,10 @@ def segment(
         else:
             pixels = movie[:1][0]
             found = segment_image(pixels, count, strokes, **settings)
-            sizes = files.finish_picture(pixels, found, strokes, count, output, overlay)
+            sizes = files.finish_picture(pixels, found, strokes, count, output, overlay, cutout)
     if not quiet:
         console.say(_summary(movie, sizes, strokes, time.perf_counter() - start))
-        console.say(f"Wrote {' and '.join(str(path) for path in (output, overlay) if path)}.")
+        console.say(f"Wrote {' and '.join(str(path) for path in outputs if path)}.")
 
 
 def _picked(text: str | None) -> slice:
@@ -110,6 +137,14 @@ def _picked(text: str | None) -> slice:
             f"--frames takes a frame (7), a range (0:100) or one with a step (::5), not {text!r}."
         )
     return slice(*(None if part is None else int(part) for part in match.groups()))
+
+
+def _sides(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\W*?-?\d+(\.\d+)?([,\s]+-?\d+(\.\d+)?){3}\W*", text):
+        raise InputError(f"--box takes top, left, bottom and right in pixels (40,60,300,420), not {text!r}.")
+    return [float(side) for side in re.findall(r"-?\d+(?:\.\d+)?", text)]
 
 
 def _size(text: str | None, rows: int, columns: int) -> tuple[int, int]:

@@ -36,6 +36,10 @@ class ImageStack:
         mask = self.mask if self.mask is None or len(self.mask.shape) == 2 else self.mask[times]
         return self.frames[times], mask, range(self.shape[0])[times] if self.is_clip else None
 
+    def cropped(self, rows: slice, columns: slice) -> "ImageStack":
+        mask = None if self.mask is None else self.mask[..., rows, columns]
+        return ImageStack(self.frames[:, rows, columns], mask, self.is_clip)
+
 
 def of_image(image: Any, mask: Any) -> ImageStack:
     pixels = _array(image, "image")

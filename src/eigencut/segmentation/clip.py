@@ -16,9 +16,10 @@ from eigencut._core.errors import InputError
 from eigencut._core.parts import DaskParts, computed, is_dask
 from eigencut.data.image_stack import ImageStack, checked_frames
 from eigencut.segmentation.colour import ColourNormalisation
+from eigencut.segmentation.features import Patches
 from eigencut.segmentation.frame_chunk import FrameChunk, Summary
 from eigencut.segmentation.regions import Regions, bridged, joined, merge, sum_borders
-from eigencut.segmentation.spreading import spread
+from eigencut.segmentation.settling import from_box, from_strokes
 from eigencut.segmentation.strokes import Strokes
 
 # Larger frames are shrunk to this many cells for the graph. Their borders are then drawn pixel by pixel.
@@ -28,6 +29,10 @@ _KEPT_CHUNKS = 3
 _SAMPLED_FRAMES = 5
 _ALL_REGIONS, _LEAST_REGIONS = 6000, 100
 _SLIVER_STRENGTH = 0.5
+
+_Part = tuple[
+    tuple[Any, Any, range | None], Patches | None
+]  # The arguments of `checked_frames`, and features.
 
 
 @dataclass(frozen=True)
@@ -39,16 +44,17 @@ class _Recipe:
     least_landmarks: int
     seed: int
 
-    def chunk(self, index: int, part: tuple[Any, Any, range | None]) -> FrameChunk:
+    def chunk(self, index: int, part: _Part) -> FrameChunk:
         times = range(self.times[index].start, self.times[index].stop)
-        return FrameChunk(checked_frames(*part), index, times, self.norm, self.least_landmarks, self.seed)
+        frames, patches = checked_frames(*part[0]), part[1]
+        return FrameChunk(frames, index, times, self.norm, self.least_landmarks, self.seed, patches)
 
 
 class Clip:
     """An image stack, with as much of the work on it as is worth keeping."""
 
-    def __init__(self, stack: ImageStack, least_landmarks: int, seed: int) -> None:
-        self.stack, self.least_landmarks = stack, least_landmarks
+    def __init__(self, stack: ImageStack, least_landmarks: int, seed: int, patches: Patches | None) -> None:
+        self.stack, self._patches = stack, patches
         count, rows, columns = stack.shape
         longest = int(np.clip(_CHUNK_PIXELS // (rows * columns), 2, _CHUNK_FRAMES))
         channels = math.prod(stack.frames.shape[3:])
@@ -106,15 +112,20 @@ class Clip:
                         f"Cannot make {n_segments} segments of {len(regions)} pixels or patches."
                     )
                 labels = merge(bridged(regions), n_segments, seeds)[0]
+            elif strokes.box is not None:
+                first, last = np.array(strokes.box[:2]), np.array(strokes.box[2:])
+                places = np.empty((len(regions), 2))
+                places[groups[0]] = (2 * self._kept[0].centres - first - last) / (last - first)
+                labels = from_box(bridged(regions), seeds, places, strokes.background)
+            elif seeds.any():
+                labels = from_strokes(bridged(regions), seeds, regions.cells.sum() / self.stack.shape[0])
             else:
-                if not seeds.any():
-                    raise InputError("The scribbles lie only on pixels that are transparent or masked.")
-                labels = spread(bridged(regions), seeds)
+                raise InputError("The scribbles lie only on pixels that are transparent or masked.")
         return [labels[group].astype(np.int32) for group in groups]
 
-    def _part(self, index: int) -> tuple[Any, Any, range | None]:
-        times = self._recipe.times[index]
-        return self.stack.part(slice(times.start, times.stop + 1))
+    def _part(self, index: int) -> _Part:
+        times = slice(self._recipe.times[index].start, self._recipe.times[index].stop + 1)
+        return self.stack.part(times), self._patches and self._patches.within(times)
 
     def _chunks(self) -> Iterator[FrameChunk]:
         """The first few are kept. The rest are made again for each pass, with the same landmarks."""
@@ -159,7 +170,7 @@ def _linked(summaries: Iterable[Summary]) -> tuple[list[np.ndarray], Regions, np
     )
 
 
-def _solved(item: tuple[int, tuple[Any, Any, range | None]], recipe: _Recipe) -> FrameChunk:
+def _solved(item: tuple[int, _Part], recipe: _Recipe) -> FrameChunk:
     chunk = recipe.chunk(*item)
     _ = chunk.regions
     return chunk

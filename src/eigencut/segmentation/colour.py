@@ -1,6 +1,6 @@
 """From pixels to the colours that the graph compares: shrunk, perceptual, and in units of their contrast."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -8,18 +8,20 @@ from scipy.ndimage import gaussian_filter
 from eigencut._core.blocks import each
 from eigencut._core.jit import plain
 from eigencut.data.image_stack import Frames
+from eigencut.graphs.window.geometry import grid_landmarks
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Stencil
 
 _CHROMA = 2.0  # Shading changes lightness within one thing, so hue tells things apart better.
 _KEPT_EDGE = 6.0  # Smoothing spares steps of this many times the contrast.
+_PALETTE = 96
 _RGB_TO_XYZ = np.array(  # sRGB primaries, with D65 white at (1, 1, 1).
     [[0.4339, 0.3762, 0.1899], [0.2126, 0.7152, 0.0722], [0.0177, 0.1095, 0.8728]], np.float32
 )
 _XYZ_TO_LAB = np.array([[0, 1.16, 0], [5, -5, 0], [0, 2, -2]], np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ColourNormalisation:
     """The scales of one picture or clip. Every part of a clip shares them."""
 
@@ -30,6 +32,7 @@ class ColourNormalisation:
     blur: float  # In cells, as is the radius.
     radius: int
     contrast: float = 1.0  # The mean difference in colour across a window's radius.
+    palette: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # The bins of colour histograms.
 
     @classmethod
     def of(cls, sample: Frames, most_cells: int) -> "ColourNormalisation":
@@ -42,7 +45,16 @@ class ColourNormalisation:
         is_colour = pixels.shape[3] == 3
         low, high = _range(pixels, inside, is_colour)
         norm = cls(factor, low, high, is_colour, max(0.7, 1.1 * size), int(np.clip(5 * size + 0.5, 3, 7)))
-        return replace(norm, contrast=norm._contrast(norm.shrunk(sample)))
+        cells = norm.shrunk(sample)
+        colours = gaussian_filter(norm._perceptual(cells.pixels), (0, norm.blur, norm.blur, 0), truncate=2)
+        inside = np.ones(colours.shape[:3], bool) if cells.inside is None else cells.inside
+        contrast = norm._contrast(colours, inside)
+        points, rows = (
+            colours.reshape(inside.size, -1),
+            np.flatnonzero(inside) if inside.any() else np.arange(1),
+        )
+        palette = grid_landmarks(points, rows, _PALETTE, np.random.default_rng(0))
+        return replace(norm, contrast=contrast, palette=palette / contrast)
 
     def unit(self, pixels: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
         """float32 values that run from about 0 to 1, and are 0 outside."""
@@ -84,7 +96,7 @@ class ColourNormalisation:
 
     def colours(self, cells: Frames) -> tuple[np.ndarray, np.ndarray]:
         """Smoothed colours in units of the contrast, and the fine detail that smoothing took from them."""
-        colours = self._perceptual(cells.pixels) / np.float32(self.contrast)
+        colours = self.sharp_colours(cells.pixels)
         reach = int(2 * self.blur + 0.5)
         stencil = Stencil.of_box(colours.shape[:3], (0, reach, reach), self.blur)
         sums = np.concatenate([colours, np.ones_like(colours[..., :1])], axis=3)
@@ -92,6 +104,10 @@ class ColourNormalisation:
         flat += WindowGraph(colours, stencil, _KEPT_EDGE, cells.inside).matmat(flat)
         smooth = sums[..., :-1] / sums[..., -1:]
         return smooth, lengths((colours - smooth)[..., : 1 if self.is_colour else None])
+
+    def sharp_colours(self, values: np.ndarray) -> np.ndarray:
+        """From `unit` values, in units of the contrast."""
+        return self._perceptual(values) / np.float32(self.contrast)
 
     def _perceptual(self, values: np.ndarray) -> np.ndarray:
         """CIELAB for three channels. Grey levels are close to perceptual as they are."""
@@ -103,9 +119,7 @@ class ColourNormalisation:
         lab[:, 1:] *= _CHROMA
         return lab.reshape(values.shape)
 
-    def _contrast(self, cells: Frames) -> float:
-        colours = gaussian_filter(self._perceptual(cells.pixels), (0, self.blur, self.blur, 0), truncate=2)
-        inside = np.ones(colours.shape[:3], bool) if cells.inside is None else cells.inside
+    def _contrast(self, colours: np.ndarray, inside: np.ndarray) -> float:
         steps = [np.zeros(1)]
         for values, within in ((colours, inside), (colours.swapaxes(1, 2), inside.swapaxes(1, 2))):
             lag = max(1, min(self.radius, values.shape[1] // 2))

@@ -1,13 +1,15 @@
 """The unit of work: a picture, or a chunk of frames with the next one as its halo."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
+from eigencut._core.blocks import each
 from eigencut.data.image_stack import Frames
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
@@ -16,7 +18,9 @@ from eigencut.graphs.window.geometry import grid_landmarks
 from eigencut.graphs.window.graph import WindowGraph
 from eigencut.graphs.window.stencil import Stencil
 from eigencut.segmentation.colour import ColourNormalisation, lengths
+from eigencut.segmentation.features import Patches
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
+from eigencut.segmentation.refine import refine
 from eigencut.segmentation.regions import Regions, merge, sum_borders
 from eigencut.segmentation.strokes import Strokes
 from eigencut.solvers.reduced import ReducedProblem
@@ -32,6 +36,7 @@ _LIGHTNESS, _TEXTURE, _MOTION, _POSITION = 0.55, 3.0, 6.0, 0.002
 _FAINT = 0.05  # Fine detail below this is no texture.
 _SALIENCE = 30.0
 _SPECK, _SPECK_IN_A_CLIP = 2e-3, 8e-4  # As a share of the frame.
+_REACH = 0.008  # How far a border may move from the regions', as a share of the frame's side.
 
 
 class Summary(NamedTuple):
@@ -54,6 +59,7 @@ class FrameChunk:
     norm: ColourNormalisation
     least_landmarks: int
     seed: int
+    patches: Patches | None
 
     @cached_property
     def _cells(self) -> Frames:
@@ -108,7 +114,14 @@ class FrameChunk:
         traits = np.hstack([appearance, _TEXTURE * means(np.log(detail + _FAINT)), _MOTION * moving])
         # What moves draws the eye, so it counts as larger, up to as much as all the rest.
         weights = sizes * (1 + moving[:, 0] * min(_SALIENCE, sizes.sum() / max(sizes @ moving[:, 0], 1)))
-        regions = Regions(weights, traits * weights[:, None], *self._borders())
+        features = np.empty((m, 0))
+        if self.patches is not None:
+            features = self.patches.sums(assignment, m, self.norm.factor) * (weights / sizes)[:, None]
+        rim = np.concatenate([assignment[:, [0, -1]], assignment[..., [0, -1]]], axis=None)
+        rim = np.bincount(rim[rim >= 0], minlength=m)
+        regions = Regions(
+            weights, traits * weights[:, None], *self._borders(), features, np.empty((m, 0)), rim
+        )
         if len(regions.ends) == 0:
             return regions
         eigenvalues, vectors = self._eigenvectors(regions)
@@ -118,9 +131,29 @@ class FrameChunk:
         strength = jumps * length.sum() / max(jumps.sum(), 1e-30) + _STEP_WEIGHT * step
         return replace(regions, borders=np.column_stack([length, strength]))
 
+    @cached_property
+    def _histograms(self) -> np.ndarray:
+        (coding, assignment), bins = self._coding, len(self.norm.palette)
+        order, flat = patch_order(self._shape), assignment.ravel()
+        order = order[flat[order] >= 0]
+        nearest = nearest_in_order(
+            self._colours[0].reshape(len(flat), -1), order, self.norm.palette, 1
+        ).indices
+        return np.bincount(
+            flat[order] * bins + nearest[order, 0], minlength=coding.n_landmarks * bins
+        ).reshape(-1, bins)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The row and column of the middle of each landmark's cells, in pixels from the corner."""
+        groups, places = self._coding[1].ravel() + 1, np.indices(self._shape)[1:].reshape(2, -1) + 0.5
+        sums = np.column_stack([np.bincount(groups, place)[1:] for place in places])
+        return self.norm.factor * sums / np.bincount(groups)[1:, None]
+
     def summary(self, strokes: Strokes | None, most_regions: int) -> Summary:
         assignment = self._coding[1]
-        groups, regions, seeds = merge(self.regions, most_regions, self._seeds(strokes))
+        regions = self.regions if strokes is None else replace(self.regions, colours=self._histograms)
+        groups, regions, seeds = merge(regions, most_regions, self._seeds(strokes))
         first, last = np.r_[groups, -1].astype(np.int32)[assignment[[0, -1]]]
         return Summary(groups, regions, seeds, first, last)
 
@@ -136,11 +169,39 @@ class FrameChunk:
             # A segment of one landmark can be outvoted everywhere. It then keeps that landmark's cells.
             while (lost := ~_present(labels, landmark_labels)).any():
                 labels = np.where(lost[assignment] & (assignment >= 0), landmark_labels[assignment], labels)
-            labels = self._cleaned(labels[:count].astype(np.int32, copy=False), strokes, self.norm.factor)
+            labels = labels[:count].astype(np.int32, copy=False)
+            if strokes is not None:
+                return self._refined(labels, strokes)
+            labels = self._despeckled(labels, np.empty(0, np.int64))
             if self.norm.factor == 1:
                 return labels
             own = Frames(self.frames.pixels[:count], self.frames.inside)
-            return self._cleaned(enlarged(labels, self._cells, own, self.norm), strokes, 1)
+            return self._despeckled(enlarged(labels, self._cells, own, self.norm), np.empty(0, np.int64))
+
+    def _refined(self, cells: np.ndarray, strokes: Strokes) -> np.ndarray:
+        """The borders are cut anew among the cells, and then among the pixels if those are smaller."""
+        factor, (pixels, inside) = self.norm.factor, self.frames
+
+        def cut(labels: np.ndarray, width: int, reach: int, colours_at: Callable[..., np.ndarray]) -> None:
+            fixed, before = strokes.impose(labels, self.times, factor // width), cells.copy()
+
+            def in_frame(frame: int) -> None:
+                at = partial(colours_at, frame)
+                refine(labels[frame], fixed[frame], at, before[frame], self._colours[0][frame], width, reach)
+
+            list(each(in_frame, range(len(labels))))
+
+        reach = max(1, round(_REACH * np.sqrt(cells[0].size)))
+        cut(cells, 1, reach, lambda *places: self.norm.sharp_colours(self._cells.pixels[places]))
+        cells = self._despeckled(cells, np.flatnonzero(strokes.impose(cells, self.times, factor)))
+        if factor == 1:
+            return cells
+        rows, columns = (np.arange(length) // factor for length in pixels.shape[1:3])
+        labels = cells.take(columns, axis=2).take(rows, axis=1)
+        if inside is not None:
+            labels[~inside[: len(labels)]] = -1
+        cut(labels, factor, 1, lambda *places: self.norm.sharp_colours(self.norm.unit(pixels[places], None)))
+        return labels
 
     def _with_positions(self, colours: np.ndarray, scales: tuple[float, float]) -> np.ndarray:
         points = np.empty((*self._shape, colours.shape[3] + (3 if self._shape[0] > 1 else 2)), np.float32)
@@ -192,13 +253,7 @@ class FrameChunk:
                 )
         return seeds
 
-    def _cleaned(self, labels: np.ndarray, strokes: Strokes | None, factor: int) -> np.ndarray:
-        """Strokes enforced and specks gone, on a grid whose cells are `factor` pixels wide."""
-        fixed = np.empty(0, np.int64)
-        if strokes is not None:
-            places, names = strokes.within(self.times)
-            fixed = np.ravel_multi_index((places[0], places[1] // factor, places[2] // factor), labels.shape)
-            labels.ravel()[fixed] = np.where(labels.ravel()[fixed] < 0, -1, names)
+    def _despeckled(self, labels: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         share = _SPECK if self._shape[0] == 1 else _SPECK_IN_A_CLIP
         return despeckled(labels, max(share * np.count_nonzero(labels >= 0) / len(labels), 4), fixed)
 

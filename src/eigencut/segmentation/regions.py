@@ -4,7 +4,7 @@ k-means on a few eigenvectors cuts a large even area, such as the sky, in pieces
 borders where the eigenvectors change least does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,8 @@ _SIZE_POWER, _THIN_POWER, _CONTACT_POWER = 0.33, 2, 0.1
 _THIN = 1.2  # Area over perimeter, in cells. The blur along an edge is thinner.
 _PLAIN = 10.0  # A difference, in units of the contrast.
 _GAP_STRENGTH = 3.0
+_FEATURE_POWER, _FEATURE_FLOOR = 2, 0.05
+_SUMS = ("sizes", "traits", "features", "colours", "rim")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,11 @@ class Regions:
     traits: np.ndarray  # (m, f): colour, texture, motion and position.
     ends: np.ndarray  # (e, 2): the two regions at each border.
     borders: np.ndarray  # (e, 2): its length, and its strength.
+    features: np.ndarray  # (m, c), weighted as the traits are. c is 0 if there are none.
+    colours: (
+        np.ndarray
+    )  # (m, p): the cells nearest each colour of the palette. p is 0 without strokes or a box.
+    rim: np.ndarray  # (m,): the cells on the picture's edge.
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -36,13 +43,24 @@ class Regions:
     def means(self) -> np.ndarray:
         return self.traits / np.maximum(self.sizes, 1)[:, None]
 
+    @property
+    def cells(self) -> np.ndarray:
+        """A plain count, where `sizes` has what moves count for more. It needs the `colours`."""
+        return self.colours.sum(axis=1)
+
+    def feature_steps(self) -> np.ndarray:
+        """How far the features differ across each border."""
+        means = self.features / self.sizes[:, None]
+        return lengths(means[self.ends[:, 0]] - means[self.ends[:, 1]]) + _FEATURE_FLOOR
+
     def grouped(self, groups: np.ndarray) -> "Regions":
         count = int(groups.max(initial=-1)) + 1
         ends, borders = sum_borders(groups[self.ends[:, 0]], groups[self.ends[:, 1]], self.borders, count)
-        return Regions(np.bincount(groups, self.sizes), _sums(groups, self.traits, count), ends, borders)
+        sums = {name: _sums(groups, getattr(self, name), count) for name in _SUMS}
+        return Regions(ends=ends, borders=borders, **sums)
 
     def with_borders(self, ends: np.ndarray, borders: np.ndarray) -> "Regions":
-        return Regions(self.sizes, self.traits, np.r_[self.ends, ends], np.r_[self.borders, borders])
+        return replace(self, ends=np.r_[self.ends, ends], borders=np.r_[self.borders, borders])
 
     def costs(self) -> np.ndarray:
         """Weak borders go first, and so do those of regions that look alike, are small or are thin."""
@@ -55,7 +73,8 @@ class Regions:
             bulk[np.where(self.sizes[first] < self.sizes[second], first, second)] ** _THIN_POWER
             * (np.sqrt(size) / length) ** _CONTACT_POWER
         )
-        return (_bounded(strength / length) + 0.01) * _bounded(unlike) * size**_SIZE_POWER * shape
+        costs = (_bounded(strength / length) + 0.01) * _bounded(unlike) * size**_SIZE_POWER * shape
+        return costs * self.feature_steps() ** _FEATURE_POWER if self.features.size else costs
 
 
 def _bounded(difference: np.ndarray) -> np.ndarray:
@@ -79,10 +98,8 @@ def joined(parts: list[Regions]) -> Regions:
     """The regions of all the parts, numbered one part after another."""
     starts = np.cumsum([0, *map(len, parts)])
     return Regions(
-        np.concatenate([part.sizes for part in parts]),
-        np.concatenate([part.traits for part in parts]),
-        np.concatenate([part.ends + start for part, start in zip(parts, starts, strict=False)]),
-        np.concatenate([part.borders for part in parts]),
+        ends=np.concatenate([part.ends + start for part, start in zip(parts, starts, strict=False)]),
+        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in (*_SUMS, "borders")},
     )
 
 
@@ -142,4 +159,14 @@ def _one_round(ends: np.ndarray, sizes: np.ndarray, seeds: np.ndarray) -> np.nda
 
 
 def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
+    table = plain(values if values.ndim == 2 else values[:, None], np.float64)
+    return _add_rows(plain(groups, np.int64), table, count).reshape(count, *values.shape[1:])
+
+
+@kernel
+def _add_rows(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((count, values.shape[1]))
+    for row in range(len(groups)):
+        for column in range(values.shape[1]):
+            sums[groups[row], column] += values[row, column]
+    return sums

@@ -1,4 +1,4 @@
-"""Spread the strokes' labels to every region."""
+"""Spread the strokes' labels to every region, as a first guess. A region's mark is its label, or −1."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,35 +9,46 @@ from eigencut.segmentation.regions import Regions, merge
 
 _MERGED_PULL, _ALIKE_PULL = 0.06, 0.08  # Relative to a typical border.
 _ALIKE = 12
+_RIM_PULL = 0.03  # For a cell on the picture's edge.
+_SHARPNESS, _EXAMPLES = 0.5, 400  # Of the regression on features, whose mean square length is 1.
 
 
-def spread(regions: Regions, seeds: np.ndarray) -> np.ndarray:
-    """Each region's stroke, from 0, given seeds from 1. The regions must be connected.
+def spread(regions: Regions, marks: np.ndarray, count: int) -> np.ndarray:
+    """Each region's chance of each of `count` labels, all of which are marked. The regions must be connected.
 
     A random walk from a region ends at a stroke, more likely across weak borders. On its own it favours long
     strokes and forgets distant ones, so a walk may also end early: at the stroke that its region merges with,
-    or at the strokes on regions that look like it.
+    at the strokes on regions that look like it, or on the picture's edge if one label has most of that.
     """
-    names, marked = np.unique(seeds[seeds > 0]), np.flatnonzero(seeds)
-    classes = np.eye(len(names))
-    strokes = classes[np.searchsorted(names, seeds[marked])]
-    if len(names) == 1:
-        return np.full(len(regions), names[0] - 1)
-    groups, _, merged = merge(regions, len(names), seeds)
-    ends = _MERGED_PULL * classes[np.searchsorted(names, merged)[groups]]
+    marked, classes = np.flatnonzero(marks >= 0), np.eye(count)
+    strokes = classes[marks[marked]]
+    groups, _, merged = merge(regions, count, marks + 1)
+    ends = _MERGED_PULL * classes[merged[groups] - 1]
     ends += _ALIKE_PULL * _likeness(regions.means(), marked, strokes)
-    sizes = regions.sizes / regions.sizes.mean()
-    ends, stops = ends * sizes[:, None], (_MERGED_PULL + _ALIKE_PULL) * sizes
-    ends[marked], stops[marked] = 1e4 * strokes, 1e4
+    shares = np.bincount(merged[groups] - 1, regions.rim) / max(regions.rim.sum(), 1)
+    ends[:, shares.argmax()] += _RIM_PULL * np.clip(4 * shares.max() - 2, 0, 1) * regions.rim
+    ends *= (regions.sizes / regions.sizes.mean())[:, None]
+    ends[marked] = 1e4 * strokes
 
     length, strength = regions.borders.T
     weights = length / (strength.mean() / length.mean() + strength / length + 1e-9) ** 2
     weights *= len(weights) / max(weights.sum(), 1e-300)
     links = sp.csc_array((weights, tuple(regions.ends.T)), shape=(len(regions),) * 2)
     links = links + links.T
-    system = sp.csc_array(sp.diags_array(links.sum(axis=1) + stops) - links)
+    system = sp.csc_array(sp.diags_array(links.sum(axis=1) + ends.sum(axis=1)) - links)
     factor = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return names[factor.solve(ends).argmax(axis=1)] - 1
+    return factor.solve(ends)
+
+
+def regressed(regions: Regions, marks: np.ndarray, count: int, ridge: float = 0.1) -> np.ndarray:
+    """Each region's score for each label, about 1 higher for its own: kernel ridge regression."""
+    each = (np.flatnonzero(marks == label) for label in range(count))
+    marked = np.concatenate([rows[:: len(rows) * count // _EXAMPLES + 1] for rows in each])
+    features = regions.features / regions.sizes[:, None]
+    squares = np.square(features).sum(axis=1)
+    kernel = np.exp(-_SHARPNESS * (squares[:, None] + squares[marked] - 2 * features @ features[marked].T))
+    targets = np.eye(count)[marks[marked]] - 1 / count
+    return kernel @ np.linalg.solve(kernel[marked] + ridge * np.eye(len(marked)), targets)
 
 
 def _likeness(traits: np.ndarray, marked: np.ndarray, strokes: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""Scribbles, kept as the list of marked pixels."""
+"""Scribbles, kept as the list of marked pixels, and the box that may come with them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -19,17 +19,60 @@ _FEW_GREYS = 32
 _SEARCHED_FRAMES, _PIXELS_AT_ONCE = 1_000, 2**23
 
 
+class Box(NamedTuple):
+    """In pixels. As in a slice, `bottom` and `right` are the first ones outside."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    def holds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return (self.top <= rows) & (rows < self.bottom) & (self.left <= columns) & (columns < self.right)
+
+    def cells(self, factor: int = 1) -> tuple[slice, slice]:
+        """The rows and columns that it touches on a grid whose cells are `factor` pixels wide."""
+        top, left, bottom, right = self
+        return slice(top // factor, -(-bottom // factor)), slice(left // factor, -(-right // factor))
+
+    def scaled(self, old: tuple[int, ...], new: tuple[int, ...]) -> "Box":
+        """The least that holds it in the same picture at another size."""
+        first, last = np.multiply(self[:2], new) // old, -(-np.multiply(self[2:], new) // old)
+        return Box(*first.tolist(), *last.tolist())
+
+
 @dataclass(frozen=True, eq=False)
 class Strokes:
     places: np.ndarray  # (3, n): frame, in rising order, row and column.
     names: np.ndarray  # (n,): an index into `values`.
     values: np.ndarray  # The labels that the result carries.
     colours: np.ndarray | None = None  # (len(values), 3), where the strokes were painted.
+    box: Box | None = None
+    background: int = 0  # The name of what lies outside the box.
 
     def within(self, times: range) -> tuple[np.ndarray, np.ndarray]:
         """The places and names in these frames, which count from the first of them."""
         first, last = np.searchsorted(self.places[0], [times.start, times.stop])
         return self.places[:, first:last] - np.array([[times.start], [0], [0]]), self.names[first:last]
+
+    def impose(self, labels: np.ndarray, times: range, factor: int) -> np.ndarray:
+        """Write what is known into these frames' labels, on cells `factor` pixels wide, and return where."""
+        fixed = np.zeros(labels.shape, bool)
+        if self.box is not None:
+            fixed[:] = True
+            fixed[(0, *self.box.cells(factor))] = False
+            np.copyto(labels, self.background, where=fixed & (labels >= 0))
+        places, names = self.within(times)
+        cells = places[0], places[1] // factor, places[2] // factor
+        labels[cells], fixed[cells] = np.where(labels[cells] < 0, -1, names), True
+        return fixed
+
+    def seen_in(self, view: Box) -> "Strokes":
+        """On a part of the picture, which holds the box."""
+        assert self.box is not None
+        kept, corner = view.holds(*self.places[1:]), np.array([[0], [view.top], [view.left]])
+        box = Box(*np.subtract(self.box, view[:2] * 2).tolist())
+        return replace(self, places=self.places[:, kept] - corner, names=self.names[kept], box=box)
 
     def scaled(self, old: tuple[int, ...], new: tuple[int, ...]) -> "Strokes":
         """On the same frames at another size."""
@@ -37,7 +80,7 @@ class Strokes:
         return replace(self, places=((self.places + 0.5) * ratios).astype(np.int64))
 
 
-def find_strokes(scribbles: Any, stack: ImageStack) -> Strokes:
+def find_strokes(scribbles: Any, stack: ImageStack, has_box: bool = False) -> Strokes:
     """From labels with 0 for unmarked, or from painted pictures; for a clip, also a dict of them by frame."""
     if isinstance(scribbles, Strokes):
         return scribbles
@@ -53,7 +96,9 @@ def find_strokes(scribbles: Any, stack: ImageStack) -> Strokes:
     values, names = np.unique(np.concatenate(marks or [np.empty(0)]), return_inverse=True)
     if len(values) and not 0 < values[0] <= values[-1] < 2**31:
         raise InputError(f"Scribbles run from {values[0]} to {values[-1]}. Use 0 for unmarked, and 1, 2, ….")
-    if len(values) < 2:
+    if has_box and len(values) == 0:
+        return Strokes(np.empty((3, 0), np.int64), names, values.astype(np.int32))
+    if len(values) < 2 and not has_box:
         raise InputError(
             f"The scribbles have {'only one label or colour' if len(values) else 'no stroke'}. "
             "Mark at least two things, such as an object and its background."
