@@ -13,20 +13,20 @@ from eigencut.data.tables.values import as_text, counted, fold
 from eigencut.explanation import neighbourhood, stability
 from eigencut.explanation.account import Account
 from eigencut.explanation.heat import heat_lines
+from eigencut.explanation.map import cluster_map
 from eigencut.explanation.numerals import percent
-from eigencut.explanation.outline import MOST_GROUPS, outline
-from eigencut.explanation.pictures import cluster_map, level_tree
+from eigencut.explanation.outline import MOST_GROUPS, outline, stacked
 from eigencut.explanation.subject import WIDE
-from eigencut.explanation.traits import Trait
+from eigencut.explanation.traits import UNUSED, Trait
 from eigencut.explanation.views import View
 from eigencut.plot.figures import cluster_colours
 
 _MOST_CLUSTERS, _MOST_COLUMNS = 1_000, 8
 _MOST_CHARACTERS, _LONGEST_TEXT = 80, 300
 _FEW = 12  # The cards of more clusters start closed.
-_MOST_ACROSS = 24  # More clusters run down the heat table.
+_MOST_ACROSS = 20  # More clusters run down the heat table.
 _STABLE, _DISSOLVED = 0.75, 0.5  # Hennig's thresholds.
-_TREE_ROWS = 200_000
+_PIXELS_A_GROUP, _TREE_PIXELS = 30, (320, 900)
 
 
 def render(account: Account) -> str:
@@ -41,7 +41,12 @@ def render(account: Account) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
+    environment.filters |= {
+        "percent": percent,
+        "counted": counted,
+        "commas": "{:,}".format,
+        "colour": _colour,
+    }
     source = package_files("eigencut.explanation").joinpath("report.html").read_text("utf-8")
     return environment.from_string(source).render(
         title=", ".join(view.name for view in subject.views if view.is_file),
@@ -51,13 +56,16 @@ def render(account: Account) -> str:
         n_outliers=int(groups.sizes[k:].sum()),
         n_shown=min(k, _MOST_CLUSTERS),
         few=len(shown) <= _FEW,
-        across=len(shown) <= min(max(_FEW, len(lines)), _MOST_ACROSS),
+        across=len(shown) <= _FEW or len(shown) <= min(len(lines), _MOST_ACROSS),
         largest=groups.sizes.max(),
         clusters=[_card(account, group, leaving, overlaps) for group in shown],
         text=subject.text,
         lines=lines,
         has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
         has_marks=any(line.mark for line in lines),
+        names_have_marks=any(
+            x + UNUSED in name for x in subject.unused for name in account.names[:_MOST_CLUSTERS]
+        ),
         n_averaged=None if subject.rows is None else len(subject.rows),
         map=cluster_map(account),
         levels=_levels(account),
@@ -84,7 +92,6 @@ def _card(
         "label": label,
         "name": account.names[group],
         "size": int(groups.sizes[group]),
-        "colour": to_hex(cluster_colours(np.array([label]))[0]),
         "traits": traits,
         "keywords": account.description.keywords[group],
         "inside": account.inside(group),
@@ -153,18 +160,25 @@ def _cell(value: Any, most: int = _MOST_CHARACTERS) -> str:
 
 def _levels(account: Account) -> dict[str, Any] | None:
     fitted, groups = account.fitted, account.groups
-    if fitted.levels is None or fitted.levels.shape[1] < 2 or fitted.level is None:
+    if fitted.levels is None or fitted.level is None:
         return None
-    rows, weights = groups.sample(_TREE_ROWS)
-    rows, weights = (x[fitted.labels[rows] >= 0] for x in (rows, weights))
     counts = np.asarray(fitted.levels.max(axis=0)) + 1
+    listed = counts[counts <= MOST_GROUPS].tolist()
+    if len(listed) < 2:
+        return None
+    branches, total = outline(account, len(listed)), int(groups.sizes[: groups.n_clusters].sum())
     return {
-        "image": level_tree(np.asarray(fitted.levels[rows]), weights, fitted.level),
-        "counts": counts.tolist(),
+        "counts": listed,
+        "most": MOST_GROUPS if len(listed) < len(counts) else None,
         "chosen": fitted.level,
-        "outline": outline(account),
-        "most": MOST_GROUPS,
+        "outline": branches,
+        "boxes": [(branch, before / total, branch.size / total) for branch, before in stacked(branches)],
+        "height": int(np.clip(_PIXELS_A_GROUP * groups.n_clusters, *_TREE_PIXELS)),
     }
+
+
+def _colour(label: int) -> str:
+    return to_hex(cluster_colours(np.array([label]))[0])
 
 
 def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The levels as nested, named groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,32 +17,41 @@ class Branch:
     label: int
     name: str
     size: int
+    last_level: int  # At which it is still whole.
     cluster: int | None = None  # Its label, where it is one of the clusters that the page describes.
+    within: int | None = None  # The cluster that it is a part of.
     parts: list["Branch"] = field(default_factory=list)
 
 
-def outline(account: Account) -> list[Branch]:
-    """The broadest groups. A group that does not split at a level is listed once."""
-    fitted, top = account.fitted, Branch(-1, 0, "", -1)
+def outline(account: Account, depth: int) -> list[Branch]:
+    """The broadest groups, with their parts down `depth` levels. A group that does not split is listed once."""
+    fitted, top = account.fitted, Branch(-1, 0, "", -1, -1)
     above, parents = np.zeros(len(fitted.labels), np.int32), [top]
-    for level in range(fitted.levels.shape[1]):
+    for level in range(depth):
         is_described = level == fitted.level
         groups = account.groups if is_described else Groups.of(fitted.labels_at(level))
-        if groups.n_clusters > MOST_GROUPS:
-            break
         names = account.names if is_described else account.names_of(groups)
         parent_of = np.zeros(len(groups), np.int32)
         parent_of[groups.codes] = above
         branches = []
         for group in range(groups.n_clusters):
-            parent = parents[parent_of[group]]
-            branch = Branch(level, int(groups.labels[group]), names[group], int(groups.sizes[group]))
+            parent, label = parents[parent_of[group]], int(groups.labels[group])
+            within = parent.within if parent.cluster is None else parent.cluster
+            branch = Branch(level, label, names[group], int(groups.sizes[group]), level, within=within)
             if branch.size == parent.size:
-                branch = parent
+                branch, parent.last_level = parent, level
             else:
                 parent.parts.append(branch)
             if is_described:
-                branch.cluster, branch.name = int(groups.labels[group]), names[group]
+                branch.cluster, branch.name = label, names[group]
             branches.append(branch)
         above, parents = groups.codes, branches
     return top.parts
+
+
+def stacked(branches: list[Branch], before: int = 0) -> Iterator[tuple[Branch, int]]:
+    """Every branch, with the number of rows above it when each lies beside its parts."""
+    for branch in branches:
+        yield branch, before
+        yield from stacked(branch.parts, before)
+        before += branch.size

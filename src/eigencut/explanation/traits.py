@@ -1,9 +1,10 @@
 """Put comparisons into words: each group's traits, and a name that no other group has."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from eigencut.explanation.numerals import average
 
 UNUSED = "*"  # Marks a column that the clustering did not see.
 _TRAITS, _MARKERS, _IN_A_NAME = 6, 10, 3
+_SHORT = 60  # Characters. A longer name drops its last part, if it stays distinct.
 _CANDIDATES = 30
 _APART = 0.5  # Groups whose effects differ by this much are told apart.
 _WITHOUT_RIVALS = 0.2  # Lets strength decide, once no other group reads alike.
@@ -123,7 +125,12 @@ class Traits:
         for _ in range(2):
             for alike in repeats(", ".join(sorted(parts.values())) for parts in phrases):
                 self._tell_apart(alike, phrases)
-        return [", ".join(parts.values()) for parts in phrases]
+        starts = Counter(frozenset(pair) for parts in phrases for pair in combinations(parts.values(), 2))
+        names = []
+        for parts in phrases:
+            start, whole = list(parts.values())[:2], ", ".join(parts.values())
+            names.append(", ".join(start) if len(whole) > _SHORT and starts[frozenset(start)] == 1 else whole)
+        return names
 
     def _tell_apart(self, alike: list[int], phrases: list[dict[str, str]]) -> None:
         means = self.compared.means[alike]

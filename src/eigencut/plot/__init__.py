@@ -165,7 +165,7 @@ def levels(model: Any, names: Any = None, *, ax: Axes | None = None) -> Axes:
             raise InputError(f"Level {level} is not nested in the one before. Put the broadest level first.")
     ax = _axes(ax)
     named = None if names is None else pd.Series(names).to_dict()
-    draw_tree(ax, table, None, getattr(model, "level_", table.shape[1] - 1), named)
+    draw_tree(ax, table, getattr(model, "level_", table.shape[1] - 1), named)
     return ax
 
 

@@ -28,9 +28,9 @@ def cluster_colours(labels: np.ndarray) -> np.ndarray:
     return np.where((codes < 0)[:, None], _GREY, palette[codes.astype(np.int64) % len(palette)])
 
 
-def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
+def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None, ink: float = 12_000) -> None:
     """Dots coloured by label, with each label's name above the middle of its dots."""
-    size = float(np.clip(12_000 / len(points), 2, 28))
+    size = float(np.clip(ink / len(points), 2, 28))
     colours = "C0" if labels is None else cluster_colours(labels)
     ax.scatter(points[:, 0], points[:, 1], size, colours, alpha=0.7, linewidths=0, rasterized=True)
     ax.margins(0.1)

@@ -16,18 +16,11 @@ _GAP = 0.04  # Between columns, as a share of one's width.
 _NAMED_WIDTH = 3
 
 
-def draw_tree(
-    ax: Axes,
-    levels: np.ndarray,
-    weights: np.ndarray | None,
-    chosen: int,
-    names: Mapping[Any, str] | None = None,
-) -> None:
+def draw_tree(ax: Axes, levels: np.ndarray, chosen: int, names: Mapping[Any, str] | None) -> None:
     """Level `chosen` has the clusters' colours, and finer groups a paler tint of their cluster's."""
     depth = levels.shape[1]
-    weights = np.ones(len(levels)) if weights is None else weights
-    _, firsts, finest = np.unique(levels[:, -1], return_index=True, return_inverse=True)
-    paths, sizes = levels[firsts], np.bincount(finest, weights) / weights.sum()
+    _, firsts, counts = np.unique(levels[:, -1], return_index=True, return_counts=True)
+    paths, sizes = levels[firsts], counts / len(levels)
     order = np.lexsort(paths.T[::-1])
     paths, edges = paths[order], np.r_[0, np.cumsum(sizes[order])]
     widths = np.where(np.arange(depth) == chosen, _NAMED_WIDTH if names else 1, 1)
@@ -48,7 +41,7 @@ def draw_tree(
                     left + 0.05, (top + bottom) / 2, name, size=_FONT, va="center", parse_math=False
                 )
                 text.set(clip_on=True, in_layout=False)
-                text.set_clip_box(TransformedBbox(Bbox([[left, 1], [right, 0]]), ax.transData))
+                text.set_clip_box(TransformedBbox(Bbox([[left, 0], [right, 1]]), ax.transData))
         ticks.append(f"level {level}\n{len(starts):,} group{'s' * (len(starts) > 1)}")
     ax.set(xlim=(0, widths.sum()), ylim=(1, 0), yticks=[], frame_on=False)
     ax.set_xticks(lefts + widths / 2, ticks, size=_FONT + 1)

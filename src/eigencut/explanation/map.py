@@ -1,4 +1,4 @@
-"""The report's pictures. They hold no text of the user's, for which a font might lack the letters."""
+"""The report's map. It holds no text of the user's, for which a font might lack the letters."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from sklearn.manifold import TSNE
 
 from eigencut.explanation.account import Account
 from eigencut.plot.figures import MOST_NAMED, data_uri, new_axes, scatter_clusters
-from eigencut.plot.tree import draw_tree
 
 _MAP_ROWS, _LEAST_ON_THE_MAP = 2_000, 4
 _FLAT_ROWS = 10_000
 _MOST_LINES = 6_000
 _STEPS = 400
+_INK = 24_000  # The area of all dots, in square points.
 
 
 class Picture(NamedTuple):
@@ -26,7 +26,7 @@ def cluster_map(account: Account) -> Picture | None:
     """Two columns are drawn as they are, and anything else by t-SNE, which keeps neighbours together."""
     fitted, groups = account.fitted, account.groups
     rows = groups.sample(_FLAT_ROWS if fitted.is_flat else _MAP_ROWS, _LEAST_ON_THE_MAP)[0]
-    which = "" if len(rows) == len(groups.codes) else " of a sample"
+    which = "" if len(rows) == len(groups.codes) else ", from a sample"
     rows = fitted.distinct(rows)
     if len(rows) < 4:
         return None
@@ -51,7 +51,7 @@ def cluster_map(account: Account) -> Picture | None:
         fade = float(np.clip(150 / max(len(drawn), 1), 0.05, 0.35))
         ax.add_collection(LineCollection(list(lines), colors="0.3", linewidths=0.5, alpha=fade, zorder=0))
         caption += " The lines are links." if len(drawn) == edges.nnz else " The lines are some of the links."
-    scatter_clusters(ax, points, fitted.labels[rows])
+    scatter_clusters(ax, points, fitted.labels[rows], _INK)
     ax.margins(0.04)
     caption += f" The first {MOST_NAMED} clusters are numbered." * (groups.n_clusters > MOST_NAMED)
     return Picture(data_uri(ax.figure), caption + " Outliers are grey." * bool(groups.labels[-1] < 0))
@@ -64,9 +64,3 @@ def _layout(points: np.ndarray, per_group: float) -> np.ndarray:
     points = points + 1e-4 * (points.std() or 1) * rng.standard_normal(points.shape)
     perplexity = min(float(np.clip(per_group, 5, 30)), (len(points) - 1) / 3)
     return TSNE(perplexity=perplexity, max_iter=_STEPS, angle=0.7, random_state=0).fit_transform(points)
-
-
-def level_tree(levels: np.ndarray, weights: np.ndarray, chosen: int) -> str:
-    ax = new_axes(9, 4)
-    draw_tree(ax, levels, weights, chosen)
-    return data_uri(ax.figure)
