@@ -8,6 +8,7 @@ from sklearn.datasets import make_blobs
 
 from eigencut import InputError, MultiViewSpectralClustering, SpectralClustering, explain, load
 from eigencut.explanation.groups import Groups
+from eigencut.explanation.keywords import Vocabulary
 from eigencut.explanation.measures import Grouping, Measure, Numbers
 from eigencut.explanation.numerals import average, percent
 
@@ -111,12 +112,14 @@ def test_wide_data_has_markers(model, form):
 
 def test_cells_are_described_by_their_genes(model):
     anndata = pytest.importorskip("anndata")
-    counts = np.random.default_rng(0).poisson(np.where(np.arange(80) == GROUPS[:, None], 9, 0.2))
+    depths = np.array([1, 1, 10])[GROUPS, None]  # Deeper cells have more of every gene, which marks nothing.
+    counts = np.random.default_rng(0).poisson(depths * np.where(np.arange(80) == GROUPS[:, None], 20, 3))
     cells = anndata.AnnData(sp.csr_matrix(counts))
     cells.var_names = [f"gene{number}" for number in range(80)]
     cells.obs["donor"] = pd.Categorical(np.array(["1", "2", "3"])[GROUPS])
     explanation = explain(model, cells)
-    assert [words[0] for words in explanation.clusters["keywords"]] == ["gene0", "gene1", "gene2"]
+    assert explanation.clusters["keywords"][2] == ["gene2"]
+    np.testing.assert_allclose(explanation.profile["gene2"][2], counts[GROUPS == 2, 2].mean())
     assert explanation.profile["donor"].tolist() == ["1", "2", "3", "1"]
 
 
@@ -135,14 +138,64 @@ def test_a_network_has_hubs_and_links():
     assert explanation.clusters["name"][a] == "around c and a"
 
 
+@pytest.mark.parametrize("library", ["networkx", "igraph"])
+def test_a_graph_object_is_described_by_its_nodes_and_their_attributes(library):
+    graph = pytest.importorskip("networkx").karate_club_graph()
+    clubs = pd.Series(dict(graph.nodes(data="club")))
+    if library == "igraph":
+        graph = pytest.importorskip("igraph").Graph.from_networkx(graph)
+    model = SpectralClustering(2).fit(graph)
+    explanation = explain(model, graph)
+    assert sorted(nodes[0] for nodes in explanation.clusters["examples"]) == [0, 33]
+    assert (
+        explanation.profile["club"][:2].tolist()
+        == clubs.groupby(model.labels_).agg(lambda x: x.mode()[0]).tolist()
+    )
+    assert np.triu(explanation.links).sum() == 231  # The club's total weight.
+
+
+def test_a_polars_table_reads_as_a_pandas_one(model):
+    columns = {"x": X[:, 0], "plan": np.array(["Basic", "Pro", "Max"])[GROUPS].tolist()}
+    found = explain(model, pytest.importorskip("polars").DataFrame(columns))
+    assert found.profile.equals(explain(model, pd.DataFrame(columns)).profile)
+
+
+def test_outliers_come_last_at_any_level_and_count_in_no_cluster():
+    rows = np.r_[X, [[90, 90, 90], [-400, 0, 400]]]
+    model = SpectralClustering(3, outliers="auto").fit(rows)
+    for level in (None, 0):
+        labels = model.labels_ if level is None else np.where(model.labels_ < 0, -1, model.levels_[:, 0])
+        explanation = explain(model, rows, level=level)
+        clusters = explanation.clusters
+        assert (clusters.index[-1], clusters["name"][-1], clusters["rows"][-1][:2]) == (
+            -1,
+            "outliers",
+            [241, 240],
+        )
+        assert clusters["size"].to_dict() == pd.Series(labels).value_counts().to_dict()
+        assert -1 not in clusters["nearest"].sum()
+        np.testing.assert_allclose(
+            explanation.profile[:-1], pd.DataFrame(rows).groupby(labels).mean().loc[clusters.index]
+        )
+
+
+def test_keywords_of_a_part_set_it_apart_from_its_siblings():
+    texts = ["card, cancelled", "card, cancel", "card, lost", "card, lost", "loan rate", "loan rate"] * 2
+    vocabulary, codes = Vocabulary(texts), np.tile([0, 0, 1, 1, 2, 2], 2)
+    alone, nested = (vocabulary.keywords(codes, np.ones(12), np.array(x)) for x in ([0, 0, 0], [0, 0, 1]))
+    assert alone[2][0] == nested[2][0] == "loan rate"
+    assert len([words for words in alone[0] if "cancel" in words]) == 1
+    assert "card" in alone[0] and "card" not in nested[0]
+
+
 def test_a_saved_model_and_several_views_are_explained(model, tmp_path):
     model.save(tmp_path / "model.npz")
     assert explain(load(tmp_path / "model.npz"), X).clusters.equals(explain(model, X).clusters)
     table = people()[0]
     views = [table[["age", "balance"]], table[["age", "income"]]]
     several = MultiViewSpectralClustering(3).fit(views)
-    profile = explain(several, views).profile
-    assert list(profile) == ["age (view 1)", "balance", "age (view 2)", "income"]
+    profile = explain(several, [views[0], views[1].assign(plan="Basic")]).profile
+    assert list(profile) == ["age (view 1)", "balance", "age (view 2)", "income", "plan"]
     np.testing.assert_allclose(profile["income"][:3], table.groupby(several.labels_).income.mean())
 
 

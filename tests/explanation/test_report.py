@@ -2,6 +2,7 @@
 
 import html
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
-from eigencut import SpectralClustering, explain
+from eigencut import SpectralClustering, explain, load
 from eigencut.cli import run
 
 
@@ -114,7 +115,7 @@ def test_touching_is_true_and_only_real_clusters_are_stable(tmp_path):
     model = SpectralClustering(6).fit(X)
     page, labels = page_of(explain(model, X), tmp_path), model.labels_
     others = labels[np.argsort(cdist(X, X))[:, 1:11]] != labels[:, None]
-    assert rounds_to(others.mean(), re.search(r"(\S+) are in another cluster", page)[1])
+    assert rounds_to(others.mean(), re.search(r"(\S+) are in another cluster", plain(page))[1])
     rows = tables(page)[0][1:]
     for label, *_, touches, _ in rows:
         assert rounds_to(others[labels == int(label)].mean(), touches.replace("none", "0%"))
@@ -122,6 +123,49 @@ def test_touching_is_true_and_only_real_clusters_are_stable(tmp_path):
     assert min(float(row[-1].split()[0]) for row in rows) < 0.75
     stable = [row[-1].endswith(" stable") for row in rows]
     assert re.search(rf"\b{sum(stable)} of the clusters (is|are) stable", plain(page))
+
+
+def test_the_tree_shows_the_model_s_levels(tmp_path):
+    centres = [[x + dx, 0, 0, 0] for x in (0, 200) for dx in (0, 15)]
+    X, groups = make_blobs([70, 50, 40, 30], centers=centres, random_state=0)
+    data = pd.DataFrame({"far": groups // 2 * 100.0, "plan": np.array(["Basic", "Pro"])[groups % 2]})
+    model = SpectralClustering(2).fit(X)
+    page, levels = page_of(explain(model, data), tmp_path), pd.DataFrame(model.levels_)
+    assert re.findall(r"Level \d<br>(\d+)", page) == levels.nunique().astype(str).tolist()
+    listed = re.findall(r"(\d+) rows · level (\d), group (\d+)", page)
+    assert len(listed) >= 6
+    assert all((levels[int(level)] == int(label)).sum() == int(size) for size, level, label in listed)
+    boxes = re.findall(r'title="([^"]*) · (\d+) rows" style="top:([\d.]+)%;height:([\d.]+)%', page)
+    assert all(rounds_to(int(size) / 190, f"{height}%") for _, size, _, height in boxes)
+    places = {(name, int(size)): round(1.9 * float(top)) for name, size, top, _ in boxes}
+    # Parts are named by what their siblings lack, and not by "far", which they share.
+    assert {x: top for x, top in places.items() if "far" in x[0]} == {
+        ("low far", 120): 0,
+        ("high far", 70): 120,
+    }
+    assert {0, 120} <= {top for (name, _), top in places.items() if name.startswith("plan: ")}
+
+
+def test_a_frame_s_columns_are_listed_with_what_became_of_them(tmp_path):
+    X, groups = make_blobs(90, 20, centers=2, random_state=0)
+    data = pd.DataFrame({"vector": list(X), "same": "x"})
+    model = SpectralClustering(2).fit(data)
+    *_, used, left_out = tables(page_of(explain(model, data.assign(later=groups)), tmp_path))
+    assert [names for _, names in used] == ["vector (20 entries)"]
+    assert dict(left_out) == {
+        model.encoder_.summary_.reason["same"]: "same",
+        "not given to the model": "later",
+    }
+
+
+@pytest.mark.parametrize("name", ["auto", "grid", "sampled", "table"])
+def test_a_model_from_an_older_file_has_a_page_without_levels(name, tmp_path):
+    model = load(Path(__file__).parent.parent / "golden" / "models" / f"{name}.npz")
+    page = page_of(explain(model, pd.DataFrame({"x": model.labels_ * 2.0})), tmp_path)
+    assert [int(row[2].replace(",", "")) for row in tables(page)[0][1:]] == np.bincount(
+        model.labels_
+    ).tolist()
+    assert "From broad to fine" not in page
 
 
 def test_one_cluster_is_compared_with_nothing(tmp_path):

@@ -81,6 +81,7 @@ def test_the_search_map_names_settings_that_a_grid_left_alone(ax):
 def test_the_tree_nests_boxes_as_tall_as_their_rows(ax):
     levels = np.repeat([[0, 0], [1, 1], [0, 2]], [5, 3, 2], axis=0)
     plot.levels(levels, {0: "$\\x$", 1: "b"}, ax=ax)
+    assert all(text.get_clip_box().height > 0 for text in ax.texts)  # Or the name is clipped away.
     spans = [[path.vertices[[0, 2], 1].tolist() for path in x.get_paths()] for x in ax.collections]
     np.testing.assert_allclose(spans[0], [[0, 0.7], [0.7, 1]])
     np.testing.assert_allclose(spans[1], [[0, 0.5], [0.5, 0.7], [0.7, 1]])

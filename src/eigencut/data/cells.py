@@ -38,7 +38,7 @@ class CellRecipe:
         if normalise and holds_counts(X):
             sums = X.sum(axis=1, dtype=np.float64)
             total = float(np.median(sums[sums > 0]))
-            X = _normalised(X, total)
+            X = normalised(X, total)
             progress.choice(
                 f"The values are raw counts. Normalised each cell to {total:,.0f} in all, and took "
                 f"log(1 + count){hint(scale=False)}."
@@ -63,7 +63,7 @@ class CellRecipe:
         if self.total is not None:
             if not _is_whole(X):
                 raise InputError("The model was fitted on raw counts, and these values are not counts.")
-            X = _normalised(X, self.total)
+            X = normalised(X, self.total)
         kept = np.arange(self.n_columns) if self.kept is None else self.kept
         if not (genes and self.genes) or genes == self.genes:
             if X.shape[1] != self.n_columns:
@@ -102,7 +102,7 @@ def _numbered(genes: tuple[str, ...]) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
 
 
-def _normalised(counts: Matrix, total: float) -> sp.csr_array:
+def normalised(counts: Matrix, total: float) -> sp.csr_array:
     X = sp.csr_array(counts.astype(np.float32))
     factors = total / np.maximum(X.sum(axis=1, dtype=np.float64), 1)
     X.data *= np.repeat(factors.astype(np.float32), np.diff(X.indptr))

@@ -42,18 +42,16 @@ class Account:
     def names(self) -> list[str]:
         return self.description.names(None if self.fitted.network is None else self._hubs(self.neighbourhood))
 
-    def names_of(self, groups: Groups) -> list[str]:
-        """For another labelling of the same rows."""
+    def names_of(self, groups: Groups, parents: np.ndarray) -> list[str]:
+        """For another level, whose groups lie within these parents."""
         hubs = None if self.fitted.network is None else self._hubs(survey(self.fitted, groups))
-        return Description(self.subject, groups).names(hubs)
+        return Description(self.subject, groups, parents).names(hubs)
 
     def _hubs(self, around: Neighbourhood) -> list[str]:
         node = "node " if self.subject.ids is None or self.subject.ids.dtype.kind in "iu" else ""
         return [
             f"around {' and '.join(node + as_text(id) for id in self.ids(rows[:2]))}"
-            for rows in around.typical[
-                : len(around.nearest) if around.links is None else around.links.shape[0]
-            ]
+            for rows in around.typical
         ]
 
     def ids(self, rows: np.ndarray) -> list[Any]:

@@ -15,8 +15,12 @@ EVERYONE = "all"
 
 
 class Description:
-    def __init__(self, subject: Subject, groups: Groups) -> None:
+    """Given each group's parent, names say what parts a group from the others of that parent."""
+
+    def __init__(self, subject: Subject, groups: Groups, parents: np.ndarray | None = None) -> None:
         self.subject, self.groups = subject, groups
+        self._parents = np.zeros(len(groups), int) if parents is None else parents
+        self._unit = "cluster" if parents is None else "group"
 
     @cached_property
     def traits(self) -> Traits:
@@ -32,7 +36,7 @@ class Description:
     def keywords(self) -> list[list[str]]:
         """Of the text, or else the markers of wide data."""
         if self.subject.text is not None:
-            return self.subject.keywords(self.groups)
+            return self.subject.keywords(self.groups, self._parents)
         measures = self.traits.measures
         return [[measures[i].column for i in self.traits.markers(group)] for group in range(len(self.groups))]
 
@@ -41,16 +45,18 @@ class Description:
         k = self.groups.n_clusters
         if self.subject.text is not None:
             names = [", ".join(words[:_WORDS_IN_A_NAME]) for words in self.keywords[:k]]
-            for group in (group for alike in repeats(names) for group in alike):
+            for group in (group for alike in repeats(names, self._parents) for group in alike):
                 names[group] = ", ".join(self.keywords[group][:_MOST_WORDS])
         else:
-            names = list(otherwise or self.traits.names(k))
+            names = (otherwise or self.traits.names(k, self._parents))[:k]
         if len(self.groups) == 1 and k == 1 and self.subject.text is None:
             names = ["everything"]
-        names = [name or f"cluster {label}" for name, label in zip(names, self.groups.labels, strict=False)]
+        names = [
+            name or f"{self._unit} {label}" for name, label in zip(names, self.groups.labels, strict=False)
+        ]
         names += ["outliers"] * (len(self.groups) - k)
-        for group in (group for alike in repeats(names) for group in alike if group < k):
-            names[group] += f" (cluster {self.groups.labels[group]})"
+        for group in (group for alike in repeats(names, self._parents) for group in alike if group < k):
+            names[group] += f" ({self._unit} {self.groups.labels[group]})"
         return names
 
     def profile(self) -> pd.DataFrame:

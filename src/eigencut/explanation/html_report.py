@@ -10,6 +10,7 @@ from matplotlib.colors import to_hex
 
 from eigencut import __version__
 from eigencut.data.tables.values import as_text, counted, fold
+from eigencut.data.tables.vectors import embeddings
 from eigencut.explanation import neighbourhood, stability
 from eigencut.explanation.account import Account
 from eigencut.explanation.heat import heat_lines
@@ -41,12 +42,7 @@ def render(account: Account) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {
-        "percent": percent,
-        "counted": counted,
-        "commas": "{:,}".format,
-        "colour": _colour,
-    }
+    environment.filters.update(percent=percent, counted=counted, commas="{:,}".format, colour=_colour)
     source = package_files("eigencut.explanation").joinpath("report.html").read_text("utf-8")
     return environment.from_string(source).render(
         title=", ".join(view.name for view in subject.views if view.is_file),
@@ -62,9 +58,10 @@ def render(account: Account) -> str:
         text=subject.text,
         lines=lines,
         has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
+        is_counts=any(view.is_counts for view in subject.views),
         has_marks=any(line.mark for line in lines),
         names_have_marks=any(
-            x + UNUSED in name for x in subject.unused for name in account.names[:_MOST_CLUSTERS]
+            x + UNUSED in name for name in account.names if UNUSED in name for x in subject.unused
         ),
         n_averaged=None if subject.rows is None else len(subject.rows),
         map=cluster_map(account),
@@ -77,7 +74,7 @@ def render(account: Account) -> str:
         inputs=[_input(account, *pair) for pair in zip(subject.views, subject.frames, strict=True)],
         weights=getattr(fitted.model, "weights_", None) if len(subject.views) > 1 else None,
         report=fitted.model.report_,
-        is_fit=np.array_equal(fitted.labels, fitted.model.labels_),
+        is_fit=fitted.level == getattr(fitted.model, "level_", None),
         version=__version__,
     )
 
@@ -186,10 +183,9 @@ def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
     columns: list[tuple[str, bool, str, str]] = []
     if view.encoder is not None and not view.is_graph:
         columns = list(view.encoder.summary_[["used", "treatment", "reason"]].itertuples(name=None))
-        if len(account.subject.views) == 1:
-            fitted = {fold(name) for name, *_ in columns}
-            others = [name for name in frame if name in account.subject.unused and fold(name) not in fitted]
-            columns += [(name, False, "left out", "not given to the model") for name in others]
+    fitted = {fold(name) for name, *_ in columns}
+    others = [name for name in frame if name in account.subject.unused and fold(name) not in fitted]
+    columns += [(name, False, "left out", "not given to the model") for name in others]
     reasons: dict[str, list[str]] = {}
     treatments: dict[str, list[str]] = {}
     for name, used, treatment, reason in columns:
@@ -202,7 +198,17 @@ def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
     return {
         "name": view.name,
         "notes": view.notes,
-        "used": treatments,
-        "left_out": reasons,
+        "used": {how: _lists_joined(names) for how, names in treatments.items()},
+        "left_out": {why: _lists_joined(names) for why, names in reasons.items()},
         "unknown": not columns and not view.is_graph and view.X is None and not account.fitted.is_network,
     }
+
+
+def _lists_joined(names: list[str]) -> list[str]:
+    """The entries of an embedding count as one column."""
+    whole = {
+        name: f"{stem} ({len(entries):,} entries)"
+        for stem, entries in embeddings(names).items()
+        for name in entries
+    }
+    return list(dict.fromkeys(whole.get(name, name) for name in names))

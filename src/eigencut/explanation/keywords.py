@@ -45,16 +45,23 @@ class Vocabulary:
             self.holds = sp.csr_array(counter.fit_transform(texts))
             self.terms = counter.get_feature_names_out()
 
-    def keywords(self, codes: np.ndarray, count: int, weights: np.ndarray) -> list[list[str]]:
-        """Each group's best terms, by their share of its texts × log(1 + terms in a group / all uses)."""
+    def keywords(self, codes: np.ndarray, weights: np.ndarray, parents: np.ndarray) -> list[list[str]]:
+        """Each group's best terms, by their share of its texts × log(1 + terms in a group / all uses).
+
+        They are more common in the group than in the others of its parent.
+        """
+        count = len(parents)
         uses, sizes = membership(codes, count, weights) @ self.holds, np.bincount(codes, weights, count)
         totals = uses.sum(axis=0)
         rarity = np.log1p(totals.sum() / count / np.maximum(totals, 1))
+        around = membership(parents, parents.max() + 1) @ uses
+        others = np.bincount(parents, sizes)[parents] - sizes
         found = []
         for group, size in enumerate(sizes):
             row = slice(*uses.indptr[group : group + 2])
             terms, inside = uses.indices[row], uses.data[row]
-            telling = inside * (sizes.sum() - size) >= _LIFT * (totals[terms] - inside) * size
+            elsewhere = around[[parents[group]]].toarray()[0, terms] - inside
+            telling = inside * others[group] >= _LIFT * elsewhere * size
             if (telling & (inside > 1)).any():
                 telling &= inside > 1
             terms, inside = terms[telling], inside[telling]

@@ -141,6 +141,7 @@ class Markers:
 
     names: list[str]
     matrix: Any  # An array, a CSR matrix or a DataFrame of numbers.
+    judged: Any = None  # The same in other units, if the effects are to be taken from those.
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -158,6 +159,8 @@ class Markers:
         seen = np.bincount(groups.codes, minlength=groups.n_groups)[:, None]
         notable = _is_notable(effects, 3**-0.5, seen, seen.sum())
         means = np.r_[inside, usual] + origin
+        if self.judged is not None:
+            _, _, effects, notable, _ = Markers(self.names, self.judged).compare(groups)
         return Comparison(means, np.sqrt(usual_variance), effects, notable, np.zeros(effects.shape))
 
     def _moments(self, groups: Grouping) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from eigencut.explanation.account import Account
 from eigencut.explanation.groups import Groups
 
 MOST_GROUPS = 1_000  # In a level that is listed.
+_NEARLY_ALL = 0.9  # A part with this share of its parent has no character of its own.
 
 
 @dataclass
@@ -24,15 +25,16 @@ class Branch:
 
 
 def outline(account: Account, depth: int) -> list[Branch]:
-    """The broadest groups, with their parts down `depth` levels. A group that does not split is listed once."""
+    """The broadest groups, and their parts down `depth` levels. One that does not split is listed once."""
     fitted, top = account.fitted, Branch(-1, 0, "", -1, -1)
     above, parents = np.zeros(len(fitted.labels), np.int32), [top]
     for level in range(depth):
         is_described = level == fitted.level
         groups = account.groups if is_described else Groups.of(fitted.labels_at(level))
-        names = account.names if is_described else account.names_of(groups)
         parent_of = np.zeros(len(groups), np.int32)
         parent_of[groups.codes] = above
+        parent_of[groups.n_clusters :] = len(parents)  # The outliers are no group's siblings.
+        names = account.names if is_described else account.names_of(groups, parent_of)
         branches = []
         for group in range(groups.n_clusters):
             parent, label = parents[parent_of[group]], int(groups.labels[group])
@@ -42,6 +44,8 @@ def outline(account: Account, depth: int) -> list[Branch]:
                 branch, parent.last_level = parent, level
             else:
                 parent.parts.append(branch)
+                if branch.size >= _NEARLY_ALL * parent.size > 0:
+                    branch.name = "the rest"
             if is_described:
                 branch.cluster, branch.name = label, names[group]
             branches.append(branch)

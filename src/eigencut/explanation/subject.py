@@ -11,10 +11,11 @@ import scipy.sparse as sp
 
 from eigencut._core.errors import InputError
 from eigencut._core.wording import option
+from eigencut.data.cells import normalised
 from eigencut.data.sources import Source
 from eigencut.data.tables import values
 from eigencut.data.tables.columns import _kind
-from eigencut.data.tables.table import column_names, is_id_name
+from eigencut.data.tables.table import ENTRY, column_names, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.keywords import Vocabulary
@@ -24,6 +25,7 @@ from eigencut.explanation.views import View
 WIDE = 64  # More columns of numbers than this are markers.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 8_000_000
 _MOST_CATEGORIES = 200
+_TOTAL = 10_000  # Each cell's counts are scaled to this, as in Seurat, or deep cells would own every marker.
 
 
 class Subject:
@@ -52,9 +54,9 @@ class Subject:
         codes = groups.codes if self.rows is None else groups.codes[self.rows]
         return Grouping(codes, len(groups), self._weights, *self._ranked)
 
-    def keywords(self, groups: Groups) -> list[list[str]]:
+    def keywords(self, groups: Groups, parents: np.ndarray) -> list[list[str]]:
         rows, weights = self._ranked
-        return self._vocabulary.keywords(self.grouping(groups).codes[rows], len(groups), weights)
+        return self._vocabulary.keywords(self.grouping(groups).codes[rows], weights, parents)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -133,10 +135,11 @@ class Subject:
         if view.describes_matrix:
             self._read_matrix(view)
         used = {values.fold(column.name): column for column in recipe.columns} if recipe else {}
+        given = used.keys() | {match[1] for name in used if (match := ENTRY.fullmatch(name))}  # And lists.
         if view.describes_matrix or view.is_graph:
             self.unused |= set(frame)
-        elif recipe and used.keys() & {self._keys[name] for name in frame}:
-            self.unused |= {name for name in frame if self._keys[name] not in used}
+        elif given & {self._keys[name] for name in frame}:
+            self.unused |= {name for name in frame if self._keys[name] not in given}
         missing = recipe.missing if recipe else ()
         dtypes = {name: dtype for name, dtype in frame.dtypes.items() if name != self.text}
         for is_unused in (False, True):
@@ -164,8 +167,11 @@ class Subject:
         prefix = f"{view.name}, " if len(self.views) > 1 else ""
         names = view.names or (list(view.encoder.names) if _names_fit(view) else None)  # type: ignore[union-attr]
         names = [prefix + name for name in column_names(names, width)]
-        if width > WIDE:
-            self.columns.append(Markers(names, sp.csr_array(X) if sp.issparse(X) else X))
+        if width > WIDE or view.is_counts:
+            matrix = sp.csr_array(X) if sp.issparse(X) else X
+            self.columns.append(
+                Markers(names, matrix, normalised(matrix, _TOTAL) if view.is_counts else None)
+            )
         else:
             X = X.toarray() if sp.issparse(X) else X
             self.columns += [Numbers(name, "number", X[:, place]) for place, name in enumerate(names)]

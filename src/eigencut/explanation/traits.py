@@ -1,7 +1,7 @@
 """Put comparisons into words: each group's traits, and a name that no other group has."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -83,13 +83,22 @@ class Traits:
                 break
         return list(by_column.values())
 
-    def _telling(self, group: int, among: np.ndarray, most: int) -> list[int]:
-        """The strongest measure, then those that best part the group from others that still read alike."""
+    def _telling(
+        self, group: int, among: np.ndarray, most: int, parents: np.ndarray | None = None
+    ) -> list[int]:
+        """The strongest measure, then those that best part the group from others that still read alike.
+
+        Under one of several parents, only siblings count, and what they all share is not worth saying.
+        """
         candidates = self._best(group, among, _CANDIDATES)
         strengths, effects = self._strengths[group, candidates], self.compared.effects[:, candidates]
         apart = np.minimum(np.abs(effects - effects[group]) / _APART, 1)
         alike, scores, chosen = 1.0 * (np.arange(len(effects)) != group), strengths, list[int]()
-        for _ in candidates[:most]:
+        if parents is not None and (parents != parents[group]).any():
+            alike *= parents == parents[group]
+            differs = (apart * alike[:, None]).max(axis=0)
+            strengths = scores = strengths * differs * (2 * differs >= differs.max(initial=0))
+        for _ in range(min(most, int(np.count_nonzero(strengths)))):
             chosen.append(int(scores.argmax()))
             alike *= 1 - apart[:, chosen[-1]]
             scores = strengths * (_WITHOUT_RIVALS + alike @ apart)
@@ -115,15 +124,17 @@ class Traits:
             phrase = f"{_PLAIN[how]} " * (measure.kind != "marker") + measure.column + mark
         return Trait(measure, how, inside, self.shown(-1, index), mark, phrase)
 
-    def names(self, n_clusters: int) -> list[str]:
+    def names(self, n_clusters: int, parents: np.ndarray) -> list[str]:
         """From the columns that were clustered, where any stands out. Groups that read alike get figures."""
         phrases = []
         for group in range(n_clusters):
             used, unused = self._is_used, ~self._is_used
-            best = self._telling(group, used, _IN_A_NAME) or self._telling(group, unused, _IN_A_NAME)
+            best = self._telling(group, used, _IN_A_NAME, parents) or self._telling(
+                group, unused, _IN_A_NAME, parents
+            )
             phrases.append({self.measures[i].column: self._trait(group, i).phrase for i in best})
         for _ in range(2):
-            for alike in repeats(", ".join(sorted(parts.values())) for parts in phrases):
+            for alike in repeats((frozenset(parts.values()) for parts in phrases), parents):
                 self._tell_apart(alike, phrases)
         starts = Counter(frozenset(pair) for parts in phrases for pair in combinations(parts.values(), 2))
         names = []
@@ -148,9 +159,9 @@ class Traits:
             )
 
 
-def repeats(names: Iterable[str]) -> list[list[int]]:
-    """The positions of each name that comes more than once."""
+def repeats(names: Iterable[Hashable], parents: np.ndarray) -> list[list[int]]:
+    """The positions of each name that comes more than once under one parent."""
     places = defaultdict(list)
     for place, name in enumerate(names):
-        places[name].append(place)
+        places[parents[place], name].append(place)
     return [found for found in places.values() if len(found) > 1]

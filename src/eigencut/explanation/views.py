@@ -1,6 +1,7 @@
 """The user's data as it is described: any columns, in their own units, with nothing encoded or refused."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,9 +12,13 @@ import scipy.sparse as sp
 
 from eigencut._core.errors import InputError
 from eigencut._core.parts import computed, is_dask
-from eigencut.data.checks import check_table
+from eigencut.data.adapters import as_dataset, is_graph
+from eigencut.data.adapters.anndata import is_anndata
+from eigencut.data.cells import holds_counts
+from eigencut.data.checks import check_table, is_from
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import Source, open_table
+from eigencut.data.tables.frames import as_pandas
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.values import tidy
 
@@ -23,6 +28,7 @@ class View(Dataset):
     """X is described only where no table stands behind it, or where its columns have names of their own."""
 
     name: str = ""
+    is_counts: bool = False  # Whether X holds cells' raw counts.
     is_file: bool = False
     names: list[str] | None = None  # Of X's columns.
     fetch: Callable[[np.ndarray], pd.DataFrame] | None = None  # Rows of a table that is not held whole.
@@ -45,10 +51,14 @@ def views_of(model: Any, data: Any) -> list[View]:
     if not several:
         return [replace(_view(data, n, model.report_.n_columns is None), encoder=_recipe(model))]
     affinities = model.affinity if isinstance(model.affinity, list | tuple) else [model.affinity] * len(data)
-    views = []
-    for number, (part, affinity) in enumerate(zip(data, affinities, strict=True), 1):
+    views: list[View] = []
+    for part, affinity, fitted in zip(data, affinities, model._columns, strict=True):
         view = _view(part, n, str(affinity).startswith("precomputed"))
-        views.append(replace(view, X=check_table(part) if view.X is None else view.X, name=f"view {number}"))
+        if view.X is None and (frame := view.frame) is not None and isinstance(fitted, list):
+            view = replace(view, encoder=Recipe.plain(list(map(tidy, fitted))))
+            with suppress(KeyError, InputError):  # Only fitting again, for the stability, needs the numbers.
+                view = replace(view, X=check_table(frame[fitted]))
+        views.append(replace(view, name=f"view {len(views) + 1}"))
     return views
 
 
@@ -72,8 +82,12 @@ def _view(data: Any, n: int, is_network: bool) -> View:
 
 
 def _held(data: Any, n: int, is_network: bool) -> View:
-    if hasattr(data, "var_names") and hasattr(data, "obs"):
-        return _cells(data)
+    if is_anndata(data):
+        return cells_view(data)
+    if is_graph(data):
+        return _network(data)
+    data = data.to_frame() if is_from(data, "polars", "Series") else data
+    data = data if (frame := as_pandas(data)) is None else frame
     if isinstance(data, list | tuple | np.ndarray | pd.Index) and len(data) and np.ndim(data[0]) == 0:
         data = pd.Series(data, name="text" if isinstance(data[0], str) else "column 1")
     if isinstance(data, pd.Series):
@@ -95,17 +109,32 @@ def _matrix(data: Any) -> Any:
     return check_table(data, finite=False)
 
 
-def _cells(data: Any) -> View:
+def _network(graph: Any) -> View:
+    """The nodes' attributes are columns that were not clustered on."""
+    if is_from(graph, "networkx", "Graph"):
+        nodes, attributes = list(graph), pd.DataFrame([found for _, found in graph.nodes(data=True)])
+    else:
+        nodes = list(graph.vs["name"] if graph.is_named() else range(graph.vcount()))
+        attributes = graph.get_vertex_dataframe().drop(columns="name", errors="ignore")
+    frame = attributes if attributes.size else None
+    return View(as_dataset(graph).X, pd.Series(nodes, name="node"), frame=frame, is_graph=True)
+
+
+def cells_view(data: Any) -> View:
     """An AnnData is described by its genes, whichever of its representations was clustered."""
-    ids = _index_ids(data.obs_names)
+    ids = _index_ids(data.obs_names, "cell")
     if data.X is None:
         return View(None, ids, frame=data.obs)
-    X = _matrix(data.X.to_memory() if hasattr(data.X, "to_memory") else data.X)
-    return View(X, ids, frame=data.obs, names=list(map(str, data.var_names)))
+    X = data.X
+    if data.isbacked:
+        X = X.to_memory() if hasattr(X, "to_memory") else X[...]
+    X = _matrix(X)
+    is_counts = not isinstance(X, Source) and holds_counts(X)
+    return View(X, ids, frame=data.obs, names=list(map(str, data.var_names)), is_counts=is_counts)
 
 
-def _index_ids(index: pd.Index) -> pd.Series:
-    return pd.Series(index.to_flat_index(), name="id" if index.name is None else str(index.name))
+def _index_ids(index: pd.Index, unnamed: str = "id") -> pd.Series:
+    return pd.Series(index.to_flat_index(), name=unnamed if index.name is None else str(index.name))
 
 
 def _dask_rows(parts: list[Any], sizes: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
