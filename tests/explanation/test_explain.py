@@ -29,14 +29,15 @@ def test_the_profile_is_what_pandas_gives(model):
             "plan": np.where(rng.random(240) < 0.8, np.array(["Basic", "Pro", "Max"])[GROUPS], None),
             "since": pd.Timestamp("2020-01-01")
             + pd.to_timedelta(100 * GROUPS + rng.integers(9, size=240), "D"),
+            "left": rng.random(240) < GROUPS / 3,
             "remark": [f"remark {row}" for row in range(240)],
             "tags": [[row] for row in range(240)],
         }
     ).set_axis([f"c{row}" for row in range(240)])
     explanation, grouped = explain(model, data), data.groupby(model.labels_)
     profile, clusters = explanation.profile, explanation.clusters
-    assert (list(profile.index), list(profile)) == ([0, 1, 2, "all"], ["spend", 7, "plan", "since"])
-    for name in ("spend", 7):
+    assert (list(profile.index), list(profile)) == ([0, 1, 2, "all"], ["spend", 7, "plan", "since", "left"])
+    for name in ("spend", 7, "left"):
         means = np.r_[grouped[name].mean().to_numpy(float, na_value=np.nan), data[name].mean()]
         np.testing.assert_allclose(profile[name], means)
     assert profile["plan"].tolist() == ["Basic", "Pro", "Max", "Basic"]
@@ -68,6 +69,11 @@ def test_names_say_what_is_so_and_noise_is_no_trait(model):
     data = pd.DataFrame({"spend": spend, "noise": rng.normal(size=240), "coin": rng.choice(["a", "b"], 240)})
     assert explain(model, data).clusters["name"].tolist() == ["low spend", "medium spend", "high spend"]
     assert explain(model, data[["noise"]]).clusters["name"].tolist() == [f"cluster {x}" for x in range(3)]
+
+
+def test_a_cluster_a_little_above_the_middle_is_medium(model):
+    data = pd.DataFrame({"age": np.array([26, 44, 68])[GROUPS] + X[:, 2]})
+    assert explain(model, data).clusters["name"].tolist() == ["low age", "medium age", "high age"]
 
 
 def test_clusters_that_read_alike_get_figures():

@@ -67,7 +67,10 @@ class Description:
             measures = column.measures
             means, first = self.traits.compared.means[:, start : start + len(measures)], measures[0]
             start += len(measures)
-            if first.kind == "category":
+            if {measure.value.lower() for measure in measures} <= {"true", "false"}:  # As pandas averages it.
+                is_true = [measure.value.lower() == "true" for measure in measures]
+                parts.append(pd.DataFrame({first.column: means @ is_true}, index))
+            elif first.kind == "category":
                 values = np.array([measure.value for measure in measures], object)[
                     np.nan_to_num(means).argmax(axis=1)
                 ]

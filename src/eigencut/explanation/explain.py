@@ -76,8 +76,8 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
         `size`, `share`, a distinct `name`, `keywords` (of the text, or the markers of wide data), `examples`
         (the texts or ids of typical rows), their positions as `rows`, and the `nearest` clusters.
         `profile` is a DataFrame of clusters, and "all", by columns: the mean of the values that are not
-        missing, or the commonest category. `links` is a network's weight within and between clusters, and
-        None for other data. `save(path)` writes a report, which a notebook shows by itself.
+        missing, the share of True, or the commonest category. `links` is a network's weight within and
+        between clusters, or None. `save(path)` writes a report, which a notebook shows by itself.
 
     Examples
     --------

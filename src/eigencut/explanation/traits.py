@@ -17,6 +17,7 @@ _TRAITS, _MARKERS, _IN_A_NAME = 6, 10, 3
 _SHORT = 60  # Characters. A longer name drops its last part, if it stays distinct.
 _CANDIDATES = 30
 _APART = 0.5  # Groups whose effects differ by this much are told apart.
+_OFF_CENTRE = 0.5  # With rows to both its sides, a group needs this effect to be high or low, not medium.
 _WITHOUT_RIVALS = 0.2  # Lets strength decide, once no other group reads alike.
 _NEARLY_ALL = 0.8  # A name gives the share of a category that fewer of the rows have.
 _PLAIN = {"higher": "high", "lower": "low", "later": "late", "earlier": "early", "in the middle": "medium"}
@@ -61,7 +62,8 @@ class Traits:
     @cached_property
     def _leaning(self) -> np.ndarray:
         """Where a group is higher or lower by its ranks and by the average that is shown beside the word."""
-        means, _, effects, notable, _ = self.compared
+        means, _, effects, notable, middle = self.compared
+        notable = notable & ((middle == 0) | (np.abs(effects) >= _OFF_CENTRE))
         signed = np.isin(self._kinds, ("number", "date"))  # Markers and categories tell by being there.
         return notable & (effects * np.sign(means[:-1] - means[-1]) > 0) & (signed | (effects > 0))
 
