@@ -34,7 +34,7 @@ def test_every_parameter_is_listed(name):
     item = PUBLIC[name]
     is_error = inspect.isclass(item) and issubclass(item, Exception)
     taken = set() if is_error else set(inspect.signature(item).parameters) - {"self"}
-    entries = re.findall(r"^\w+(?:, \w+)*", section(item, "Parameters"), re.M)
+    entries = re.findall(r"^\**(\w+(?:, \w+)*)", section(item, "Parameters"), re.M)
     assert {word for entry in entries for word in entry.split(", ")} == taken
 
 

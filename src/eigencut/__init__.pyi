@@ -4,9 +4,10 @@ from . import metrics as metrics
 from . import plot as plot
 from ._core.errors import EigencutWarning as EigencutWarning
 from ._core.errors import InputError as InputError
+from .cluster.estimators.anndata import cluster_anndata as cluster_anndata
 from .cluster.estimators.clustering import SpectralClustering as SpectralClustering
-from .cluster.estimators.clustering import load as load
 from .cluster.estimators.embedding import SpectralEmbedding as SpectralEmbedding
+from .cluster.estimators.loading import load as load
 from .cluster.estimators.multiview import MultiViewSpectralClustering as MultiViewSpectralClustering
 from .cluster.tuning import tune as tune
 from .data.tables.encoder import TableEncoder as TableEncoder

@@ -134,7 +134,7 @@ def test_large_files_are_prepared_in_blocks(command, monkeypatch, name):
     assert labels().equals(labels("predicted.csv"))
 
 
-def test_a_dask_cluster_gives_the_same_labels(command, client):  # noqa: F811
+def test_a_dask_cluster_gives_the_same_labels(command, client):
     address = client.scheduler.address
     command(f"cluster people.csv -k 3 -o labels.csv --save model.npz --scheduler {address}")
     command(f"predict model.npz people.csv -o predicted.csv --scheduler {address}")
@@ -214,7 +214,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(command):
         ("cluster people.csv -o no/labels.csv", "the folder no does not exist"),
         ("cluster people.csv -o a --save a", "two outputs"),
         ("cluster people.csv -o labels.xls", "Name it .csv"),
-        ("cluster people.csv --edges --save m.npz", "--save needs one table"),
+        ("cluster people.csv --edges --save m.npz", "--save needs a table"),
         ("predict people.csv people.csv", "not an eigencut model"),
         ("demo -o demo.txt", "Name it .png"),
     ],

@@ -53,7 +53,7 @@ def test_a_file_of_pairs_gets_no_advice_on_options_for_the_data(said):
     assert said(TABLE, "--must-link pairs.csv").endswith("must be in quotes.\n")
 
 
-def test_a_worker_spells_flags_too(said, client, monkeypatch, capsys):  # noqa: F811
+def test_a_worker_spells_flags_too(said, client, monkeypatch, capsys):
     said(TABLE, "--columns age,income --fill refuse --save model.npz")
     np.save("new.npy", GAP[["age", "income"]].to_numpy())
     monkeypatch.setattr("eigencut.io.tables.streamed.LARGE_VALUES", 10)

@@ -13,7 +13,7 @@ from small_samples import small_samples  # noqa: F401
 from eigencut import InputError, SpectralClustering
 from eigencut._core import parts
 from eigencut.data.sources import Source, as_source, open_table, portable_source
-from eigencut.io.tables.parquet_rows import parquet_source, sample_table
+from eigencut.io.tables.parquet_rows import parquet_source
 
 X, Y = make_blobs(20_000, 3, centers=10 * np.eye(3), random_state=0)
 
@@ -83,7 +83,6 @@ def test_parquet_gives_what_the_array_does(group_rows, list_type, tmp_path):
     model = SpectralClustering(3).fit(source)
     assert np.array_equal(model.labels_, SpectralClustering(3).fit(X).labels_)
     assert np.array_equal(model.predict(source), model.labels_)
-    assert 500 <= len(sample_table(tmp_path / "rows.parquet", 500)) < 600
 
 
 def test_a_folder_of_parquet_files_keeps_its_order(tmp_path):

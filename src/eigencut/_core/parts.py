@@ -81,12 +81,16 @@ class DaskParts(Parts):
     """
 
     items: Sequence[Any]
+    #: Where the user's collection has empty partitions. Results get them back, so that the two line up.
+    empty: Sequence[int] = ()
 
     def map(self, work: Work, *shared: Any) -> "DaskParts":
         import dask
 
         with _sending():
-            return DaskParts(dask.persist(*self._tasks(_held, (work, *shared)), optimize_graph=False))
+            return DaskParts(
+                dask.persist(*self._tasks(_held, (work, *shared)), optimize_graph=False), self.empty
+            )
 
     def collect(self, work: Work, *shared: Any) -> list[Any]:
         return list(computed(*self._tasks(work, shared)))
@@ -111,11 +115,16 @@ class DaskParts(Parts):
             f"stack-{uuid4().hex}",
             like.shape[1:],
         )
-        tasks: dict[Any, Any] = {
-            (name, i, *(0 for _ in rest)): (_run, job.key, item.key) for i, item in enumerate(items)
-        }
+        chunks: list[tuple[int, Any]] = [
+            (size, (_run, job.key, x.key)) for size, x in zip(sizes, items, strict=True)
+        ]
+        for place in self.empty:
+            chunks.insert(place, (0, (np.empty, (0, *rest), like.dtype)))
+        tasks: dict[Any, Any] = {(name, i, *(0 for _ in rest)): task for i, (_, task) in enumerate(chunks)}
         graph = HighLevelGraph.from_collections(name, tasks, dependencies=[job, *items])
-        return da.Array(graph, name, (tuple(sizes), *((size,) for size in rest)), meta=like[:0])
+        return da.Array(
+            graph, name, (tuple(size for size, _ in chunks), *((size,) for size in rest)), meta=like[:0]
+        )
 
     def _tasks(self, work: Work, shared: tuple[Any, ...]) -> list[Any]:
         import dask
@@ -166,9 +175,17 @@ def count(indices: Array, size: int) -> np.ndarray:
     return _split(indices)[0].sum(_count, size)
 
 
+def dask_parts(items: Sequence[Any], sizes: Sequence[int]) -> tuple[DaskParts, list[int]]:
+    """The items that have rows, and their sizes."""
+    filled = [item for item, size in zip(items, sizes, strict=True) if size]
+    return DaskParts(filled, [place for place, size in enumerate(sizes) if not size]), list(
+        filter(None, sizes)
+    )
+
+
 def _split(array: Array) -> tuple[Parts, Sequence[int]]:
     if is_dask(array):
-        return DaskParts(list(array.to_delayed(optimize_graph=False).ravel())), array.chunks[0]
+        return dask_parts(array.to_delayed(optimize_graph=False).ravel(), array.chunks[0])
     blocks = [array[rows] for rows in row_blocks(len(array), _ARRAY_ROWS)]
     return LocalParts(blocks), [len(block) for block in blocks]
 

@@ -21,7 +21,7 @@ def _path(*names: str, help: str) -> Any:
 def cluster(
     files: Annotated[
         list[Path],
-        Argument(help="CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx. Several are views."),
+        Argument(help=f"{shared.FILES} Several are views."),
     ],
     k: Annotated[str, Option("-k", "--clusters", metavar="N|auto", help="How many clusters.")] = "auto",
     output: shared.Output = None,
@@ -31,11 +31,19 @@ def cluster(
     edges: Annotated[
         bool, Option("--edges", help="The file is a graph: two nodes and a weight a line.")
     ] = False,
+    bipartite: Annotated[
+        bool, Option("--bipartite", help="Each edge joins two kinds of node, such as a buyer and a product.")
+    ] = False,
+    distances: shared.Distances = False,
+    transpose: shared.Transpose = False,
+    use_rep: shared.UseRep = None,
     id: shared.Id = None,
     columns: shared.Columns = None,
     keep: shared.Keep = None,
     drop: shared.Drop = None,
     categories: shared.Categories = None,
+    log: shared.Log = None,
+    no_log: shared.NoLog = False,
     scale: shared.Scale = None,
     fill: shared.Fill = None,
     missing: shared.Missing = None,
@@ -85,8 +93,8 @@ def cluster(
     given = {name: value for name, value in given.items() if value is not None}
     if len(files) > 1 and (given or levels):
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
-    console.check_paths([*files, must_link, cannot_link], [output, save, report])
-    _refuse_unless_one_table(edges or len(files) > 1, save, scheduler)
+    shared.check_paths([*files, must_link, cannot_link], [output, save, report])
+    _refuse_for_others(edges or bipartite or distances, len(files), save, scheduler)
     with console.working(quiet):
         from eigencut.cli import results
         from eigencut.io.pairs import read_constraints
@@ -95,13 +103,27 @@ def cluster(
         from eigencut.io.views import read_views
 
         check_table_path(output)
-        reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
-        choices = shared.column_options(id, columns, drop, categories, missing, scale, fill, keep)
+        reading = ReadOptions(
+            sep,
+            decimal,
+            encoding,
+            header,
+            skip_rows,
+            sheet,
+            day_first,
+            transpose,
+            distances,
+            bipartite,
+            use_rep,
+        )
+        choices = shared.column_options(
+            id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text
+        )
         views = read_views(files, reading, choices, edges)
         if not quiet:
             results.say_notes(files, views)
         first = views[0]
-        _refuse_unless_one_table(first.is_graph, save, scheduler)
+        _refuse_for_others(first.is_graph, len(files), save, scheduler)
         check_table_path(output, first.X.shape[0])
         pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
         for note in () if quiet else notes:
@@ -111,6 +133,8 @@ def cluster(
         with results.placed(first, scheduler, jobs) as rows:
             model = _fit(rows, views, settings | given, pairs)
             extra = {f"level_{i}": column for i, column in enumerate(model.levels_.T)} if levels else {}
+            if first.sides is not None:
+                extra["side"] = first.sides
             if outliers:
                 extra["outlier_score"] = model.outlier_scores_.astype(float).round(4)
             outcome = results.Outcome(files, views, model, text=text, extra_columns=extra)
@@ -128,10 +152,10 @@ def _auto_or_share(given: str | None) -> str | float | None:
     raise InputError(f"--outliers takes auto, or a share up to a half, such as 0.02 or 2%; not {given!r}.")
 
 
-def _refuse_unless_one_table(is_other: bool, save: Path | None, scheduler: str | None) -> None:
-    if is_other and save:
-        raise InputError("--save needs one table: `predict` cannot add rows to a graph or to several views.")
-    if is_other and scheduler:
+def _refuse_for_others(is_graph: bool, n_files: int, save: Path | None, scheduler: str | None) -> None:
+    if is_graph and save:
+        raise InputError("--save needs a table: `predict` cannot add nodes to a graph.")
+    if (is_graph or n_files > 1) and scheduler:
         raise InputError(
             "--scheduler needs one table: graphs and several views are clustered on this machine."
         )
@@ -143,5 +167,5 @@ def _fit(rows: "Dataset", views: list["Dataset"], settings: dict[str, Any], pair
     if views[0].is_graph:
         settings = settings | {"affinity": "precomputed"}
     if len(views) > 1:
-        return eigencut.MultiViewSpectralClustering(**settings).fit([view.X for view in views], **pairs)
+        return eigencut.MultiViewSpectralClustering(**settings).fit(views, **pairs)
     return eigencut.SpectralClustering(**settings).fit(rows, **pairs)

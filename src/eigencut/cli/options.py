@@ -1,14 +1,19 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from eigencut._core.errors import InputError
+from eigencut.cli import console
 
 if TYPE_CHECKING:
     from eigencut.data.tables.columns import ColumnOptions
+
+_TENX_PART = re.compile(r"(matrix\.mtx|(barcodes|features|genes)\.tsv)(\.gz)?$")
+FILES = "CSV, TSV, .xlsx, Parquet, .jsonl, .npy, .npz, .mtx, .gml, .graphml, .h5ad or a 10x folder."
 
 Output = Annotated[
     Path | None,
@@ -34,6 +39,11 @@ Drop = Annotated[list[str] | None, Option("--drop", metavar="A,B", help="Leave t
 Categories = Annotated[
     list[str] | None, Option("--categories", metavar="A,B", help="Use these columns as categories.")
 ]
+Log = Annotated[
+    list[str] | None,
+    Option("--log", metavar="A,B", help="Take the logarithm of these. By default, of long-tailed amounts."),
+]
+NoLog = Annotated[bool, Option("--no-log", help="Take no logarithms.")]
 Scale = Annotated[
     bool | None,
     Option("--scale/--no-scale", help="Give all columns the same spread. By default, if their units differ."),
@@ -56,6 +66,12 @@ Header = Annotated[
 SkipRows = Annotated[int | None, Option("--skip-rows", min=0, metavar="N", help="Rows above the header.")]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
+Transpose = Annotated[bool, Option("--transpose", help="The columns are the items, as in genes by cells.")]
+Distances = Annotated[bool, Option("--distances", help="The file holds the distances between the items.")]
+UseRep = Annotated[
+    str | None,
+    Option("--use-rep", metavar="KEY", help="For .h5ad: X or a key of obsm. By default X_pca or X."),
+]
 
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Threads. By default, one a core.")]
@@ -72,6 +88,14 @@ def flag(name: str, value: object) -> str:
     if value is False:
         return "--month-first" if name == "day_first" else flag(f"no_{name}", None)
     return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")
+
+
+def check_paths(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Every file of a Parquet folder is input. A 10x folder has room for results beside its three."""
+    if any(path and any(path.glob("*matrix.mtx*")) for path in inputs):
+        console.check_paths(inputs, outputs, lambda path: bool(_TENX_PART.search(path.name)))
+    else:
+        console.check_paths(inputs, outputs)
 
 
 def count_or_auto(text: str, option: str) -> int | str:
@@ -91,10 +115,17 @@ def column_options(
     scale: bool | None = None,
     fill: str | None = None,
     keep: list[str] | None = None,
+    log: list[str] | None = None,
+    no_log: bool = False,
+    text: str | None = None,
 ) -> "ColumnOptions":
     from eigencut.data.tables.columns import ColumnOptions
 
+    if log and no_log:
+        raise InputError("--log and --no-log cannot be given together.")
     return ColumnOptions(
+        log=() if no_log else tuple(log or ()) or None,
+        text=() if text is None else (text,),
         id=id,
         columns=tuple(columns or ()),
         keep=tuple(keep or ()),

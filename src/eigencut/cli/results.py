@@ -17,6 +17,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut.cli import console
 from eigencut.cli.scheduler import connected, distributed
+from eigencut.data.cells import holds_counts
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.table import column_names
 from eigencut.data.tables.values import counted
@@ -28,7 +29,7 @@ from eigencut.explanation.views import View
 from eigencut.io.arrays import read_array
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table
-from eigencut.io.tables.parquet_rows import open_parquet
+from eigencut.io.tables.parquet_parts import open_parquet
 from eigencut.io.tables.reading import file_kind
 from eigencut.io.tables.spreadsheet import label_table, write_csv, write_labels
 
@@ -39,7 +40,9 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
     """Say how each file was read."""
     for path, view in zip(files, views, strict=True):
         n, width = view.X.shape if view.frame is None else view.frame.shape
-        if view.frame is None and view.encoder:
+        if view.cells:
+            width = view.cells.n_columns
+        elif view.frame is None and view.encoder:
             width = len(view.encoder.names)
         size = counted(n, "node") if view.is_graph else f"{counted(n, 'row')} of {counted(width, 'column')}"
         console.say(f"Read {path}: {size}.")
@@ -123,7 +126,7 @@ class Outcome:
     def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
         with progress.stage("writing"):
             if output:
-                write_labels(output, self._table())
+                write_labels(output, self._table(), self.views[0].typed_ids)
             if save:
                 self.model.save(save)
             if report:
@@ -166,7 +169,9 @@ class Outcome:
 
     def _remarks(self) -> list[str] | None:
         """A few words on each of the first clusters, where there are several and the columns have names."""
-        named = any(view.is_graph or (view.encoder and view.encoder.has_header) for view in self.views)
+        named = any(
+            view.is_graph or view.genes or (view.encoder and view.encoder.has_header) for view in self.views
+        )
         if not named or len(self.sizes) < 2:
             return None
         groups = {label: group for group, label in enumerate(self._account.groups.labels)}
@@ -209,6 +214,11 @@ def _view(path: Path, rows: Dataset) -> View:
     """Rows that are read in blocks come filled in and scaled, so the file's own are fetched again."""
     streamed = rows.frame is None and rows.encoder is not None and not rows.is_graph
     fetch = partial(_file_rows, path) if streamed and file_kind(path) in ("parquet", "array") else None
+    if rows.genes:
+        X, names = rows.genes
+        return View(
+            **vars(rows) | {"X": X}, name=path.name, is_file=True, names=names, is_counts=holds_counts(X)
+        )
     return View(**vars(rows), name=path.name, is_file=True, fetch=fetch)
 
 

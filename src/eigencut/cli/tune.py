@@ -22,7 +22,7 @@ _LONGEST_RANGE = 1_000
 
 
 def tune(
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx.")],
+    file: Annotated[Path, Argument(metavar="FILE", help=shared.FILES)],
     k: Annotated[
         str,
         Option("-k", "--clusters", metavar="LIST", help="How many clusters: 10, or 4,6,8, or 2-12, or auto."),
@@ -46,11 +46,16 @@ def tune(
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the best model.")] = None,
     as_json: shared.Json = False,
     edges: Annotated[bool, Option("--edges", help="The file is a graph. Only -k is searched.")] = False,
+    distances: shared.Distances = False,
+    transpose: shared.Transpose = False,
+    use_rep: shared.UseRep = None,
     id: shared.Id = None,
     columns: shared.Columns = None,
     keep: shared.Keep = None,
     drop: shared.Drop = None,
     categories: shared.Categories = None,
+    log: shared.Log = None,
+    no_log: shared.NoLog = False,
     scale: shared.Scale = None,
     fill: shared.Fill = None,
     missing: shared.Missing = None,
@@ -76,7 +81,7 @@ def tune(
     grid = {"n_neighbors": _counts(neighbors, "--neighbors")} if neighbors is not None else {}
     grid |= {"sigma": _bandwidths(sigma)} if sigma is not None else {}
     label_file = Path(labels) if labels and labels.lower().endswith(".npy") else None
-    console.check_paths([file, label_file], [output, table, heat_map, save])
+    shared.check_paths([file, label_file], [output, table, heat_map, save])
     with console.working(quiet):
         from eigencut import SpectralClustering
         from eigencut.cli.results import Outcome, say_notes
@@ -85,12 +90,17 @@ def tune(
         from eigencut.data.checks import check_table
         from eigencut.io.dataset import read_dataset
         from eigencut.io.tables.layout import ReadOptions
+        from eigencut.io.tables.reading import TABLES, file_kind
         from eigencut.io.tables.spreadsheet import check_table_path, write_table
 
         _check_outputs(table, heat_map)
-        unused = [*(drop or ()), labels] if labels and not label_file else drop
-        reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first)
-        choices = shared.column_options(id, columns, unused, categories, missing, scale, fill, keep)
+        unused = [*(drop or ()), labels] if labels and not label_file and file_kind(file) in TABLES else drop
+        reading = ReadOptions(
+            sep, decimal, encoding, header, skip_rows, sheet, day_first, transpose, distances, use_rep=use_rep
+        )
+        choices = shared.column_options(
+            id, columns, unused, categories, missing, scale, fill, keep, log, no_log
+        )
         try:
             rows = read_dataset(file, reading, choices, graph=edges)
         except InputError as error:  # The labels' column is read as one to drop.

@@ -13,6 +13,7 @@ import numpy as np
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
 from eigencut.cluster.levels import Levels
+from eigencut.cluster.multiview import JointSpace, ViewInput, Views
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
 from eigencut.data.cells import CellRecipe
@@ -42,7 +43,7 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"wrong {what}")
 
 
-def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | None) -> None:
+def check_clustering(clustering: Clustering, n_features: int) -> None:
     k, labels, row_to_node = clustering.n_clusters, clustering.labels, clustering.row_to_node
     _indices(labels, None, k, "labels")
     require(k <= len(labels), "number of clusters")
@@ -62,6 +63,23 @@ def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | 
         require((outliers.scorer is None) == (clustering.predictor is None), "scorer")
         if outliers.scorer is not None:
             _width(outliers.scorer, n_features)
+
+
+def joint_width(views: Views, clustering: Clustering) -> int:
+    """Check the views, and return the width of the rows that they give the predictor."""
+    count, joint = len(views.inputs), views.joint
+    _floats(views.weights, (count,), "weights of the views")
+    require((joint is None) == (clustering.predictor is None), "views")
+    for given in views.inputs:
+        check_recipes(given.encoder, given.cells, given.width)
+        require(given.encoder or given.names is None or len(given.names) == given.width, "column names")
+    if joint is None:
+        return 1
+    _floats(joint.factors, (count,), "factors of the views")
+    return sum(_width(space, given.width) for space, given in zip(joint.spaces, views.inputs, strict=True))
+
+
+def check_recipes(encoder: Recipe | None, cells: CellRecipe | None, n_features: int) -> None:
     if encoder is not None:
         require(encoder.n_features == n_features, "number of columns")
         for column in encoder.columns:
@@ -71,9 +89,6 @@ def check_clustering(clustering: Clustering, n_features: int, encoder: Recipe | 
                 finite and known and column.scale > 0 and (column.log is None or 0 < column.log < math.inf),
                 f"column {column.name!r}",
             )
-
-
-def check_cells(cells: CellRecipe | None, n_features: int) -> None:
     if cells is not None:
         require(
             cells.n_features == n_features and len(cells.genes) in (0, cells.n_columns), "number of genes"
@@ -235,6 +250,9 @@ SCHEMA = {
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
               "decimal:str? day_first:bool? log:float? weight:weight?"),
         Entry("Cells", CellRecipe, "representation:str genes:(str) n_columns:int kept:array? total:weight?"),
+        Entry("Views", Views, "inputs:(ViewInput) weights:array joint:JointSpace?"),
+        Entry("ViewInput", ViewInput, "width:int names:(str)? preparation=encoder:Preparation? cells:Cells?"),
+        Entry("JointSpace", JointSpace, "spaces:[Space] factors:array"),
         Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
         Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool", _space),
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),

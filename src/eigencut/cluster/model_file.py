@@ -16,7 +16,15 @@ from eigencut import __version__
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
-from eigencut.cluster.model_checks import ENTRIES, SCHEMA, check_cells, check_clustering, require
+from eigencut.cluster.model_checks import (
+    ENTRIES,
+    SCHEMA,
+    check_clustering,
+    check_recipes,
+    joint_width,
+    require,
+)
+from eigencut.cluster.multiview import Views
 from eigencut.cluster.results import Clustering
 from eigencut.data.cells import CellRecipe
 from eigencut.data.tables.recipe import Recipe
@@ -34,6 +42,7 @@ class SavedModel(NamedTuple):
     encoder: Recipe | None
     clustering: Clustering
     cells: CellRecipe | None = None
+    views: Views | None = None
 
 
 def write_model(path: Path, model: SavedModel) -> None:
@@ -47,6 +56,7 @@ def write_model(path: Path, model: SavedModel) -> None:
         "feature_names": model.feature_names,
         "preparation": _encode(model.encoder, arrays),
         "cells": _encode(model.cells, arrays),
+        "views": _encode(model.views, arrays),
         "clustering": _encode(model.clustering, arrays),
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -70,9 +80,11 @@ def read_model(path: Path, parameters: Collection[str]) -> SavedModel:
                 _decode(header["preparation"], "Preparation?", archive),
                 _decode(header["clustering"], "Clustering", archive),
                 _decode(header.get("cells"), "Cells?", archive),
+                _decode(header.get("views"), "Views?", archive),
             )
-        check_clustering(model.clustering, model.n_features, model.encoder)
-        check_cells(model.cells, model.n_features)
+        width = model.n_features if model.views is None else joint_width(model.views, model.clustering)
+        check_clustering(model.clustering, width)
+        check_recipes(model.encoder, model.cells, model.n_features)
         names = model.feature_names
         require(names is None or model.encoder or len(names) == model.n_features, "column names")
         return model

@@ -1,7 +1,7 @@
 """Single cells as rows: a stored representation, or counts that are normalised as scanpy's users do."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,13 @@ from eigencut.data.tables.values import counted, listed
 
 _VARIABLE_GENES, _MEAN_BINS = 2_000, 20
 _FEWEST_GENES = 50  # In a small panel, a cell's total is a signal and not the depth of sequencing.
+_TAIL = 3  # The largest count over the mean of those above zero.
 _FEWEST_SHARED = 0.5  # Of a model's genes, that new cells must have.
+
+
+class Genes(NamedTuple):
+    matrix: Any  # Cells by genes.
+    names: list[str]  # Empty if they have none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +92,17 @@ class CellRecipe:
 
 
 def holds_counts(X: Matrix) -> bool:
-    return X.shape[1] >= _FEWEST_GENES and _is_whole(X) and X.max() > 1
+    return (
+        X.shape[1] >= _FEWEST_GENES and _is_whole(X) and (X.data if sp.issparse(X) else X).max(initial=0) > 1
+    )
+
+
+def counts_genes(matrix: Any) -> bool:
+    """Whether a matrix that may be anything holds counts. Ratings and pixels are whole too, but bounded."""
+    values = matrix.data if sp.issparse(matrix) else matrix
+    if values.dtype.kind not in "iuf" or not values.size or not holds_counts(matrix):
+        return False
+    return bool(values.max() > _TAIL * values.sum(dtype=np.float64) / np.count_nonzero(values))
 
 
 def _is_whole(X: Matrix) -> bool:

@@ -1,6 +1,6 @@
 """The matrix that is clustered, with its ids and the table that it came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut._core import progress
-from eigencut.data.cells import CellRecipe
+from eigencut.data.cells import CellRecipe, Genes
 from eigencut.data.sources import Source, as_source
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import RawTable
@@ -26,6 +26,9 @@ class Dataset:
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
     cells: CellRecipe | None = None  # How single cells became X.
+    genes: Genes | None = None  # What describes those cells, whichever representation X is.
+    typed_ids: pd.Series | None = None  # As the file stored them, for output that has types too.
+    sides: np.ndarray | None = None  # Of a bipartite graph's nodes.
 
     def take(self, rows: np.ndarray) -> Any:
         """Some rows of X in float64, in one pass over a file that is read in blocks."""
@@ -38,12 +41,28 @@ class Dataset:
 
 def table_dataset(X: np.ndarray, recipe: Recipe, table: RawTable) -> Dataset:
     """An encoded table, from a file or from a user's DataFrame."""
-    ids = as_ids(table.frame[recipe.id]) if recipe.id else None
-    if ids is not None and (repeats := ids[ids.duplicated()]).size:
+    dataset = Dataset(X, encoder=recipe, frame=table.frame)
+    if not recipe.id:
+        return dataset
+    ids = table.frame[recipe.id]
+    if (repeats := ids[ids.duplicated()]).size:
         progress.choice(
             f"Some ids come more than once, such as {quoted(repeats.iloc[0])}. Every row is kept."
         )
-    return Dataset(X, ids, recipe, table.frame)
+    return named_by(dataset, ids)
+
+
+def cell_dataset(
+    genes: Genes, ids: pd.Series | None, variable: np.ndarray | None = None, normalise: bool = True
+) -> Dataset:
+    """Cells by genes. `variable` marks the genes that the user has chosen."""
+    X, recipe = CellRecipe.fit_transform(*genes, variable, normalise)
+    names = genes.names if recipe.kept is None or not genes.names else [genes.names[i] for i in recipe.kept]
+    return Dataset(X, ids, cells=recipe, genes=Genes(X, names) if names else None)
+
+
+def named_by(dataset: Dataset, column: pd.Series) -> Dataset:
+    return replace(dataset, ids=as_ids(column), typed_ids=column)
 
 
 def as_ids(column: pd.Series) -> pd.Series:

@@ -22,6 +22,18 @@ def symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
     return directed.maximum(directed.T).tocsr()
 
 
+def two_sided(matrix: Any) -> Dataset:
+    """The graph whose nodes are a matrix's rows and then its columns, joined by its entries."""
+    links = sp.csr_array(matrix if sp.issparse(matrix) else np.asarray(matrix, np.float64))
+    names = [str(number) for count in links.shape for number in range(count)]
+    return Dataset(
+        sp.block_array([[None, links], [links.T, None]], format="csr"),
+        pd.Series(names, dtype=object, name="node"),
+        is_graph=True,
+        sides=np.repeat(np.array(["row", "column"], object), links.shape),
+    )
+
+
 def network(nodes: Sequence[Any], ends: Any, weights: Sequence[Any], directed: bool) -> Dataset:
     """`ends` has each edge's two places among `nodes`. A weight of None is 1."""
     if not len(nodes):

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from eigencut._core import memory
 from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
-from eigencut._core.parts import Array, DaskParts, Held, LocalParts, computed, is_dask
+from eigencut._core.parts import Array, DaskParts, Held, LocalParts, computed, dask_parts, is_dask
 from eigencut.data.checks import Matrix, check_finite, check_table
 
 Convert = Callable[[Any], np.ndarray]
@@ -227,8 +227,8 @@ def _dask_source(data: Any, prepare: Convert | None) -> Source:
         first_piece = next(piece for piece, size in zip(pieces, sizes, strict=True) if size)
         n_columns, names = prepare(computed(first_piece[:1])[0]).shape[1], None
     wrap = dask.delayed(partial(_dask_block, prepare=prepare, names=names))
-    blocks = [wrap(*block) for block in zip(pieces, firsts, sizes, strict=True) if block[2]]
-    return Source(DaskParts(blocks), [size for size in sizes if size], n_columns, names)
+    blocks = [wrap(*block) for block in zip(pieces, firsts, sizes, strict=True)]
+    return Source(*dask_parts(blocks, sizes), n_columns, names)
 
 
 def _dask_block(piece: Any, first: int, size: int, prepare: Convert | None, names: list[Any] | None) -> Held:

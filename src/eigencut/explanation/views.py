@@ -52,12 +52,13 @@ def views_of(model: Any, data: Any) -> list[View]:
         return [replace(_view(data, n, model.report_.n_columns is None), encoder=_recipe(model))]
     affinities = model.affinity if isinstance(model.affinity, list | tuple) else [model.affinity] * len(data)
     views: list[View] = []
-    for part, affinity, fitted in zip(data, affinities, model._columns, strict=True):
+    for part, affinity, fitted in zip(data, affinities, model._views.inputs, strict=True):
         view = _view(part, n, str(affinity).startswith("precomputed"))
-        if view.X is None and (frame := view.frame) is not None and isinstance(fitted, list):
-            view = replace(view, encoder=Recipe.plain(list(map(tidy, fitted))))
-            with suppress(KeyError, InputError):  # Only fitting again, for the stability, needs the numbers.
-                view = replace(view, X=check_table(frame[fitted]))
+        if view.X is None and (frame := view.frame) is not None and (fitted.encoder or fitted.names):
+            recipe = fitted.encoder or Recipe.plain(list(map(tidy, fitted.names)))
+            view = replace(view, encoder=recipe)
+            with suppress(InputError):  # Only fitting again, for the stability, needs the numbers.
+                view = replace(view, X=recipe(frame))
         views.append(replace(view, name=f"view {len(views) + 1}"))
     return views
 

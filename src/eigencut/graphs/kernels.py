@@ -52,6 +52,15 @@ class Kernel(Affinity):
         return 1 / (2 * typical(geometry.index.query(sample, 11).squares[:, -1]))
 
     def build(self, geometry: Geometry) -> Graph:
+        graph = KernelGraph(*self._rows_and_function(geometry))
+        return SparseGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
+
+    def diagonal(self, geometry: Geometry) -> np.ndarray:
+        """Each row's kernel with itself."""
+        rows, pairwise = self._rows_and_function(geometry)
+        return np.concatenate(map_blocks(lambda b: pairwise(rows[b], rows[b]).diagonal(), rows.shape[0], 32))
+
+    def _rows_and_function(self, geometry: Geometry) -> tuple[Matrix, Pairwise]:
         assert geometry.table is not None
         rows = unit_rows(geometry.table) if geometry.space.cosine else geometry.table
         if self.function == "rbf":
@@ -62,8 +71,7 @@ class Kernel(Affinity):
         else:
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
             pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
-        graph = KernelGraph(rows.astype(np.float64), pairwise)
-        return SparseGraph.of_matrix(graph.matrix()) if graph.n_nodes <= STORED_ROWS else graph
+        return rows.astype(np.float64), pairwise
 
 
 class KernelGraph(Graph):

@@ -10,17 +10,32 @@ import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut.data.dataset import Dataset, as_ids, as_texts, table_dataset
+from eigencut.data.adapters import anndata
+from eigencut.data.cells import CellRecipe, Genes, counts_genes
+from eigencut.data.dataset import Dataset, as_ids, as_texts, cell_dataset, named_by, table_dataset
+from eigencut.data.distances import distance_weights
+from eigencut.data.networks import two_sided
 from eigencut.data.tables import units
 from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
 from eigencut.data.tables.values import as_text, fold
+from eigencut.io import cell_files, grids
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import read_edges, read_matrix_market
+from eigencut.io.network_files import read_network
 from eigencut.io.tables import streamed
 from eigencut.io.tables.layout import ReadOptions
-from eigencut.io.tables.reading import decoding, file_kind, naming, read_table
+from eigencut.io.tables.reading import (
+    CELLS,
+    MATRICES,
+    NETWORKS,
+    TABLES,
+    decoding,
+    file_kind,
+    naming,
+    read_table,
+)
 
 _RUNS = 50
 
@@ -40,51 +55,52 @@ def read_dataset(
     """
     reading, columns, kind = reading or ReadOptions(), columns or ColumnOptions(), file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
-        if kind in ("array", "matrix market"):
-            matrix = _read_matrix(path, kind)
-            is_graph = graph or (kind == "matrix market" and matrix.shape[0] == matrix.shape[1])
-            if is_graph and not graph:
-                progress.choice("Took the square matrix as a graph's weights.")
-            dataset = Dataset(matrix, is_graph=True) if is_graph else _from_matrix(matrix, columns, stream)
-        elif graph:
-            weights, nodes = read_edges(path, reading, columns.columns)
-            dataset = Dataset(weights, nodes, is_graph=True)
-        elif stream and (large := _large_parquet(path, reading)):
-            encoder = Recipe.fit_transform(large.sample, columns)[1]
-            ids = as_ids(large.column(encoder.id)) if encoder.id else None
-            dataset = Dataset(large.rows(encoder), ids, encoder)
+        _check_form(kind, reading, graph)
+        if kind in NETWORKS:
+            dataset = read_network(path, kind, reading.encoding, columns.id, columns.columns)
+        elif kind in CELLS:
+            dataset = _from_cells(path, kind, reading, columns)
+        elif kind in MATRICES:
+            dataset = _from_matrix_file(path, kind, reading, columns, graph, stream)
+        elif graph or reading.bipartite:
+            dataset = read_edges(path, reading, columns.columns)
+        elif reading.distances:
+            dataset = grids.distance_table(read_table(path, reading, _keeps_text(["1"])))
+        elif reading.transpose:
+            dataset = _from_turned(*grids.transposed(read_table(path, reading, _keeps_text([])), columns))
+        elif stream and (large := streamed.large_parquet(path, reading)):
+            encoder = Recipe.fit_transform(with_lists_spread(large.sample, columns), columns)[1]
+            dataset = Dataset(large.rows(encoder), encoder=encoder)
+            dataset = named_by(dataset, large.column(encoder.id)) if encoder.id else dataset
         else:
             categories = [part for word in columns.categories for part in (word, *word.split(","))]
             dataset = _from_table(read_table(path, reading, _keeps_text([columns.id, *categories])), columns)
     return replace(dataset, notes=journal.choices)
 
 
-def read_new_rows(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str | None) -> Dataset:
+def read_new_rows(
+    path: Path, reading: ReadOptions, recipe: Recipe | CellRecipe | None, id: str | None
+) -> Dataset:
     """Read rows to predict, and prepare them as the fitted ones were."""
     kind = file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
-        if kind in ("array", "matrix market"):
-            if id is not None:
-                raise InputError("An array has no id column, so --id does not apply.")
-            X = _read_matrix(path, kind)
-            if encoder:
-                X = streamed.prepared_array(X, encoder) if _is_large(X) else encoder(X)
-            return Dataset(X, notes=journal.choices)
-        large = _large_parquet(path, reading)
-        table = large.sample if large else _read_like(path, reading, encoder, id)
-        table = encoder.spread(table) if encoder else with_lists_spread(table, ColumnOptions())
-        names = list(table.frame.columns)
-        if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
-            id_name = find_id(table, id, set())
-            encoder = Recipe.plain([name for name in names if name != id_name])
+        _check_form(kind, reading, False)
+        if kind in NETWORKS:
+            raise InputError("A model cannot place the nodes of a graph. Cluster that graph.")
+        if id is not None and kind not in TABLES:
+            raise InputError("This file has no id column, so --id does not apply.")
+        if isinstance(recipe, CellRecipe):
+            dataset = _new_cells(path, kind, reading, recipe, id)
+        elif kind in CELLS:
+            raise InputError("The model was not fitted on single cells. Give rows like those that it was.")
+        elif kind in MATRICES:
+            X = _read_matrix(path, kind, reading)
+            if recipe:
+                X = streamed.prepared_array(X, recipe) if _is_large(X) else recipe(X)
+            dataset = Dataset(X)
         else:
-            spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
-            id_name = None if id else spelling.get(encoder.id)
-            id_name = id_name or find_id(table, id, {spelling[column.name] for column in encoder.columns})
-        ids = as_ids(large.column(id_name) if large else table.frame[id_name]) if id_name else None
-        if large:
-            return Dataset(large.rows(encoder), ids, encoder, notes=journal.choices)
-        return Dataset(encoder.transform(table), ids, encoder, table.frame, notes=journal.choices)
+            dataset = _new_table(path, reading, recipe, id)
+    return replace(dataset, notes=journal.choices)
 
 
 def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
@@ -94,11 +110,70 @@ def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
     return as_texts(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
 
 
-def _large_parquet(path: Path, reading: ReadOptions) -> streamed.LargeParquet | None:
-    if file_kind(path) != "parquet":
-        return None
-    with decoding(path, "Parquet"):
-        return streamed.LargeParquet(path, reading) if streamed.is_large_parquet(path) else None
+def _check_form(kind: str, reading: ReadOptions, graph: bool) -> None:
+    plain = (*TABLES, *MATRICES)
+    flags = {
+        "--edges": (graph, (*plain, *NETWORKS)),
+        "--bipartite": (reading.bipartite, plain),
+        "--distances": (reading.distances, plain),
+        "--transpose": (reading.transpose, plain),
+        "--use-rep": (reading.use_rep, ("AnnData",)),
+    }
+    given = [flag for flag, (value, _) in flags.items() if value]
+    for flag in given:
+        if kind not in flags[flag][1]:
+            raise InputError(f"{flag} does not apply to this kind of file ({kind}).")
+    if len(given) > 1 and (len(given) > 2 or not graph or reading.transpose):
+        raise InputError(f"{given[-2]} and {given[-1]} cannot be given together.")
+
+
+def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str | None) -> Dataset:
+    large = None if reading.transpose else streamed.large_parquet(path, reading)
+    table = large.sample if large else _read_like(path, reading, encoder, id)
+    table = encoder.spread(table) if encoder else with_lists_spread(table, ColumnOptions())
+    names = list(table.frame.columns)
+    if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
+        id_name = find_id(table, id, set())
+        encoder = Recipe.plain([name for name in names if name != id_name and name not in table.index])
+    else:
+        spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
+        id_name = None if id else spelling.get(encoder.id)
+        id_name = id_name or find_id(table, id, {spelling[column.name] for column in encoder.columns})
+    if large:
+        dataset = Dataset(large.rows(encoder), encoder=encoder)
+        return named_by(dataset, large.column(id_name)) if id_name else dataset
+    dataset = Dataset(encoder.transform(table), encoder=encoder, frame=table.frame)
+    return named_by(dataset, table.frame[id_name]) if id_name else dataset
+
+
+def _from_cells(path: Path, kind: str, reading: ReadOptions, options: ColumnOptions) -> Dataset:
+    if options.scale or replace(options, scale=None, text=(), shared=False) != ColumnOptions():
+        raise InputError("Options about columns do not apply to single cells, apart from --no-scale.")
+    if kind == "AnnData":
+        return anndata.read(cell_files.read_h5ad(path), reading.use_rep, options.scale is None)
+    return cell_dataset(*cell_files.read_tenx(path), normalise=options.scale is None)
+
+
+def _new_cells(path: Path, kind: str, reading: ReadOptions, recipe: CellRecipe, id: str | None) -> Dataset:
+    if kind == "AnnData":
+        return anndata.read_new(cell_files.read_h5ad(path), recipe)
+    if kind == "10x":
+        genes, ids = cell_files.read_tenx(path)
+    elif kind in MATRICES:
+        genes, ids = Genes(_read_matrix(path, kind, reading), []), None
+    else:
+        table = _read_like(path, reading, None, id)
+        name = find_id(table, id, set())
+        body = table.frame.drop(columns=name or [])
+        genes, ids = (
+            Genes(body, list(body.columns) * table.has_header),
+            as_ids(table.frame[name]) if name else None,
+        )
+    if recipe.representation != "X" and (kind == "10x" or genes.matrix.shape[1] != recipe.n_columns):
+        raise InputError(
+            f"The model was fitted on obsm[{recipe.representation!r}], and these cells have none."
+        )
+    return Dataset(recipe(*genes), ids, cells=recipe)
 
 
 def _is_large(matrix: Any) -> bool:
@@ -106,6 +181,8 @@ def _is_large(matrix: Any) -> bool:
 
 
 def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str | None) -> RawTable:
+    if reading.transpose:
+        return grids.transposed(read_table(path, reading, _keeps_text([])), ColumnOptions())[0]
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
     keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
@@ -132,9 +209,39 @@ def _keeps_text(wanted: list[str | None]) -> KeepsText:
     return lambda name, position: is_id_name(name) or any(w and matches(w, name, position) for w in wanted)
 
 
-def _read_matrix(path: Path, kind: str) -> Any:
+def _read_matrix(path: Path, kind: str, reading: ReadOptions) -> Any:
     with decoding(path, "a file that NumPy or SciPy wrote" if kind == "array" else "Matrix Market"):
-        return read_array(path) if kind == "array" else read_matrix_market(path)
+        matrix = read_array(path) if kind == "array" else read_matrix_market(path)
+    return matrix.T if reading.transpose else matrix
+
+
+def _from_matrix_file(
+    path: Path, kind: str, reading: ReadOptions, options: ColumnOptions, graph: bool, stream: bool
+) -> Dataset:
+    if options.text and not options.shared:
+        raise InputError("--text names a column, and this file has no named columns.")
+    matrix = _read_matrix(path, kind, reading)
+    if reading.distances:
+        return Dataset(distance_weights(matrix), is_graph=True)
+    if reading.bipartite:
+        return two_sided(matrix)
+    if reading.transpose:
+        if options == ColumnOptions() and counts_genes(matrix):
+            return cell_dataset(Genes(matrix, []), None)
+    elif graph or (kind == "matrix market" and matrix.shape[0] == matrix.shape[1]):
+        if not graph:
+            progress.choice("Took the square matrix as a graph's weights.")
+        # SciPy's sparse matrices have no half precision.
+        return Dataset(matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix, is_graph=True)
+    return _from_matrix(matrix, options, stream)
+
+
+def _from_turned(table: RawTable, options: ColumnOptions) -> Dataset:
+    """Genes by cells is the usual table to turn, and its raw counts need what a 10x folder's get."""
+    body = table.frame.iloc[:, 1:]
+    if options == ColumnOptions() and counts_genes(matrix := body.to_numpy()):
+        return cell_dataset(Genes(matrix, list(body.columns)), as_ids(table.frame.iloc[:, 0]))
+    return _from_table(table, options)
 
 
 def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
@@ -142,6 +249,8 @@ def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
         progress.finding(
             "The columns look like an edge list's. To cluster the nodes, add --edges.", warn=True
         )
+    if grids.looks_like_distances(table.frame):
+        progress.finding("The table looks like distances. If it is, add --distances.", warn=True)
     table = with_lists_spread(table, options)
     return table_dataset(*Recipe.fit_transform(table, options), table)
 

@@ -13,6 +13,9 @@ import scipy.sparse as sp
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
+from eigencut.data.dataset import Dataset
+from eigencut.data.distances import distance_weights
+from eigencut.data.networks import symmetric
 from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns
 from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
@@ -25,7 +28,7 @@ _TARGET = re.compile(
     r"(target|tgt|dst|dest|destination|to|end|tail|child|receiver)[ _]?(node)?[ _]?(id|name)?"
 )
 _EITHER_END = re.compile(r"(node|vertex|id|user|person|item|name|gene|protein)[ _]?[12ab]?|[uvij]|friend")
-_WEIGHT = re.compile(r"weights?|w|value|count|score|strength|similarity|affinity")
+WEIGHT = re.compile(r"weights?|w|value|count|score|strength|similarity|affinity")
 _DISTANCE = re.compile(r"dist(ance)?|length|cost")
 _TIME = re.compile(r"(.*[ _])?(time|timestamp|date|year|id)")
 
@@ -41,8 +44,8 @@ def read_matrix_market(path: Path) -> Any:
     return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
 
 
-def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -> tuple[Any, pd.Series]:
-    """The symmetric weights, and the nodes' names in order of first appearance.
+def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -> Dataset:
+    """The symmetric weights, with the nodes in order of first appearance: one side first, if it has two.
 
     `chosen` names the columns of the two ends and, optionally, of the weight.
     """
@@ -68,15 +71,32 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
             frame = frame.iloc[1:].set_axis(names, axis=1)
     if frame.empty:
         raise InputError("There is a header but no edges.")
-    source, target, weight = _roles(frame, chosen, has_header)
+    source, target, weight = _roles(frame, chosen, has_header, options.distances)
     ends, nodes = _number_nodes(frame[source], frame[target])
+    sides = None
+    if options.bipartite:
+        (left, ones), (right, others) = map(pd.factorize, ends.T)
+        ends, nodes = np.c_[left, right + len(ones)], nodes[np.r_[ones, others]]
+        sides = np.repeat(
+            np.array([source, target] if has_header else ["left", "right"], object), [len(ones), len(others)]
+        )
+    if options.distances and (weight is None or frame[weight].map(values.is_missing).any()):
+        raise InputError("With --distances, every pair needs its distance in a third column.")
     weights = np.ones(len(frame)) if weight is None else _weights(frame[weight], table.decimal)
     progress.choice(
         f"Read {counted(len(frame), 'edge')} between {counted(len(nodes), 'node')}, "
         f"from {source!r} to {target!r}, "
         f"{'without weights' if weight is None else f'weighted by {weight!r}'}{hint('columns')}."
     )
-    return _symmetric(ends, weights, len(nodes)), pd.Series(nodes, dtype=object, name="node")
+    if options.distances:
+        matrix = distance_weights(sp.coo_array((weights, ends.T), shape=(len(nodes),) * 2))
+    else:
+        matrix = symmetric(ends, weights, len(nodes))
+    ids, whole = pd.Series(nodes, dtype=object, name="node"), frame[[source, target]].dtypes
+    is_typed = file_kind(path) != "text" and all(dtype.kind in "iu" for dtype in whole)
+    return Dataset(
+        matrix, ids, is_graph=True, typed_ids=pd.to_numeric(ids) if is_typed else None, sides=sides
+    )
 
 
 def _without_comments(frame: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +131,9 @@ def _starts_with_header(frame: pd.DataFrame) -> bool:
     )
 
 
-def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tuple[str, str, str | None]:
+def _roles(
+    frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool, distances: bool
+) -> tuple[str, str, str | None]:
     names = list(frame.columns)
     if chosen:
         found = [name for word in chosen for name in find_columns(word, names, "columns")]
@@ -125,18 +147,21 @@ def _roles(frame: pd.DataFrame, chosen: tuple[str, ...], has_header: bool) -> tu
     source, target = named(_SOURCE, names), named(_TARGET, names)
     if source is None or target is None:
         source, target = (
-            [name for name in names if not _WEIGHT.fullmatch(values.fold(name))][:2]
+            [name for name in names if not WEIGHT.fullmatch(values.fold(name))][:2]
             if len(names) > 2
             else names
         )
     rest = [name for name in names if name not in (source, target)]
-    if weight := named(_WEIGHT, rest):
+    if weight := (named(_DISTANCE, rest) if distances else None) or named(WEIGHT, rest):
         return source, target, weight
     for name in rest if has_header else rest[:1]:
         top = [cell for cell in frame[name].iloc[:100] if not values.is_missing(values.as_text(cell))]
         if 2 * sum(map(values.is_number, top)) > len(top) and not _TIME.fullmatch(values.fold(name)):
             if _DISTANCE.fullmatch(values.fold(name)):
-                progress.finding(f"Column {name!r} is taken as a weight: larger means closer.", warn=True)
+                progress.finding(
+                    f"Column {name!r} is taken as a weight: larger means closer. If not, add --distances.",
+                    warn=True,
+                )
             return source, target, name
         if top and str(top[0]).startswith("{") and str(top[0]) != "{}":
             raise InputError("The edges carry Python dictionaries. Save them with write_weighted_edgelist.")
@@ -169,11 +194,3 @@ def _weights(typed: pd.Series, decimal: str | None) -> np.ndarray:
     if count := int(np.isnan(parsed.values).sum()):
         progress.choice(f"Gave the weight 1 to {counted(count, 'edge')} without one.")
     return np.nan_to_num(parsed.values, nan=1.0)
-
-
-def _symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
-    """Repeats in one direction add up. An edge listed both ways counts once, at the larger weight."""
-    directed = sp.csr_array((weights, (ends[:, 0], ends[:, 1])), shape=(n, n))
-    if repeats := len(weights) - directed.nnz:
-        progress.choice(f"Added up the weights of {counted(repeats, 'repeated edge')}.")
-    return directed.maximum(directed.T).tocsr()

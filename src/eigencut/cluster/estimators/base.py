@@ -48,8 +48,8 @@ class SpectralEstimator(BaseEstimator):
         """The numbers to fit, and the affinity that they call for."""
         dataset = read_input(data, self.encoder, self.affinity)
         table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
-        is_frame = dataset is not data and dataset.frame is not None
-        if is_frame and dataset.encoder is not None:
+        is_frame = dataset is not data and dataset.frame is not None and dataset.cells is None
+        if dataset is not data and dataset.encoder is not None:
             names = list(getattr(data, "columns", dataset.encoder.names))
             named = dataset.encoder.has_header and all(isinstance(name, str) for name in names)
             self._set_columns(len(names), names if named else None)
@@ -69,7 +69,8 @@ class SpectralEstimator(BaseEstimator):
         check_is_fitted(self)
         try:
             if isinstance(data, Dataset):
-                if encoder_of(self) or self._cells:  # It made these rows, and has matched their columns.
+                # A recipe made these rows, and has matched their columns.
+                if self._encoder or self._cells or hasattr(self, "feature_names_in_"):
                     return open_table(data.X)
                 data = data.X
             if self._encoder or self._cells:
@@ -147,11 +148,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         return self._clustering.predictor
 
 
-def encoder_of(model: SpectralEstimator) -> Recipe | None:
-    """What makes a `Dataset` of new rows for this model. None if it was fitted on a bare matrix."""
-    if model._encoder is None and hasattr(model, "feature_names_in_"):
-        return Recipe.plain(list(map(tidy, model.feature_names_in_)))
-    return model._encoder
+def recipe_for(names: Any, encoder: Recipe | None, cells: CellRecipe | None) -> Recipe | CellRecipe | None:
+    """What makes a `Dataset` of new rows. None for a model that was fitted on a bare matrix."""
+    return encoder or cells or (None if names is None else Recipe.plain(list(map(tidy, names))))
 
 
 def no_new_rows() -> InputError:

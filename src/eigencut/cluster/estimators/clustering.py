@@ -16,7 +16,7 @@ from eigencut._core.run import running
 from eigencut.cluster import details, pipeline
 from eigencut.cluster.estimators.base import Clusterer
 from eigencut.cluster.levels import Levels
-from eigencut.cluster.model_file import SavedModel, read_model, write_model
+from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import check_n_clusters, make_plan
 from eigencut.cluster.results import affinity_matrix
@@ -316,35 +316,3 @@ def levels_of(model: SpectralClustering, X: Any) -> np.ndarray:
     with threads(model.n_jobs):
         levels = model._levels(InputError)
         return look_up(levels.table, model._predictor().labels(model._new_table(X), levels.leaves))
-
-
-def load(path: str | PathLike[str]) -> SpectralClustering:
-    """Read a model that `save` wrote. It predicts as before, and loading runs no code from the file.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    SpectralClustering
-        Fitted, but without its graph, so it cannot `recut`.
-
-    Examples
-    --------
-    >>> from tempfile import TemporaryDirectory
-    >>> from sklearn.datasets import make_blobs
-    >>> from eigencut import SpectralClustering, load, metrics
-    >>> X, y = make_blobs(200, centers=[[0, 0], [20, 20]], random_state=0)
-    >>> with TemporaryDirectory() as folder:
-    ...     SpectralClustering(2).fit(X).save(f"{folder}/model.npz")
-    ...     model = load(f"{folder}/model.npz")
-    >>> metrics.accuracy(y, model.predict(X))
-    1.0
-    """
-    saved = read_model(Path(path), SpectralClustering().get_params(False))
-    # These two suited the machine and the run that made the file.
-    model = SpectralClustering(**saved.parameters).set_params(n_jobs=None, verbose=False)
-    model._set_columns(len(saved.feature_names or ()) or saved.n_features, saved.feature_names)
-    model._encoder, model._cells = saved.encoder, saved.cells
-    return model._adopt(saved.clustering)

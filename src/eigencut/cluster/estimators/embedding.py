@@ -1,5 +1,6 @@
 """The embedding estimator."""
 
+from inspect import Parameter, signature
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +13,12 @@ from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
-from eigencut.cluster.plan import make_plan
+from eigencut.cluster.plan import PRECOMPUTED, make_plan
 from eigencut.cluster.results import affinity_matrix, describe
-from eigencut.data.checks import Matrix
+from eigencut.data.checks import Matrix, check_table
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry.prediction import NeighborExtension
+from eigencut.graphs.kernels import Kernel
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
@@ -27,16 +29,19 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
     n_components : int
         Coordinates a row. The constant vector is left out.
     method, affinity, metric, n_landmarks, landmarks, n_neighbors, gamma, eigen_solver, eigen_tol
-        As in `SpectralClustering`.
+        As in `SpectralClustering`. `affinity` may also be a function from X to its (n, n) similarities.
     encoder, random_state, n_jobs, verbose
         Likewise.
 
     Attributes
     ----------
     embedding_ : (n, n_components) array
+        float32 if X is.
     eigenvalues_ : (n_components + 1,) array
         Ascending, the zero included.
-    affinity_matrix_, encoder_, report_
+    affinity_matrix_ : (n, n) array or sparse matrix
+        A precomputed matrix as it was given, a kernel as an array, and any other graph as a sparse matrix.
+    encoder_, report_
         As in `SpectralClustering`.
 
     Examples
@@ -94,6 +99,10 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         n_vectors = self.n_components + 1
         with running(self.n_jobs, self.verbose):
             table, affinity = self._fitted_table(X)
+            dtype = np.dtype(np.float32) if getattr(table, "dtype", None) == np.float32 else None
+            if _takes_whole_table(affinity):
+                rows = table.whole("A function of X") if isinstance(table, Source) else table
+                table, affinity = check_table(affinity(rows)), PRECOMPUTED[0]
             plan = make_plan(self._settings(affinity=affinity, n_components=n_vectors), table.shape)
             state = pipeline.solve(pipeline.prepare(table, None, plan), n_vectors)
             embedding, nodes = state.embedding, state.nodes
@@ -108,7 +117,11 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
                 self._extension = embedding.extension or NeighborExtension(
                     nodes.located.points, embedding.vectors
                 )
+            self._precomputed = (
+                table if affinity == PRECOMPUTED[0] and not isinstance(table, Source) else None
+            )
             vectors = embedding.kept_vectors[:, 1:]
+            vectors = vectors if dtype is None else vectors.astype(dtype)
             if nodes.sampled:  # Rows outside the sample are owed places of their own.
                 self.embedding_ = self._embed(table, vectors.dtype)
             else:
@@ -143,9 +156,15 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
 
     @property
     def affinity_matrix_(self) -> Any:
-        """The graph as a sparse matrix, where it is stored."""
+        """The graph, where it is stored."""
         check_is_fitted(self)
-        return affinity_matrix(self._state)
+        if self._precomputed is not None:
+            return self._precomputed
+        matrix, kernel = affinity_matrix(self._state), self._state.plan.affinity
+        if isinstance(kernel, Kernel):
+            matrix = matrix.toarray()
+            np.fill_diagonal(matrix, kernel.diagonal(self._state.nodes.located))
+        return matrix.astype(self.embedding_.dtype)
 
     def _embed(self, table: Matrix | Source, dtype: np.dtype) -> np.ndarray:
         if self._extension is None:
@@ -157,3 +176,18 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "embedding_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _takes_whole_table(affinity: Any) -> bool:
+    """scikit-learn's SpectralEmbedding takes a function of X, and its SpectralClustering one of two rows."""
+    try:
+        arguments = signature(affinity).parameters.values()
+    except (TypeError, ValueError):  # No function, or one that keeps its arguments to itself.
+        return False
+    needed = [x.kind for x in arguments if x.default is x.empty and x.kind <= x.VAR_POSITIONAL]
+    return not isinstance(affinity, type) and len(needed) == 1 and needed[0] != Parameter.VAR_POSITIONAL

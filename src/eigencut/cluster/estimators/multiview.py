@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +11,15 @@ import numpy as np
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.run import running
-from eigencut.cluster.estimators.base import Clusterer
-from eigencut.cluster.multiview import cluster_views, naming_view
+from eigencut.cluster.estimators.base import Clusterer, affinity_for, read_input
+from eigencut.cluster.model_file import SavedModel, write_model
+from eigencut.cluster.multiview import ViewInput, Views, cluster_views, naming_view
 from eigencut.cluster.plan import check_n_clusters
+from eigencut.data.adapters import new_rows
 from eigencut.data.checks import Matrix, check_table
+from eigencut.data.dataset import Dataset
 from eigencut.data.pairs import check_pairs
+from eigencut.data.sources import Source
 from eigencut.solvers import Method
 
 
@@ -89,19 +95,26 @@ class MultiViewSpectralClustering(Clusterer):
         Parameters
         ----------
         X : list of tables or graphs
-            The views, all of the same rows.
+            The views, all of the same rows in one order. Each is anything that `SpectralClustering` takes.
         y, must_link, cannot_link
             As in `SpectralClustering.fit`.
         """
         with running(self.n_jobs, self.verbose):
-            tables = _tables(X)
+            affinities, metrics = (
+                _each(name, getattr(self, name), len(_listed(X))) for name in ("affinity", "metric")
+            )
+            tables, inputs = [], []
+            for number, view in enumerate(X):
+                with naming_view(number):
+                    dataset = read_input(view, "auto", affinities[number])
+                    affinities[number] = affinity_for(dataset, affinities[number])
+                    tables.append(_whole(dataset.X))
+                inputs.append(ViewInput(tables[-1].shape[1], _names(view), dataset.encoder, dataset.cells))
+            _check_rows(tables)
             n_rows = tables[0].shape[0]
             check_n_clusters(self.n_clusters, n_rows)
             method = self.method.name if isinstance(self.method, Method) else self.method
             check_choice("With several views, method", method, ("auto", "lll", "exact"))
-            affinities, metrics = (
-                _each(name, getattr(self, name), len(X)) for name in ("affinity", "metric")
-            )
             common = self._settings()
             settings = [
                 replace(common, affinity=a, metric=m) for a, m in zip(affinities, metrics, strict=True)
@@ -109,8 +122,7 @@ class MultiViewSpectralClustering(Clusterer):
             count = None if self.n_clusters == "auto" else int(self.n_clusters)
             pairs = check_pairs(must_link, cannot_link, n_rows, count)
             weighed = cluster_views(settings, tables, pairs)
-        self._joint = weighed.joint
-        self._columns = [_columns(view, table) for view, table in zip(X, tables, strict=True)]
+        self._views = Views(tuple(inputs), weighed.weights, weighed.joint)
         self.weights_ = weighed.weights
         return self._adopt(weighed.clustering, weighed.state)
 
@@ -142,33 +154,53 @@ class MultiViewSpectralClustering(Clusterer):
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._joint_points(X))
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        clustering = self._completed()
+        width = sum(given.width for given in self._views.inputs)
+        write_model(
+            Path(path), SavedModel(self.get_params(False), width, None, None, clustering, views=self._views)
+        )
+
     def _joint_points(self, views: Any) -> np.ndarray:
-        assert self._joint is not None
-        tables = _tables(views)
-        if len(tables) != len(self._columns):
-            raise InputError(f"The model was fitted on {len(self._columns)} views, and got {len(tables)}.")
-        for number, (view, table, fitted) in enumerate(zip(views, tables, self._columns, strict=True)):
+        inputs, joint = self._views.inputs, self._views.joint
+        assert joint is not None
+        if len(_listed(views)) != len(inputs):
+            raise InputError(f"The model was fitted on {len(inputs)} views, and got {len(views)}.")
+        tables = []
+        for number, (view, fitted) in enumerate(zip(views, inputs, strict=True)):
             with naming_view(number):
-                _check_columns(_columns(view, table), fitted)
-        return self._joint.transform(tables)
+                recipe = fitted.encoder or fitted.cells
+                tables.append(_whole(view.X if isinstance(view, Dataset) else new_rows(view, recipe)))
+                _check_columns(tables[-1].shape[1], None if recipe else _names(view), fitted)
+        _check_rows(tables)
+        return joint.transform(tables)
 
 
-def _tables(views: Any) -> list[Matrix]:
+def _listed(views: Any) -> Any:
     if isinstance(views, Mapping):
         raise InputError("X must be a list of views, not a mapping: pass list(X.values()).")
     if not (isinstance(views, list | tuple) or getattr(views, "ndim", 0) == 3) or not len(views):
         raise InputError(
             "X must be a list of views, such as [X1, X2]. For one table, use SpectralClustering."
         )
-    tables = []
-    for number, view in enumerate(views):
-        with naming_view(number):
-            tables.append(check_table(view))
+    return views
+
+
+def _whole(table: Matrix | Source) -> Matrix:
+    return table.whole("Clustering several views") if isinstance(table, Source) else check_table(table)
+
+
+def _check_rows(tables: list[Matrix]) -> None:
     counts = [table.shape[0] for table in tables]
     if len(set(counts)) > 1:
         listed = "; ".join(f"{count:,}" for count in counts)
         raise InputError(f"Every view must describe the same rows, and their numbers of rows are {listed}.")
-    return tables
 
 
 def _each(name: str, given: Any, n_views: int) -> list[Any]:
@@ -179,15 +211,13 @@ def _each(name: str, given: Any, n_views: int) -> list[Any]:
     return list(given)
 
 
-def _columns(view: Any, table: Matrix) -> list[Any] | int:
-    """The names of a view's columns, or their number."""
-    return list(view.columns) if hasattr(view, "columns") else table.shape[1]
+def _names(view: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, view.columns)) if hasattr(view, "columns") else None
 
 
-def _check_columns(given: list[Any] | int, fitted: list[Any] | int) -> None:
-    width, expected = (len(x) if isinstance(x, list) else x for x in (given, fitted))
-    if width != expected:
-        raise InputError(f"It has {width} columns, and had {expected} when the model was fitted.")
-    if isinstance(given, list) and isinstance(fitted, list) and given != fitted:
-        new, old = next(names for names in zip(given, fitted, strict=True) if names[0] != names[1])
+def _check_columns(width: int, names: tuple[str, ...] | None, fitted: ViewInput) -> None:
+    if width != fitted.width:
+        raise InputError(f"It has {width} columns, and had {fitted.width} when the model was fitted.")
+    if names and fitted.names and names != fitted.names:
+        new, old = next(pair for pair in zip(names, fitted.names, strict=True) if pair[0] != pair[1])
         raise InputError(f"It has the column {new!r} where it had {old!r} when the model was fitted.")

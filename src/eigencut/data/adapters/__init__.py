@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from eigencut._core.errors import InputError
+from eigencut._core.parts import computed, is_dask
 from eigencut.data.adapters import anndata, igraph, networkx
 from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix, is_from
@@ -11,6 +15,8 @@ from eigencut.data.sources import Source, open_table
 from eigencut.data.tables.encoder import TableEncoder, encoded
 from eigencut.data.tables.frames import as_pandas, holds_only_numbers
 from eigencut.data.tables.recipe import Recipe
+
+_SAMPLE_ROWS = 50_000
 
 
 def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
@@ -30,6 +36,10 @@ def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
         return (networkx if is_from(data, "networkx", "Graph") else igraph).read(data)
     if anndata.is_anndata(data):
         return anndata.read(data)
+    is_spread = encoder is not None and is_dask(data) and hasattr(data, "columns")
+    if is_spread and (encoder != "auto" or not all(map(pd.api.types.is_numeric_dtype, data.dtypes))):
+        recipe = encoded(encoder if isinstance(encoder, TableEncoder) else TableEncoder(), _sample(data))[1]
+        return Dataset(open_table(data, recipe), encoder=recipe)
     frame = as_pandas(data)
     if isinstance(encoder, TableEncoder):
         return table_dataset(*encoded(encoder, data if frame is None else frame))
@@ -47,6 +57,18 @@ def new_rows(data: Any, recipe: Recipe | CellRecipe | None) -> Matrix | Source:
     if not isinstance(recipe, CellRecipe):
         raise InputError("The model was not fitted on an AnnData. Pass the matrix itself, such as adata.X.")
     return anndata.read_new(data, recipe).X
+
+
+def _sample(frame: Any) -> pd.DataFrame:
+    """Rows from every partition of a Dask DataFrame, by which to judge its columns."""
+    import dask
+
+    count, draw = -(-_SAMPLE_ROWS // frame.npartitions), dask.delayed(_some_rows)
+    return pd.concat(computed(*(draw(part, count) for part in frame.to_delayed())))
+
+
+def _some_rows(part: pd.DataFrame, count: int) -> pd.DataFrame:
+    return part.iloc[np.sort(np.random.default_rng(0).permutation(len(part))[:count])]
 
 
 def is_graph(data: Any) -> bool:

@@ -1,5 +1,6 @@
 """AnnData, in memory or backed by a file."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,9 +9,9 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import computed
 from eigencut._core.wording import hint, option
-from eigencut.data.cells import CellRecipe
+from eigencut.data.cells import CellRecipe, Genes
 from eigencut.data.checks import check_table, is_from
-from eigencut.data.dataset import Dataset
+from eigencut.data.dataset import Dataset, cell_dataset
 from eigencut.data.tables.values import listed
 
 
@@ -21,16 +22,17 @@ def is_anndata(data: Any) -> bool:
 def read(adata: Any, use_rep: str | None = None, normalise: bool = True) -> Dataset:
     """`obsm[use_rep]`. By default, as in scanpy, the principal components if it has them, and else X."""
     key = use_rep if use_rep is not None else "X_pca" if "X_pca" in adata.obsm else "X"
-    matrix = _matrix(adata, key)
+    matrix, names = _matrix(adata, key), list(map(str, adata.var_names))
     if key == "X":
         marked = adata.var.get("highly_variable")
         variable = None if marked is None else marked.to_numpy(bool, na_value=False)
-        X, recipe = CellRecipe.fit_transform(matrix, adata.var_names, variable, normalise)
+        dataset = cell_dataset(Genes(matrix, names), _ids(adata), variable, normalise)
     else:
         X = check_table(matrix)
-        recipe = CellRecipe(key, n_columns=X.shape[1])
-        progress.choice(f"Used the {X.shape[1]:,} columns of obsm[{key!r}].")
-    return Dataset(X, _ids(adata), cells=recipe)
+        progress.choice(f"Used the {X.shape[1]:,} columns of obsm[{key!r}]{hint('use_rep')}.")
+        genes = Genes(adata.X, names) if names and not adata.isbacked and adata.X is not None else None
+        dataset = Dataset(X, _ids(adata), cells=CellRecipe(key, n_columns=X.shape[1]), genes=genes)
+    return replace(dataset, frame=adata.obs if len(adata.obs.columns) else None)
 
 
 def read_new(adata: Any, recipe: CellRecipe) -> Dataset:

@@ -37,6 +37,7 @@ class ColumnOptions:
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     log: tuple[str, ...] | None = None  # None takes the logarithm of the columns that need it.
+    text: tuple[str, ...] = ()  # It describes the clusters, so it does not make them.
     missing: tuple[str, ...] = ()
     scale: bool | None = None
     fill: str | None = None
@@ -125,6 +126,7 @@ class _Choice:
         self.id = find_id(table, options.id, measured | self.categories)
         self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
+        self.text = named("text")
         self.embedded = {name for group in embeddings(self.wanted).values() for name in group}
         self.left_out: dict[str, list[str]] = defaultdict(list)
 
@@ -155,6 +157,8 @@ class _Choice:
         if name not in self.wanted:
             raise _LeftOut("as asked")
         if name not in self.insisted and len(self.typed) > 1:
+            if name in self.text:
+                raise _LeftOut("the text that names the clusters")
             if name in self.table.index:
                 raise _LeftOut("the index")
             if self.embedded and name not in self.embedded:

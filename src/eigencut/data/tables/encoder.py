@@ -124,6 +124,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             A DataFrame is matched by its columns' names, and an array by position.
         """
         check_is_fitted(self)
+        is_array = isinstance(X, np.ndarray) and X.ndim == 2
+        if is_array and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but TableEncoder is expecting {self.n_features_in_} "
+                "features as input."
+            )
         return self._recipe(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -189,6 +195,11 @@ def encoded(encoder: TableEncoder, data: Any) -> tuple[np.ndarray, Recipe, RawTa
     )
     frame = as_pandas(data)
     table = raw_table(data if frame is None else frame, encoder.decimal, encoder.day_first)
+    if (shape := table.frame.shape)[0] < 2 or not shape[1]:
+        raise InputError(
+            f"The table has {shape[0]} sample(s) and {shape[1]} feature(s) (shape={shape}) while a minimum "
+            "of 2 is required for rows, and of 1 for columns."
+        )
     spread = with_lists_spread(table, options)
     X, recipe = Recipe.fit_transform(spread, options)
     encoder._adopt(recipe, list(table.frame.columns if frame is None else frame.columns))

@@ -45,7 +45,9 @@ def raw_table(data: Any, decimal: str | None = None, day_first: bool | None = No
         check_kind(data)
         array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
         if array.ndim != 2:
-            raise InputError(f"Expected a table of rows and columns, not an array of shape {array.shape}.")
+            raise InputError(
+                f"Expected rows and columns, not an array of shape {array.shape}. Reshape your data."
+            )
         frame = pd.DataFrame(array, columns=column_names(None, array.shape[1]), copy=False)
         return RawTable(with_plain_types(frame.infer_objects()), False, decimal, day_first)
     labels = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]

@@ -30,6 +30,10 @@ class ReadOptions:
     skip_rows: int | None = None
     sheet: str | None = None
     day_first: bool | None = None
+    transpose: bool = False
+    distances: bool = False
+    bipartite: bool = False
+    use_rep: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,89 +7,48 @@ from typing import Any
 
 import numpy as np
 
-from eigencut._core.errors import InputError, import_extra
+from eigencut._core.errors import InputError
 from eigencut.data.sources import Source, chunk_rows, source_of
+from eigencut.io.tables.parquet_parts import Parquet, RowGroup, batches, open_parquet
 
 Convert = Callable[[Any], np.ndarray]  # From a pyarrow.RecordBatch.
 
-_BUFFER = 2**20
-_SAMPLED_GROUPS = 16
+
+def parquet_source(path: Path, columns: Sequence[str] | None = None) -> Source:
+    """The rows of a file or a folder of files, whose columns hold numbers or their lists."""
+    parquet = open_parquet(path)
+    first = next(batches(parquet.groups[:1], parquet.fields(columns), 1))
+    widths = {name: _numbers(first, name).shape[1] for name in first.schema.names}
+    labels = [name if width == 1 else f"{name}[{i}]" for name, width in widths.items() for i in range(width)]
+    return converted(parquet, list(widths), partial(as_matrix, widths), len(labels), labels)
 
 
-def open_parquet(path: Path) -> Any:
-    """A file, or a folder of files, as a pyarrow dataset."""
-    return import_extra("pyarrow.dataset", "parquet", "Reading Parquet").dataset(path, format="parquet")
-
-
-def parquet_source(
-    path: Path, columns: Sequence[str] | None = None, convert: Convert | None = None
+def converted(
+    parquet: Parquet,
+    fields: Sequence[str] | None,
+    convert: Convert,
+    width: int,
+    labels: list[str] | None = None,
 ) -> Source:
-    """The rows of a file or a folder of files. Without `convert`, columns hold numbers or their lists."""
-    groups = _row_groups(path)
-    names = None if columns is None else list(columns)
-    if convert is None:
-        first = next(_batches(groups[0][0], [groups[0][1]], names, 1))
-        widths = {name: _numbers(first, name).shape[1] for name in first.schema.names}
-        names, convert = list(widths), partial(_matrix, widths)
-        labels = [
-            name if width == 1 else f"{name}[{i}]" for name, width in widths.items() for i in range(width)
-        ]
-    else:
-        labels = None
-    width = convert(next(_batches(groups[0][0], [groups[0][1]], names, 1))).shape[1]
-    runs: list[tuple[str, list[int]]] = []
+    """The rows that `convert` makes of these fields."""
+    runs: list[list[RowGroup]] = []
     sizes: list[int] = []
-    for file, group, size in groups:  # Small row groups share a block.
-        if not runs or runs[-1][0] != file or sizes[-1] >= chunk_rows(width):
-            runs.append((file, []))
+    for group in parquet.groups:  # Small row groups share a block.
+        if not runs or runs[-1][0].file != group.file or sizes[-1] >= chunk_rows(width):
+            runs.append([])
             sizes.append(0)
-        runs[-1][1].append(group)
-        sizes[-1] += size
-    readers = [partial(_read, *run, names, chunk_rows(width), convert) for run in runs]
+        runs[-1].append(group)
+        sizes[-1] += group.size
+    schema = parquet.fields(fields)
+    readers = [partial(_read, run, schema, chunk_rows(width), convert) for run in runs]
     return source_of(readers, sizes, width, labels)
 
 
-def sample_table(path: Path, n_rows: int) -> Any:
-    """About `n_rows` rows as a pyarrow.Table: the first few of row groups spread over the file."""
-    import pyarrow as pa
-
-    groups = _row_groups(path)
-    groups = groups[:: -(-len(groups) // max(_SAMPLED_GROUPS, n_rows // groups[0][2]))]
-    share = -(-n_rows // len(groups))
-    return pa.Table.from_batches([next(_batches(file, [group], None, share)) for file, group, _ in groups])
+def _read(run: list[RowGroup], schema: Any, size: int, convert: Convert) -> Iterator[Any]:
+    return map(convert, batches(run, schema, size))
 
 
-def _row_groups(path: Path) -> list[tuple[str, int, int]]:
-    """The file, number and size of each row group that has rows."""
-    fragments = open_parquet(path.resolve()).get_fragments()
-    groups = [
-        (x.path, group.id, group.num_rows) for x in fragments for group in x.row_groups if group.num_rows
-    ]
-    if not groups:
-        raise InputError("There are no rows.")
-    return groups
-
-
-def _batches(file: str, groups: list[int], columns: list[str] | None, size: int) -> Iterator[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with pq.ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False) as reader:
-            if absent := [name for name in columns or () if name not in reader.schema_arrow.names]:
-                raise InputError(f"{file} has no column {absent[0]!r}.")
-            yield from reader.iter_batches(size, groups, columns, use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{file} cannot be read as Parquet ({error}).") from None
-
-
-def _read(
-    file: str, groups: list[int], columns: list[str] | None, size: int, convert: Convert
-) -> Iterator[Any]:
-    return map(convert, _batches(file, groups, columns, size))
-
-
-def _matrix(widths: dict[str, int], batch: Any) -> np.ndarray:
+def as_matrix(widths: dict[str, int], batch: Any) -> np.ndarray:
     parts = [_numbers(batch, name, width) for name, width in widths.items()]
     return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from eigencut._core.errors import InputError, MissingExtraError
 from eigencut.data.tables.table import KeepsText, RawTable
 from eigencut.io.tables.delimited import read_delimited
+from eigencut.io.tables.json_lines import read_json_lines
 from eigencut.io.tables.layout import ReadOptions
 
 _KINDS = {
@@ -18,10 +19,18 @@ _KINDS = {
     ".pq": "parquet",
     ".mtx": "matrix market",
     ".mm": "matrix market",
+    ".jsonl": "JSON Lines",
+    ".ndjson": "JSON Lines",
+    ".gml": "GML",
+    ".graphml": "GraphML",
+    ".h5ad": "AnnData",
 }
+TABLES = ("text", "workbook", "parquet", "JSON Lines")
+MATRICES, NETWORKS, CELLS = ("array", "matrix market"), ("GML", "GraphML"), ("AnnData", "10x")
+_PACKED = (".mtx.gz", ".jsonl.gz", ".ndjson.gz", ".gml.gz", ".graphml.gz")
 _UNREAD = {
     ".xls .xlsb .ods .numbers": "Save the sheet as .xlsx or CSV.",
-    ".json .jsonl .xml .h5 .hdf5 .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .npy.",
+    ".json .xml .h5 .hdf5 .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .jsonl.",
     ".zip .bz2 .xz .zst .7z .tar": "Unpack it first.",
     ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .mp4 .mov .avi .mkv": "For pictures, use: eigencut segment",
 }
@@ -29,16 +38,23 @@ _UNREAD = {
 
 def file_kind(path: Path) -> str:
     name = path.name.lower()
-    suffix = ".mtx" if name.endswith(".mtx.gz") else Path(name).suffix
+    suffix = Path(name.removesuffix(".gz") if name.endswith(_PACKED) else name).suffix
     for suffixes, remedy in _UNREAD.items():
         if suffix in suffixes.split():
             raise InputError(f"{path}: {suffix} files are not read as tables. {remedy}")
     kind = _KINDS.get(suffix, "text")
+    if tenx_matrices(path):
+        return "10x"
     if path.is_dir() and (kind == "parquet" or any(path.rglob("*.parquet"))):
         return "parquet"
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}. Give a file.")
     return kind
+
+
+def tenx_matrices(folder: Path) -> list[Path]:
+    files = (file for end in ("", ".gz") for file in folder.glob(f"*matrix.mtx{end}"))
+    return sorted(file for file in files if not file.name.startswith("."))
 
 
 @contextmanager
@@ -67,7 +83,7 @@ def decoding(path: Path, expected: str) -> Iterator[None]:
 
 
 def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragged: bool = False) -> RawTable:
-    """Read text, a workbook or Parquet."""
+    """Read any of `TABLES`."""
     kind = file_kind(path)
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal takes . or , and not {options.decimal!r}.")
@@ -81,5 +97,8 @@ def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragge
 
         with decoding(path, "Parquet"):
             return read_parquet(path, options)
+    if kind == "JSON Lines":
+        with decoding(path, kind):
+            return read_json_lines(path, options)
     with decoding(path, "a text table"):
         return read_delimited(path, options, keeps_text, ragged=ragged)

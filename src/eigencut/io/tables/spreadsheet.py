@@ -38,8 +38,13 @@ def label_table(labels: np.ndarray, ids: pd.Series | None) -> pd.DataFrame:
     return table
 
 
-def write_labels(path: Path, table: pd.DataFrame) -> None:
+def write_labels(path: Path, table: pd.DataFrame, typed_ids: pd.Series | None = None) -> None:
     """Write what `label_table` made. A .npy file holds the labels alone."""
+    is_typed = typed_ids is not None and not pd.api.types.infer_dtype(typed_ids).startswith(
+        ("mixed", "string")
+    )
+    if typed_ids is not None and is_typed and path.suffix.lower() == ".parquet":  # So that it joins back.
+        table = table.assign(**{table.columns[0]: typed_ids.reset_index(drop=True)})
     if path.suffix.lower() == ".npy":
         with atomic(path) as draft, draft.open("wb") as file:
             np.save(file, table["cluster"].to_numpy())

@@ -1,7 +1,9 @@
 """Files too large to hold. Their columns are judged by a sample, and prepared a block at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,53 +16,64 @@ from eigencut._core.errors import InputError
 from eigencut._core.wording import Speller, speller, spelling
 from eigencut.data.sources import Source, portable_source, source_of
 from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.table import column_names
 from eigencut.data.tables.values import counted
+from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions
-from eigencut.io.tables.parquet import as_table, field_columns, parquet_shape
-from eigencut.io.tables.parquet_rows import open_parquet, parquet_source, sample_table
+from eigencut.io.tables.parquet import as_table, shown_name
+from eigencut.io.tables.parquet_parts import Parquet, open_parquet
+from eigencut.io.tables.parquet_rows import as_matrix, converted
+from eigencut.io.tables.reading import decoding, file_kind
 
 LARGE_VALUES = 2**24
 _SAMPLE_VALUES, _LEAST_SAMPLE = 2**21, 5_000
 
 
-def is_large_parquet(path: Path) -> bool:
-    n_rows, width = parquet_shape(path)
-    return n_rows * width >= LARGE_VALUES
-
-
 class LargeParquet:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path, self._options = path, options
-        arrow = sample_table(path, max(_LEAST_SAMPLE, _SAMPLE_VALUES // parquet_shape(path)[1]))
-        self.sample = as_table(arrow, options)
-        fields = field_columns(arrow.slice(0, 1))
-        owners = [field for field, columns in fields.items() for _ in columns]
-        self._fields = dict(zip(self.sample.frame.columns, owners, strict=True))
-        note_sample(len(arrow))
+    def __init__(self, parquet: Parquet, options: ReadOptions) -> None:
+        self._parquet, self._options = parquet, options
+        self.sample = as_table(parquet.sample(max(_LEAST_SAMPLE, _SAMPLE_VALUES // parquet.width)), options)
+        fields = parquet.schema.names
+        self._fields = dict(
+            zip(column_names(list(map(shown_name, fields)), len(fields)), fields, strict=True)
+        )
+        note_sample(len(self.sample.frame))
 
     def rows(self, encoder: Recipe) -> Source:
-        aligned = encoder.aligned(self.sample)
-        names = dict(zip(aligned.columns, self.sample.frame.columns, strict=True))
+        sample = encoder.spread(self.sample).frame
+        names = dict(zip(encoder.aligned(self.sample).columns, sample.columns, strict=True))
         used = [names[column.name] for column in encoder.columns]
-        fields = list(dict.fromkeys(self._fields[name] for name in used))
-        sample = self.sample.frame[used]
+        widths = Counter(map(self._field, used))
         as_they_stand = (
-            used == [name for name, field in self._fields.items() if field in fields]
+            used == [name for name in sample.columns if self._field(name) in widths]
             and not encoder.missing
-            and all((c.kind, c.center, c.scale) == ("number", 0, 1) for c in encoder.columns)
-            and all(dtype.kind in "iuf" for dtype in sample.dtypes)
-            and not sample.isna().any(axis=None)
+            and all((c.kind, c.center, c.scale, c.log) == ("number", 0, 1, None) for c in encoder.columns)
+            and all(dtype.kind in "iuf" for dtype in sample.dtypes[used])
         )
-        if as_they_stand:
-            return parquet_source(self._path, fields)
+        convert = partial(
+            _encode_batch, encoder, self._options, speller.get(), widths if as_they_stand else {}
+        )
         # Columns that are matched by position must all be there.
-        only = fields if encoder.has_header else None
-        return parquet_source(self._path, only, partial(_encode_batch, encoder, self._options, speller.get()))
+        return converted(
+            self._parquet, list(widths) if encoder.has_header else None, convert, encoder.n_features
+        )
 
     def column(self, name: str) -> pd.Series:
         """One column of the whole file."""
-        arrow = open_parquet(self._path).to_table(columns=[self._fields[name]])
+        arrow = self._parquet.read([self._field(name)])
         return as_table(arrow, self._options).frame.iloc[:, 0].rename(name)
+
+    def _field(self, name: str) -> str:
+        return self._fields.get(name) or self._fields[name.rpartition("[")[0]]
+
+
+def large_parquet(path: Path, options: ReadOptions) -> LargeParquet | None:
+    if file_kind(path) != "parquet":
+        return None
+    with decoding(path, "Parquet"):
+        parquet = open_parquet(path)
+        limits.check_table_shape(path, parquet.n_rows, parquet.width)
+        return LargeParquet(parquet, options) if parquet.n_rows * parquet.width >= LARGE_VALUES else None
 
 
 def prepared_array(matrix: np.ndarray, encoder: Recipe) -> Source:
@@ -77,7 +90,14 @@ def _encode_chunks(read: Callable[[], Any], encoder: Recipe, spell: Speller) -> 
     return (_quietly(partial(encoder, chunk), spell) for chunk in read())
 
 
-def _encode_batch(encoder: Recipe, options: ReadOptions, spell: Speller, batch: Any) -> np.ndarray:
+def _encode_batch(
+    encoder: Recipe, options: ReadOptions, spell: Speller, plain: dict[str, int], batch: Any
+) -> np.ndarray:
+    """`plain` has the fields' widths if they need no preparing, unless this batch has gaps."""
+    if plain:
+        with suppress(InputError):
+            if np.isfinite(matrix := as_matrix(plain, batch)).all():
+                return matrix
     return _quietly(lambda: encoder.transform(as_table(batch, options)), spell)
 
 

@@ -1,0 +1,87 @@
+"""Tables that are one grid of like values with names along both edges: distances, or genes by cells."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from eigencut._core import progress
+from eigencut._core.errors import InputError
+from eigencut.data.dataset import Dataset, as_ids, as_texts
+from eigencut.data.distances import distance_weights
+from eigencut.data.tables.columns import ColumnOptions, _kind
+from eigencut.data.tables.table import RawTable, column_names, find_columns, is_id_name
+from eigencut.data.tables.values import fold, listed, parse_numbers, refuse_unreadable, tidy
+
+
+def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, ColumnOptions]:
+    """The columns as rows, behind a column of their names. `drop` may name columns on either side."""
+    frame, names = table.frame, list(table.frame.columns)
+    words = [part for word in options.drop for part in word.split(",")]
+    dropped = {
+        word: find_columns(word, names, "drop", optional=True) for word in words if not word.isdecimal()
+    }
+    frame = frame.drop(columns=[name for found in dropped.values() for name in found])
+    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+    texts = [name for name in texts if _kind(frame[name], (), False) != "number"]
+    first = frame.columns[0]
+    if table.index:
+        edge = list(table.index)
+    elif first in texts or (table.has_header and (is_id_name(first) or first == "column 1")):
+        edge = [first]
+    else:
+        edge = []
+    beside = [name for name in texts if name not in edge] if 2 * len(texts) < frame.shape[1] else []
+    if beside:
+        progress.choice(f"Skipped the text in {listed(beside)}.")
+    body = frame.drop(columns=edge + beside)
+    if body.empty:
+        raise InputError("There are no values to transpose.")
+    features = (
+        [tidy(name) for name in as_texts(frame[edge[0]])] if edge else [f"row {n}" for n in frame.index]
+    )
+    id_name, *features = column_names(["id", *features], len(features) + 1)
+    values = body.to_numpy()
+    if values.dtype == object:
+        parsed = [parse_numbers(column, table.decimal or ".") for _, column in body.items()]
+        if not any(column.unreadable.any() for column in parsed):
+            values = np.column_stack([column.values for column in parsed])
+    turned = pd.DataFrame(values.T, pd.RangeIndex(1, body.shape[1] + 1), features)
+    turned.insert(0, id_name, pd.Series(list(body.columns), turned.index, object))
+    progress.choice(f"Turned the table, so that its {len(turned):,} columns are what is clustered.")
+    rest = tuple(word for word in words if not dropped.get(word))
+    return RawTable(turned, True, table.decimal, table.day_first, (id_name,)), replace(options, drop=rest)
+
+
+def distance_table(table: RawTable) -> Dataset:
+    """A square of distances, whose items may be named in the header, in the first column, or in both."""
+    frame, ids = table.frame, None
+    if table.index or frame.shape[1] == len(frame) + 1:
+        edge = (table.index or frame.columns)[0]
+        ids, frame = as_ids(frame[edge]), frame.drop(columns=edge)
+    elif frame.shape[1] == len(frame) and _kind(frame.iloc[1:, 0], (), False) != "number":
+        raise InputError(f"There are {len(frame):,} names down the side, and one column fewer of distances.")
+    elif table.has_header:
+        ids = pd.Series(list(frame.columns), dtype=object, name="id")
+    if frame.shape[1] != len(frame):
+        raise InputError(
+            f"A table of distances has a row and a column for each item, and this has {len(frame):,} rows "
+            f"and {table.frame.shape[1]:,} columns. For a list of pairs, add --edges."
+        )
+    across = pd.Index(list(map(fold, frame.columns)))
+    if ids is not None and across.is_unique and sorted(across) == sorted(map(fold, ids)):
+        frame = frame.iloc[:, across.get_indexer(list(map(fold, ids)))]
+    matrix = np.empty(frame.shape)
+    for place, (_, column) in enumerate(frame.items()):
+        parsed = parse_numbers(column, table.decimal, ("inf", "infinity"))
+        refuse_unreadable(column, parsed.unreadable, "number", "Correct it, or leave it blank.")
+        matrix[:, place] = parsed.values
+    return Dataset(distance_weights(matrix), ids, is_graph=True)
+
+
+def looks_like_distances(frame: pd.DataFrame) -> bool:
+    n = len(frame)
+    if n < 4 or frame.shape[1] - n not in (0, 1):
+        return False
+    corner = frame.iloc[:8, -n:].iloc[:, :8].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    return bool(np.allclose(corner, corner.T) and not corner.diagonal().any() and corner.max() > 1)

@@ -1,0 +1,72 @@
+"""GML and GraphML, through networkx."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from eigencut._core import memory, progress
+from eigencut._core.errors import InputError, import_extra
+from eigencut._core.wording import hint
+from eigencut.data.adapters.networkx import read
+from eigencut.data.dataset import Dataset, as_texts
+from eigencut.data.tables.table import RawTable, column_names
+from eigencut.data.tables.values import counted, fold, listed
+from eigencut.data.tables.vectors import with_vectors
+from eigencut.io.graph_files import WEIGHT
+from eigencut.io.tables.reading import decoding
+from eigencut.io.tables.text import find_encoding, open_text
+
+
+def read_network(
+    path: Path, kind: str, encoding: str | None, id: str | None, chosen: tuple[str, ...]
+) -> Dataset:
+    """`id` names the nodes' attribute that identifies them, and `chosen` the edges' that weighs them."""
+    networkx = import_extra("networkx", "networks", f"Reading {kind}")
+    memory.require(20 * path.stat().st_size, f"Reading {path.name}", "Save it as an edge list.")
+    with decoding(path, kind):
+        if kind == "GraphML":
+            graph = networkx.read_graphml(path)
+        else:
+            with open_text(path, encoding or find_encoding(path)) as file:
+                # Many published files repeat an edge without saying so, which networkx refuses.
+                text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", file.read(), count=1)
+            graph = networkx.parse_gml(text, label=None)
+    weight = _weight(graph, chosen)
+    dataset = read(graph, weight, graph.graph.get("edge_default", {}).get(weight))
+    progress.choice(
+        f"Read {counted(graph.number_of_edges(), 'edge')}, "
+        f"{'without weights' if weight is None else f'weighted by {weight!r}'}{hint('columns')}."
+    )
+    usual = graph.graph.get("node_default", {})
+    frame = pd.DataFrame([usual | attributes for _, attributes in graph.nodes(data=True)])
+    frame = frame.set_axis(column_names(list(frame.columns), frame.shape[1]), axis=1)
+    frame = with_vectors(RawTable(frame), lambda name: False).frame
+    # GML numbers its nodes, and so does igraph in GraphML.
+    wanted = [id] if id else ["label", "name"] if kind == "GML" else ["name"] * (next(iter(graph)) == "n0")
+    spelled = {fold(name): name for name in frame.columns}
+    if id and fold(id) not in (*spelled, "id"):
+        raise InputError(f"--id: the nodes have no {id!r}. They have {listed(['id', *frame.columns])}.")
+    for name in filter(None, (spelled.get(fold(word)) for word in wanted)):
+        if id or (frame[name].notna().all() and frame[name].is_unique):
+            progress.choice(f"Took the ids from the nodes' {name!r}{hint('id')}.")
+            dataset, frame = (
+                replace(dataset, ids=as_texts(frame[name]).rename("node")),
+                frame.drop(columns=name),
+            )
+            break
+    return replace(dataset, frame=frame if frame.size else None)
+
+
+def _weight(graph: Any, chosen: tuple[str, ...]) -> str | None:
+    keys = [*dict.fromkeys(key for *_, data in graph.edges(data=True) for key in data)]
+    keys += graph.graph.get("edge_default", ())
+    if not chosen:
+        likely = [key for key in keys if WEIGHT.fullmatch(fold(key))]
+        return min(likely, key=lambda key: fold(key) != "weight", default=None)
+    for key in keys:
+        if [fold(key)] == list(map(fold, chosen)):
+            return str(key)
+    raise InputError(f"--columns takes the edges' weight here. They have {listed(keys) or 'no attributes'}.")

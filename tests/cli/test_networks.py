@@ -1,0 +1,122 @@
+import sys
+from pathlib import Path
+
+import igraph
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from command import command as cli  # noqa: F401
+from scipy.spatial.distance import pdist, squareform
+from sklearn.datasets import make_moons
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.neighbors import kneighbors_graph
+
+GROUPS = np.arange(30) % 3
+NAMES = [f"Zoë {n}" for n in range(30)]
+POINTS, MOONS = make_moons(150, noise=0.04, random_state=0)
+TOWNS = [f"town {n}" for n in range(150)]
+DISTANCES = pd.DataFrame(squareform(pdist(POINTS)).round(4) * 100, TOWNS, TOWNS)
+
+
+def complete_graph(weight):
+    """Only the weights show the groups."""
+    graph = nx.Graph()
+    graph.add_nodes_from((name, {"team": "xyz"[group]}) for name, group in zip(NAMES, GROUPS, strict=True))
+    pairs = [(a, b) for a in range(30) for b in range(a)]
+    graph.add_edges_from((NAMES[a], NAMES[b], {weight: 9.0 if a % 3 == b % 3 else 0.5}) for a, b in pairs)
+    return graph
+
+
+@pytest.mark.parametrize("name", ["g.gml", "g.gml.gz", "g.graphml", "igraph.gml", "igraph.graphml"])
+def test_graph_files_give_names_and_weights(cli, name):
+    graph = complete_graph("value" if ".gml" in name else "weight")
+    if name.startswith("igraph"):
+        other = igraph.Graph.from_networkx(graph, vertex_attr_hashable="name")
+        other.write(name)
+    else:
+        (nx.write_gml if ".gml" in name else nx.write_graphml)(graph, name)
+    facts = cli.facts(f"cluster {name} -k 3")
+    assert (facts["ids"], ari(GROUPS, facts["labels"])) == (NAMES, 1)
+
+
+def test_attributes_are_chosen_by_name_and_describe_the_clusters(cli):
+    nx.write_graphml(complete_graph("calls"), "g.graphml")
+    facts = cli.facts("cluster g.graphml -k 3 --columns Calls --id team --report r.html")
+    assert ari(facts["ids"], facts["labels"]) == 1
+    assert "They have calls" in cli.refusal("cluster g.graphml --columns mails")
+    assert "They have id, team" in cli.refusal("cluster g.graphml --id club")
+
+
+def test_gml_as_it_is_published(cli):
+    nodes = "".join(f"  node\n  [\n    id {n}\n  ]\n" for n in range(1, 7))
+    pairs = [(1, 2), (1, 2), (2, 3), (3, 1), (4, 5), (5, 6), (6, 4), (3, 4)]
+    edges = "".join(f"  edge [ source {a} target {b} ]\n" for a, b in pairs)
+    Path("g.gml").write_text(f'Creator "A graph [by hand]"\ngraph\n[\n  directed 1\n{nodes}{edges}]\n')
+    facts = cli.facts("cluster g.gml -k 2")
+    assert (facts["ids"], ari([0, 0, 0, 1, 1, 1], facts["labels"])) == (list("123456"), 1)
+    assert "1 repeated edge" in facts["notes"]
+
+
+def test_a_damaged_graph_file_and_a_missing_library_are_named(cli, monkeypatch):
+    Path("g.graphml").write_text("<graphml><graph>")
+    assert "is not GraphML" in cli.refusal("cluster g.graphml")
+    monkeypatch.setitem(sys.modules, "networkx", None)
+    assert '"networks" extra' in cli.refusal("cluster g.graphml")
+
+
+def test_both_sides_of_a_bipartite_graph_are_labelled(cli):
+    buyers, goods = np.arange(90) % 3, np.arange(30) // 10
+    bought = np.random.default_rng(0).random((90, 30)) < np.where(buyers[:, None] == goods, 0.6, 0.02)
+    pd.DataFrame(np.argwhere(bought), columns=["buyer", "good"]).to_csv("sales.csv", index=False)
+    sp.save_npz("sales.npz", sp.csr_array(bought))
+    for name, side in [("sales.csv --edges", "buyer"), ("sales.csv", "buyer"), ("sales.npz", "row")]:
+        cli(f"cluster {name} --bipartite -o labels.csv")
+        labels = pd.read_csv("labels.csv")
+        assert (labels.columns.tolist(), len(labels)) == (["node", "cluster", "side"], 120)
+        assert ari(np.where(labels.side == side, labels.node % 3, labels.node // 10), labels.cluster) > 0.95
+
+
+def test_half_precision_weights(cli):
+    np.save("g.npy", nx.to_numpy_array(complete_graph("weight"), dtype=np.float16))
+    cli("cluster g.npy --edges -k 3 -o labels.npy --report r.html")
+    assert ari(GROUPS, np.load("labels.npy")) == 1
+
+
+LOWER = np.tri(150, dtype=bool)
+PAIRS = DISTANCES.where(~LOWER).stack().dropna().rename_axis(["from", "to"]).rename("km")
+FORMS = {
+    "named.csv": DISTANCES.to_csv,
+    "named.parquet": DISTANCES.to_parquet,
+    "shuffled.csv": DISTANCES.iloc[:, ::-1].to_csv,
+    "header.csv": lambda name: DISTANCES.to_csv(name, index=False),
+    "bare.csv": lambda name: DISTANCES.to_csv(name, index=False, header=False),
+    "lower.csv": DISTANCES.where(LOWER).to_csv,
+    "upper.csv": DISTANCES.where(LOWER.T).to_csv,
+    "zeros.npy": lambda name: np.save(name, DISTANCES.where(LOWER, 0)),
+    "condensed.npy": lambda name: np.save(name, pdist(POINTS)),
+    "nearest.npz": lambda name: sp.save_npz(name, kneighbors_graph(POINTS, 20, mode="distance")),
+    "pairs.csv --edges": PAIRS.to_csv,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_distances_in_any_form(cli, form):
+    FORMS[form](form.split()[0])
+    facts = cli.facts(f"cluster {form} --distances -k 2")
+    assert ari(MOONS, facts["labels"]) == 1
+    assert facts.get("ids") == (None if "bare" in form or ".np" in form else TOWNS)
+
+
+def test_what_is_no_table_of_distances_is_refused_and_what_is_one_is_noticed(cli):
+    for table, cause in [
+        (DISTANCES[:40], "40 rows"),
+        (-DISTANCES, "negative"),
+        (400 - DISTANCES, "diagonal"),
+    ]:
+        table.to_csv("d.csv")
+        assert cause in cli.refusal("cluster d.csv --distances")
+    assert "cannot be given together" in cli.refusal("cluster d.csv --distances --transpose")
+    DISTANCES.to_csv("d.csv")
+    assert "add --distances" in cli("cluster d.csv -k 2").err
