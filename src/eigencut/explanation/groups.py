@@ -22,7 +22,7 @@ class Groups:
         counts = np.bincount(labels + 1)
         present = np.flatnonzero(counts[1:])
         present = np.append(present, -1) if counts[0] else present
-        codes = np.zeros(len(counts), np.int32)
+        codes = np.zeros(len(counts), np.intp)
         codes[present] = np.arange(len(present))
         return cls(codes[labels], present, counts[present + 1])
 

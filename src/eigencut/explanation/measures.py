@@ -33,7 +33,8 @@ class Measure(NamedTuple):
     value: str = ""
 
 
-class Grouping(NamedTuple):
+@dataclass(frozen=True)
+class Grouping:
     """The groups of the rows at hand. Averages use all of those rows, and ranks a sample."""
 
     codes: np.ndarray
@@ -47,6 +48,10 @@ class Grouping(NamedTuple):
         weighted = values if self.weights is None else values * self.weights
         sums = np.bincount(self.codes, weighted, self.n_groups)
         return np.append(sums, sums.sum())
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.total(np.ones(len(self.codes)))
 
 
 class Comparison(NamedTuple):
@@ -81,7 +86,10 @@ class Numbers:
     def compare(self, groups: Grouping) -> Comparison:
         values = np.ascontiguousarray(self.values, np.float64)
         known = np.isfinite(values)
-        means = ratio(groups.total(np.where(known, values, 0)), groups.total(known))
+        if known.all():
+            means = ratio(groups.total(values), groups.counts)
+        else:
+            means = ratio(groups.total(np.where(known, values, 0)), groups.total(known))
         kept = known[groups.ranked]
         rows, weights = groups.ranked[kept], groups.ranked_weights[kept]
         codes, count = groups.codes[rows], groups.n_groups

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,15 @@ from eigencut.data.tables.columns import _kind
 from eigencut.data.tables.table import ENTRY, column_names, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.explanation.groups import Groups
-from eigencut.explanation.keywords import Vocabulary
 from eigencut.explanation.measures import Categories, Columns, Grouping, Markers, Numbers
 from eigencut.explanation.views import View
 
+if TYPE_CHECKING:
+    from eigencut.explanation.keywords import Vocabulary
+
 WIDE = 64  # More columns of numbers than this are markers.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 8_000_000
+_RANKED_ROWS, _RANKED_OF_EACH = 20_000, 100
 _MOST_CATEGORIES = 200
 _TOTAL = 10_000  # Each cell's counts are scaled to this, as in Seurat, or deep cells would own every marker.
 
@@ -36,11 +39,12 @@ class Subject:
         self.rows: np.ndarray | None = None  # In the sample.
         self._weights: np.ndarray | None = None
         if all(view.is_held for view in views):
-            self._ranked = groups.sample(_SAMPLE_ROWS)
+            self._ranked = groups.sample(_RANKED_ROWS, _RANKED_OF_EACH)
+            self._worded = self._ranked if text is None else groups.sample(_SAMPLE_ROWS)
         else:
             width = max(1 if view.X is None else view.X.shape[1] for view in views)
             self.rows, self._weights = groups.sample(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width))
-            self._ranked = np.arange(len(self.rows)), self._weights
+            self._ranked = self._worded = np.arange(len(self.rows)), self._weights
         self.columns: list[Columns] = []
         self.unused: set[str] = set()
         self.labels: dict[str, Any] = {}  # By the name shown, the user's own label of a column.
@@ -55,13 +59,15 @@ class Subject:
         return Grouping(codes, len(groups), self._weights, *self._ranked)
 
     def keywords(self, groups: Groups, parents: np.ndarray) -> list[list[str]]:
-        rows, weights = self._ranked
+        rows, weights = self._worded
         return self._vocabulary.keywords(self.grouping(groups).codes[rows], weights, parents)
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
+    def _vocabulary(self) -> "Vocabulary":
+        from eigencut.explanation.keywords import Vocabulary  # Slow to import, and most runs have no text.
+
         texts = next(frame[self.text] for frame in self.frames if self.text in frame)
-        return Vocabulary(list(map(values.as_text, texts.iloc[self._ranked[0]].tolist())))
+        return Vocabulary(list(map(values.as_text, texts.iloc[self._worded[0]].tolist())))
 
     def cells(self, rows: np.ndarray) -> pd.DataFrame:
         """Some rows of the tables, as they were typed."""
@@ -138,7 +144,7 @@ class Subject:
         given = used.keys() | {match[1] for name in used if (match := ENTRY.fullmatch(name))}  # And lists.
         if view.describes_matrix or view.is_graph:
             self.unused |= set(frame)
-        elif given & {self._keys[name] for name in frame}:
+        elif (recipe and view.is_file) or given & {self._keys[name] for name in frame}:
             self.unused |= {name for name in frame if self._keys[name] not in given}
         missing = recipe.missing if recipe else ()
         dtypes = {name: dtype for name, dtype in frame.dtypes.items() if name != self.text}
@@ -203,8 +209,8 @@ def _column(typed: pd.Series, known: Column | None, missing: tuple[str, ...]) ->
                 parsed = values.parse_numbers(typed, column.decimal or ".", missing)
             if known or 10 * parsed.unreadable.sum() <= len(typed) or typed.dtype.kind == "f":
                 return [Numbers(name, column.kind, parsed.values)] if np.isfinite(parsed.values).any() else []
-    most = len(typed) if known else min(_MOST_CATEGORIES, max(2, len(typed) // 2))
-    if typed.iloc[:5000].nunique() > most or typed.nunique() > most:
+    most = min(_MOST_CATEGORIES, max(2, len(typed) // 2))
+    if not known and (typed.iloc[:5000].nunique() > most or typed.nunique() > most):
         return []
     categories = _as_spelled(typed, missing)
     return [Categories(name, categories)] if len(categories.categories) else []
