@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
-from eigencut import SpectralClustering, explain, load
+from eigencut import MultiViewSpectralClustering, SpectralClustering, explain, load
 from eigencut.cli import run
 
 
@@ -166,6 +166,32 @@ def test_a_model_from_an_older_file_has_a_page_without_levels(name, tmp_path):
         model.labels_
     ).tolist()
     assert "From broad to fine" not in page
+
+
+def test_a_file_s_embedding_is_one_column_and_no_trait(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, groups = make_blobs(90, 20, centers=2, random_state=0)
+    texts = [f"{['lost card', 'late loan'][group]}, number {row}" for row, group in enumerate(groups)]
+    pd.DataFrame({"vector": list(X), "subject": texts}).to_parquet("in.parquet")
+    assert run(["cluster", "in.parquet", "-k", "2", "-o", "out.csv"]) == 0
+    assert "stands apart" not in capsys.readouterr().out
+    assert (
+        run(["cluster", "in.parquet", "-k", "2", "-o", "out.csv", "--text", "subject", "--report", "r.html"])
+        == 0
+    )
+    assert "lost card" in capsys.readouterr().out
+    found = tables(Path("r.html").read_text("utf-8"))
+    assert {row[1] for row in found[0][1:]} == {"lost card", "late loan"}
+    assert "vector[" not in str(found)
+
+
+def test_several_views_are_fitted_again_only_on_what_was_fitted(tmp_path):
+    networkx = pytest.importorskip("networkx")
+    graph = networkx.planted_partition_graph(2, 30, 0.4, 0.01, seed=0)
+    X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], 30, axis=0))
+    model = MultiViewSpectralClustering(2).fit([X, graph])
+    assert "Every cluster is stable" in plain(page_of(explain(model, [X, graph]), tmp_path))
+    assert "Stability. Not measured" in plain(page_of(explain(model, [X[:, :1], graph]), tmp_path))
 
 
 def test_one_cluster_is_compared_with_nothing(tmp_path):

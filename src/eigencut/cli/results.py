@@ -21,6 +21,7 @@ from eigencut.data.cells import holds_counts
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.table import column_names
 from eigencut.data.tables.values import counted
+from eigencut.data.tables.vectors import embeddings
 from eigencut.explanation.account import Account
 from eigencut.explanation.explain import Explanation
 from eigencut.explanation.numerals import percent
@@ -176,7 +177,8 @@ class Outcome:
             return None
         groups = {label: group for group, label in enumerate(self._account.groups.labels)}
         listed = range(min(len(self.sizes), _LISTED_CLUSTERS))
-        return [_remark(self._account, groups[label]) if label in groups else "" for label in listed]
+        remarks = [_remark(self._account, groups[label]) if label in groups else "" for label in listed]
+        return [remark or "no one column" for remark in remarks] if any(remarks) else None
 
     def _facts(self) -> dict[str, Any]:
         facts = {
@@ -207,7 +209,7 @@ def _remark(account: Account, group: int) -> str:
         parts = [account.names[group], account.inside(group)]
     else:
         parts = list(map(str, account.description.traits_of(group)[:2]))
-    return textwrap.shorten("; ".join(filter(None, parts)), 140, placeholder=" ...") or "no one column"
+    return textwrap.shorten("; ".join(filter(None, parts)), 140, placeholder=" ...")
 
 
 def _view(path: Path, rows: Dataset) -> View:
@@ -219,11 +221,19 @@ def _view(path: Path, rows: Dataset) -> View:
         return View(
             **vars(rows) | {"X": X}, name=path.name, is_file=True, names=names, is_counts=holds_counts(X)
         )
+    if rows.frame is not None:
+        rows = replace(rows, frame=_without_embeddings(rows.frame))
     return View(**vars(rows), name=path.name, is_file=True, fetch=fetch)
+
+
+def _without_embeddings(frame: pd.DataFrame) -> pd.DataFrame:
+    """The entries of a long list mean nothing one by one."""
+    entries = [name for names in embeddings(frame.columns).values() for name in names]
+    return frame.drop(columns=entries) if entries else frame
 
 
 def _file_rows(path: Path, rows: np.ndarray) -> pd.DataFrame:
     if file_kind(path) == "parquet":
-        return as_table(open_parquet(path).take(rows), ReadOptions()).frame
+        return _without_embeddings(as_table(open_parquet(path).take(rows), ReadOptions()).frame)
     matrix = read_array(path)
     return pd.DataFrame(matrix[rows], columns=column_names(None, matrix.shape[1]))

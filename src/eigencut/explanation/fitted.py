@@ -102,9 +102,9 @@ class Fitted:
     def features(self, rows: np.ndarray) -> Any:
         """These rows as `fit` would take them, or None."""
         if hasattr(self.model, "weights_"):
-            views = self.views
-            whole = len(views) == len(self.model.weights_) and all(view.X is not None for view in views)
-            if not whole:
+            views, inputs = self.views, self.model._views.inputs
+            widths = [None if view.X is None else view.X.shape[1] for view in views]
+            if widths != [x.width for x in inputs] or any(x.cells for x in inputs):  # Not what was fitted.
                 return None
             return [sp.csr_array(x.X)[rows][:, rows] if x.is_graph else x.take(rows) for x in views]
         if (points := self.points(rows)) is None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from eigencut.explanation.description import Description
 
-_VALUES, _MARKERS_EACH, _MOST_MARKERS = 5, 3, 60
+MOST_VALUES = 5  # Of a column of categories.
+_MARKERS_EACH, _MOST_MARKERS = 3, 60
 _SHADES = 4
 
 
@@ -56,5 +57,5 @@ def _chosen(description: Description, shown: list[int]) -> list[int]:
     for indices in by_column.values():
         if len(indices) == 2:  # One share gives the other. "yes" and "true" sort last.
             indices = indices[1:]
-        chosen += sorted(sorted(indices, key=lambda index: -reach[index])[:_VALUES])
+        chosen += sorted(sorted(indices, key=lambda index: -reach[index])[:MOST_VALUES])
     return sorted(chosen, key=traits.mark)

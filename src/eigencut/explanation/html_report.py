@@ -1,5 +1,6 @@
 """One self-contained page that explains a clustering."""
 
+from collections import Counter
 from importlib.resources import files as package_files
 from typing import Any
 
@@ -13,8 +14,9 @@ from eigencut.data.tables.values import as_text, counted, fold
 from eigencut.data.tables.vectors import embeddings
 from eigencut.explanation import neighbourhood, stability
 from eigencut.explanation.account import Account
-from eigencut.explanation.heat import heat_lines
+from eigencut.explanation.heat import MOST_VALUES, heat_lines
 from eigencut.explanation.map import cluster_map
+from eigencut.explanation.measures import Categories
 from eigencut.explanation.numerals import percent
 from eigencut.explanation.outline import MOST_GROUPS, outline, stacked
 from eigencut.explanation.subject import WIDE
@@ -56,9 +58,15 @@ def render(account: Account) -> str:
         largest=groups.sizes.max(),
         clusters=[_card(account, group, leaving, overlaps) for group in shown],
         text=subject.text,
+        has_ids=subject.ids is not None,
         lines=lines,
         has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
         is_counts=any(view.is_counts for view in subject.views),
+        is_logged=any(view.genes and view.cells and view.cells.total for view in subject.views),
+        is_shortened=any(
+            len(x.values.categories) > MOST_VALUES for x in subject.columns if isinstance(x, Categories)
+        ),
+        most_values=MOST_VALUES,
         has_marks=any(line.mark for line in lines),
         names_have_marks=any(
             x + UNUSED in name for name in account.names if UNUSED in name for x in subject.unused
@@ -188,8 +196,13 @@ def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
     columns += [(name, False, "left out", "not given to the model") for name in others]
     reasons: dict[str, list[str]] = {}
     treatments: dict[str, list[str]] = {}
+    ways = Counter(
+        reason for _, reason in {(treatment, reason) for _, used, treatment, reason in columns if used}
+    )
     for name, used, treatment, reason in columns:
-        if used:
+        if used and reason and ways[reason] > 1:  # Such as a weight for each.
+            treatments.setdefault(reason, []).append(f"{name} ({treatment})")
+        elif used:
             treatments.setdefault(f"{treatment} ({reason})" if reason else treatment, []).append(name)
         else:
             reasons.setdefault(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.collections import LineCollection
+from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from eigencut.explanation.account import Account
@@ -13,7 +14,7 @@ from eigencut.plot.figures import MOST_NAMED, data_uri, new_axes, scatter_cluste
 _MAP_ROWS, _LEAST_ON_THE_MAP = 2_000, 4
 _FLAT_ROWS = 10_000
 _MOST_LINES = 6_000
-_STEPS = 400
+_STEPS, _COMPONENTS = 400, 50
 _INK = 24_000  # The area of all dots, in square points.
 
 
@@ -59,6 +60,8 @@ def cluster_map(account: Account) -> Picture | None:
 
 def _layout(points: np.ndarray, per_group: float) -> np.ndarray:
     rng = np.random.default_rng(0)
+    if min(points.shape) > _COMPONENTS:  # In the full width, noise would mix the clusters.
+        points = PCA(_COMPONENTS, svd_solver="randomized", random_state=0).fit_transform(points)
     # t-SNE fails on a single column, and on points that all coincide.
     points = np.column_stack([points, np.zeros(len(points))])
     points = points + 1e-4 * (points.std() or 1) * rng.standard_normal(points.shape)

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from eigencut._core import progress
 from eigencut._core.errors import EigencutWarning, InputError
+from eigencut.data.dataset import Dataset
 from eigencut.explanation.fitted import Fitted
 from eigencut.explanation.groups import Groups
 
@@ -64,7 +65,8 @@ def _some_rows(whole: Any, rows: np.ndarray, fitted: Fitted) -> Any:
     if not isinstance(whole, list):
         return whole[rows]
     return [
-        X[rows][:, rows] if view.is_graph else X[rows] for X, view in zip(whole, fitted.views, strict=True)
+        Dataset(X[rows][:, rows], is_graph=True) if view.is_graph else X[rows]
+        for X, view in zip(whole, fitted.views, strict=True)
     ]
 
 
