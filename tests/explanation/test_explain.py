@@ -160,10 +160,11 @@ def test_a_graph_object_is_described_by_its_nodes_and_their_attributes(library):
     assert np.triu(explanation.links).sum() == 231  # The club's total weight.
 
 
-def test_a_polars_table_reads_as_a_pandas_one(model):
+def test_other_tables_read_as_pandas_ones(model):
     columns = {"x": X[:, 0], "plan": np.array(["Basic", "Pro", "Max"])[GROUPS].tolist()}
     found = explain(model, pytest.importorskip("polars").DataFrame(columns))
     assert found.profile.equals(explain(model, pd.DataFrame(columns)).profile)
+    assert found.profile.equals(explain(model, pd.DataFrame(columns).to_records(index=False)).profile)
 
 
 def test_outliers_come_last_at_any_level_and_count_in_no_cluster():

@@ -89,6 +89,8 @@ def _held(data: Any, n: int, is_network: bool) -> View:
         return _network(data)
     data = data.to_frame() if is_from(data, "polars", "Series") else data
     data = data if (frame := as_pandas(data)) is None else frame
+    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
+        data = pd.DataFrame(data)
     if isinstance(data, list | tuple | np.ndarray | pd.Index) and len(data) and np.ndim(data[0]) == 0:
         data = pd.Series(data, name="text" if isinstance(data[0], str) else "column 1")
     if isinstance(data, pd.Series):
