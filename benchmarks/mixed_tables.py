@@ -4,6 +4,7 @@
 credit_cards.csv and telco.csv, whose segments are printed. Without it, only the speed is measured.
 """
 
+import time
 import warnings
 
 import numpy as np
@@ -117,6 +118,11 @@ def segments(folder, k):
             )
 
 
+def cpu_time(function, table):
+    start = time.process_time()
+    return function(table), time.process_time() - start
+
+
 def speed(n):
     rng = np.random.default_rng(0)
     groups, columns = rng.integers(4, size=n), {}
@@ -131,7 +137,7 @@ def speed(n):
         [("words", make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), words)],
         remainder=make_pipeline(SimpleImputer(), StandardScaler()),
     )
-    (X, own), (_, theirs) = (harness.timed(x.fit_transform, table) for x in (TableEncoder(), peer))
+    (X, own), (_, theirs) = (cpu_time(x.fit_transform, table) for x in (TableEncoder(), peer))
     header = ["rows", "features", "TableEncoder s", "ColumnTransformer s", "ratio"]
     harness.print_table(header, [[f"{n:,}", X.shape[1], own, theirs, own / theirs]])
 
