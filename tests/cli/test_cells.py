@@ -42,6 +42,9 @@ def test_raw_counts_are_normalised_in_every_form(cli):
         assert (facts["ids"], ari(KINDS, facts["labels"])) == (list(CELLS.obs_names), 1)
         assert "raw counts" in facts["notes"]
     assert "raw counts" not in cli.facts("cluster v3 -k 3 --no-scale")["notes"]
+    assert "raw counts" in cli.facts("cluster genes.csv --transpose -k 3 --drop 'G4*'")["notes"]
+    assert "give the file's folder" in cli("cluster v3/matrix.mtx.gz -k 3").err
+    assert "Cannot write" in cli.refusal("cluster v3 -o labels.h5ad")
 
 
 def test_the_report_names_the_normalising_and_the_marker_genes(cli):

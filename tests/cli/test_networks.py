@@ -49,11 +49,13 @@ def test_attributes_are_chosen_by_name_and_describe_the_clusters(cli):
     assert "They have id, team" in cli.refusal("cluster g.graphml --id club")
 
 
-def test_gml_as_it_is_published(cli):
+@pytest.mark.parametrize("newline", ["\n", " "])
+def test_gml_as_it_is_published(cli, newline):
     nodes = "".join(f"  node\n  [\n    id {n}\n  ]\n" for n in range(1, 7))
     pairs = [(1, 2), (1, 2), (2, 3), (3, 1), (4, 5), (5, 6), (6, 4), (3, 4)]
     edges = "".join(f"  edge [ source {a} target {b} ]\n" for a, b in pairs)
-    Path("g.gml").write_text(f'Creator "A graph [by hand]"\ngraph\n[\n  directed 1\n{nodes}{edges}]\n')
+    text = f'Creator "A graph [by hand]"\ngraph\n[\n  directed 1\n{nodes}{edges}]\n'
+    Path("g.gml").write_text(text.replace("\n", newline))
     facts = cli.facts("cluster g.gml -k 2")
     assert (facts["ids"], ari([0, 0, 0, 1, 1, 1], facts["labels"])) == (list("123456"), 1)
     assert "1 repeated edge" in facts["notes"]
@@ -76,6 +78,22 @@ def test_both_sides_of_a_bipartite_graph_are_labelled(cli):
         labels = pd.read_csv("labels.csv")
         assert (labels.columns.tolist(), len(labels)) == (["node", "cluster", "side"], 120)
         assert ari(np.where(labels.side == side, labels.node % 3, labels.node // 10), labels.cluster) > 0.95
+    cli("tune sales.csv --bipartite -k 2,3 -o labels.csv")
+    assert pd.read_csv("labels.csv").side.value_counts().to_dict() == {"buyer": 90, "good": 30}
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.xlsx", "m.parquet"])
+def test_a_table_of_links_is_not_read_as_a_list_of_edges(cli, name):
+    def write(table):
+        getattr(table, {"csv": "to_csv", "xlsx": "to_excel", "parquet": "to_parquet"}[name[2:]])(name)
+
+    write(nx.to_pandas_adjacency(complete_graph("weight"), nonedge=np.nan))
+    facts = cli.facts(f"cluster {name} --edges -k 3")
+    assert (facts["ids"], ari(GROUPS, facts["labels"])) == (NAMES, 1)
+    goods = [str(n * n) for n in range(12)]
+    write(pd.DataFrame(1 + 20 * (GROUPS[:, None] == GROUPS[:12]), NAMES, goods))
+    facts = cli.facts(f"cluster {name} --bipartite -k 3")
+    assert (facts["ids"], ari([*GROUPS, *GROUPS[:12]], facts["labels"])) == (NAMES + goods, 1)
 
 
 def test_half_precision_weights(cli):

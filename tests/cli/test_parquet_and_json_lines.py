@@ -140,6 +140,16 @@ def test_an_embedding_in_a_cell_beside_ids_and_text(command, name):
     assert load("m.npz").predict(table).tolist() == facts["labels"]
 
 
+@pytest.mark.parametrize(("form", "header"), [("[{}]", True), ("[{}]", False), ("{}", True)])
+def test_a_file_of_nothing_but_embeddings_loses_no_row(command, form, header):
+    groups = np.arange(60) % 3
+    vectors = np.random.default_rng(0).normal(9 * groups[:, None], size=(60, 20)).round(3)
+    cells = [form.format(", ".join(map(str, vector))) for vector in vectors]
+    pd.Series(cells, name="vector").to_csv("v.csv", index=False, header=header)
+    assert "(20 values)" in command("cluster v.csv -k 3 -o labels.jsonl").err
+    assert ari(groups, pd.read_json("labels.jsonl", lines=True).cluster) == 1
+
+
 def test_json_lines_may_nest_and_lack_keys_and_a_broken_line_is_named(command):
     lines = [
         json.dumps({"id": 2**60 + n, "size": {"a": a, "b": b}, "c": c}) for n, (a, b, c, _) in enumerate(X)

@@ -20,6 +20,7 @@ from eigencut import (
     MultiViewSpectralClustering,
     SpectralClustering,
     SpectralEmbedding,
+    TableEncoder,
     cluster_anndata,
     explain,
     load,
@@ -52,10 +53,24 @@ def test_a_bad_weight_is_named():
         SpectralClustering(2).fit(nx.Graph([("a", "b", {"weight": -2}), ("b", "c")]))
 
 
-@pytest.mark.parametrize("thing", [{"a": [1, 2]}, "rows.csv", iter([[1], [2]]), pl.LazyFrame({"a": [1, 2]})])
+@pytest.mark.parametrize(
+    "thing", [{"a": [1]}, [{"a": 1}], ["a"], "rows.csv", iter([[1]]), pl.LazyFrame({"a": [1]})]
+)
 def test_an_unknown_object_is_refused_by_name(thing):
     with pytest.raises(InputError, match=type(thing).__name__):
         SpectralClustering(2).fit(thing)
+
+
+def test_a_column_of_embeddings_is_a_matrix():
+    X = (NUMBERS / NUMBERS.std()).to_numpy()
+    model = SpectralClustering(3).fit(pd.Series(list(X)))
+    assert np.array_equal(model.predict(pd.Series(X.tolist())), SpectralClustering(3).fit(X).predict(X))
+
+
+def test_an_encoder_that_would_not_be_used_is_refused():
+    for data in (networkx_graph(), cells()[0]):
+        with pytest.raises(InputError, match="encoder"):
+            SpectralClustering(3, encoder=TableEncoder()).fit(data)
 
 
 def test_no_library_is_imported_before_it_is_needed():
@@ -91,6 +106,8 @@ def test_an_anndata_is_fitted_and_left_as_it_was(tmp_path):
     assert ari(kinds, model.labels_) == 1
     assert "raw counts" in str(model.report_)
     assert (before != adata.X).nnz == 0
+    assert "raw counts" not in str(SpectralClustering(3, encoder=None).fit(adata).report_)
+    assert np.array_equal(model.predict(adata.to_df().iloc[:, ::-1]), model.labels_)
     write_h5ad(adata, tmp_path / "cells.h5ad")
     assert np.array_equal(
         model.predict(anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")), model.labels_

@@ -31,9 +31,7 @@ def cluster(
     edges: Annotated[
         bool, Option("--edges", help="The file is a graph: two nodes and a weight a line.")
     ] = False,
-    bipartite: Annotated[
-        bool, Option("--bipartite", help="Each edge joins two kinds of node, such as a buyer and a product.")
-    ] = False,
+    bipartite: shared.Bipartite = False,
     distances: shared.Distances = False,
     transpose: shared.Transpose = False,
     use_rep: shared.UseRep = None,

@@ -68,6 +68,9 @@ Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbo
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
 Transpose = Annotated[bool, Option("--transpose", help="The columns are the items, as in genes by cells.")]
 Distances = Annotated[bool, Option("--distances", help="The file holds the distances between the items.")]
+Bipartite = Annotated[
+    bool, Option("--bipartite", help="Each edge joins two kinds of node, such as a buyer and a product.")
+]
 UseRep = Annotated[
     str | None,
     Option("--use-rep", metavar="KEY", help="For .h5ad: X or a key of obsm. By default X_pca or X."),
@@ -85,6 +88,8 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 def flag(name: str, value: object) -> str:
     """An option of the library, as it is typed here."""
+    if name == "encoder":
+        return "--no-scale"
     if value is False:
         return "--month-first" if name == "day_first" else flag(f"no_{name}", None)
     return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")

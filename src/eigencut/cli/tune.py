@@ -46,6 +46,7 @@ def tune(
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the best model.")] = None,
     as_json: shared.Json = False,
     edges: Annotated[bool, Option("--edges", help="The file is a graph. Only -k is searched.")] = False,
+    bipartite: shared.Bipartite = False,
     distances: shared.Distances = False,
     transpose: shared.Transpose = False,
     use_rep: shared.UseRep = None,
@@ -96,7 +97,17 @@ def tune(
         _check_outputs(table, heat_map)
         unused = [*(drop or ()), labels] if labels and not label_file and file_kind(file) in TABLES else drop
         reading = ReadOptions(
-            sep, decimal, encoding, header, skip_rows, sheet, day_first, transpose, distances, use_rep=use_rep
+            sep,
+            decimal,
+            encoding,
+            header,
+            skip_rows,
+            sheet,
+            day_first,
+            transpose,
+            distances,
+            bipartite,
+            use_rep,
         )
         choices = shared.column_options(
             id, columns, unused, categories, missing, scale, fill, keep, log, no_log
@@ -121,7 +132,8 @@ def tune(
             grid = default_grid(model, check_table(rows.X), bandwidths=len(counts) == 1)
         grid = {"n_clusters": counts} | grid if len(counts) > 1 else grid
         scores, best = tuning.tune(model, rows, grid, _known_labels(rows, labels, label_file, missing or []))
-        Outcome([file], [rows], best).write(output, save, None)
+        sides = {} if rows.sides is None else {"side": rows.sides}
+        Outcome([file], [rows], best, extra_columns=sides).write(output, save, None)
         if table:
             # Parquet wants one type a column, and a list may mix numbers with words.
             write_table(scores.astype(dict.fromkeys(scores.columns[scores.dtypes == "O"], str)), table)

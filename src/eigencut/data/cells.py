@@ -47,7 +47,7 @@ class CellRecipe:
             X = normalised(X, total)
             progress.choice(
                 f"The values are raw counts. Normalised each cell to {total:,.0f} in all, and took "
-                f"log(1 + count){hint(scale=False)}."
+                f"log(1 + count){hint('encoder')}."
             )
             if empty := int(np.sum(sums == 0)):
                 progress.finding(f"No counts at all in {counted(empty, 'cell')}: filter them out.", warn=True)
@@ -66,6 +66,7 @@ class CellRecipe:
     def __call__(self, matrix: Any, genes: Any = ()) -> Matrix:
         """The features of new cells. Genes are matched by name if both sides have names."""
         X, genes = check_table(matrix), tuple(map(str, genes))
+        genes = genes or tuple(name for name in getattr(matrix, "columns", ()) if isinstance(name, str))
         if self.total is not None:
             if not _is_whole(X):
                 raise InputError("The model was fitted on raw counts, and these values are not counts.")

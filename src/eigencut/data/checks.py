@@ -1,6 +1,6 @@
 """Check what users pass as data, and name the place where it is wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -21,21 +21,30 @@ def is_from(data: Any, library: str, name: str) -> bool:
     )
 
 
-def check_kind(data: Any) -> None:
+def check_kind(data: Any, expected: str = "an array, a sparse matrix or a DataFrame") -> None:
     """Refuse what is no array, before NumPy walks through it an item at a time."""
     protocols = "__array__", "__array_interface__", "__array_struct__"
-    is_array = sp.issparse(data) or any(
+    if sp.issparse(data) or any(
         hasattr(type(data), name) or name in getattr(data, "__dict__", ()) for name in protocols
-    )
-    if not (is_array or (isinstance(data, Sequence) and not isinstance(data, str | bytes))):
-        kind = type(data)
-        name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
-        advice = " Read the file first, as with pandas.read_csv." * isinstance(data, str | PathLike)
-        advice += " Call its collect() first." * is_from(data, "polars", "LazyFrame")
-        raise InputError(
-            f"Cannot use an object of type {name} here. Expected an array, a sparse matrix, a pandas or "
-            f"polars DataFrame, a Dask collection, a networkx or igraph graph, or an AnnData.{advice}"
-        )
+    ):
+        return
+    name, advice = _type_name(data), ""
+    if isinstance(data, str | bytes | PathLike):
+        advice = " Read the file first, as with pandas.read_csv."
+    elif is_from(data, "polars", "LazyFrame"):
+        advice = " Call its collect() first."
+    elif isinstance(data, Sequence):
+        first = next(iter(data), None)
+        if not isinstance(first, Mapping | str):
+            return
+        name += f" of {_type_name(first)}"
+        advice = " Turn texts into embeddings first." if isinstance(first, str) else " Make it a DataFrame."
+    raise InputError(f"Cannot use an object of type {name} here. Expected {expected}.{advice}")
+
+
+def _type_name(data: Any) -> str:
+    kind = type(data)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 
 def check_table(data: Any, *, finite: bool = True) -> Matrix:
@@ -82,6 +91,8 @@ def _check_dense(data: Any, names: list[Any] | None) -> np.ndarray:
             if dtype.kind in "mM":
                 raise InputError(f"Column {data.columns[column]!r} holds dates or times, not numbers.")
     table = np.asarray(data)
+    if table.dtype == object and table.ndim == 1 and len(table) and np.ndim(table[0]) == 1:
+        table = np.array(table.tolist())  # A column of embeddings.
     if table.dtype.kind in "OUS" and table.ndim == 2:
         table = _to_numbers(data.to_numpy(object, na_value=np.nan) if hasattr(data, "iloc") else table, names)
     if table.dtype.kind in "mM":

@@ -25,6 +25,10 @@ def read_h5ad(path: Path) -> Any:
         return anndata.read_h5ad(path)
 
 
+def is_tenx_matrix(path: Path) -> bool:
+    return path in tenx_matrices(path.parent) and any(path.parent.glob("*barcodes.tsv*"))
+
+
 def read_tenx(folder: Path) -> tuple[Genes, pd.Series]:
     """The counts, cells by genes, and the barcodes. The three files may share a prefix, as on GEO."""
     matrix, *others = tenx_matrices(folder)

@@ -225,6 +225,8 @@ def _from_matrix_file(
         return Dataset(distance_weights(matrix), is_graph=True)
     if reading.bipartite:
         return two_sided(matrix)
+    if not (graph or reading.transpose) and cell_files.is_tenx_matrix(path):
+        progress.finding("These rows are genes. To cluster the cells, give the file's folder.", warn=True)
     if reading.transpose:
         if options == ColumnOptions() and counts_genes(matrix):
             return cell_dataset(Genes(matrix, []), None)
@@ -238,9 +240,11 @@ def _from_matrix_file(
 
 def _from_turned(table: RawTable, options: ColumnOptions) -> Dataset:
     """Genes by cells is the usual table to turn, and its raw counts need what a 10x folder's get."""
-    body = table.frame.iloc[:, 1:]
-    if options == ColumnOptions() and counts_genes(matrix := body.to_numpy()):
-        return cell_dataset(Genes(matrix, list(body.columns)), as_ids(table.frame.iloc[:, 0]))
+    if replace(options, drop=(), shared=False) == ColumnOptions():
+        body = table.frame.iloc[:, 1:]
+        body = body.drop(columns=list(options.named("drop", list(body.columns))))
+        if counts_genes(matrix := body.to_numpy()):
+            return cell_dataset(Genes(matrix, list(body.columns)), as_ids(table.frame.iloc[:, 0]))
     return _from_table(table, options)
 
 

@@ -19,7 +19,7 @@ from eigencut.data.networks import symmetric
 from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns
 from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
-from eigencut.io import limits
+from eigencut.io import grids, limits
 from eigencut.io.tables.layout import ReadOptions, is_comment
 from eigencut.io.tables.reading import file_kind, read_table
 
@@ -58,6 +58,13 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
     reading = replace(options, header=False) if file_kind(path) == "workbook" else options
     table = read_table(path, reading, may_name_nodes, ragged=True)
     frame = table.frame
+    if not chosen and grids.holds_links(table, options.bipartite):
+        # Names down the side come with names across, though those may be numbers.
+        reading = replace(options, header=True) if options.bipartite and options.header is None else options
+        table = read_table(path, reading, lambda name, position: position == 0)
+        return (
+            grids.distance_table(table) if options.distances else grids.link_table(table, options.bipartite)
+        )
     if frame.shape[1] < 2:
         raise InputError("An edge list needs two node names on each line. If it has them, give --sep.")
     has_header = table.has_header

@@ -1,4 +1,4 @@
-"""Tables that are one grid of like values with names along both edges: distances, or genes by cells."""
+"""Tables that are one grid of like values with names along both edges: distances, links or counts."""
 
 from dataclasses import replace
 
@@ -7,11 +7,15 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset, as_ids, as_texts
 from eigencut.data.distances import distance_weights
+from eigencut.data.networks import two_sided
 from eigencut.data.tables.columns import ColumnOptions, _kind
 from eigencut.data.tables.table import RawTable, column_names, find_columns, is_id_name
 from eigencut.data.tables.values import fold, listed, parse_numbers, refuse_unreadable, tidy
+
+_FEWEST_COLUMNS = 6  # A narrower table is more likely a few edges and their attributes.
 
 
 def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, ColumnOptions]:
@@ -54,29 +58,62 @@ def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, Colum
 
 
 def distance_table(table: RawTable) -> Dataset:
-    """A square of distances, whose items may be named in the header, in the first column, or in both."""
+    matrix, ids = _square(table, "distances")
+    return Dataset(distance_weights(matrix), ids, is_graph=True)
+
+
+def holds_links(table: RawTable, bipartite: bool) -> bool:
+    """Whether a graph's table is its matrix. A list of edges is long, and names its nodes many times."""
+    (n, width), side = table.frame.shape, _side(table)
+    if width < _FEWEST_COLUMNS or not (table.frame[side].is_unique if bipartite else abs(n - width) <= 1):
+        return False
+    top = table.frame.iloc[1:, :_FEWEST_COLUMNS]
+    return all(_kind(column, (), False) == "number" for name, column in top.items() if name != side)
+
+
+def _side(table: RawTable) -> str:
+    """The column that names the rows, if one does."""
+    return (table.index or table.frame.columns)[0]
+
+
+def link_table(table: RawTable, bipartite: bool) -> Dataset:
+    """Weights between the rows and the columns: two kinds of node, or the same nodes. A blank is no link."""
+    progress.choice(f"Took the table as a matrix of weights, not a list of edges{hint('columns')}.")
+    if not bipartite:
+        matrix, ids = _square(table, "weights")
+        return Dataset(np.nan_to_num(matrix), ids, is_graph=True)
+    body = table.frame.drop(columns=_side(table))
+    names = pd.Series([*as_texts(table.frame[_side(table)]), *body.columns], dtype=object, name="node")
+    return replace(two_sided(np.nan_to_num(_numbers(body, table.decimal))), ids=names)
+
+
+def _square(table: RawTable, what: str) -> tuple[np.ndarray, pd.Series | None]:
+    """The values, and the items, which may be named in the header, in the first column, or in both."""
     frame, ids = table.frame, None
     if table.index or frame.shape[1] == len(frame) + 1:
-        edge = (table.index or frame.columns)[0]
-        ids, frame = as_ids(frame[edge]), frame.drop(columns=edge)
+        ids, frame = as_ids(frame[_side(table)]), frame.drop(columns=_side(table))
     elif frame.shape[1] == len(frame) and _kind(frame.iloc[1:, 0], (), False) != "number":
-        raise InputError(f"There are {len(frame):,} names down the side, and one column fewer of distances.")
+        raise InputError(f"There are {len(frame):,} names down the side, and one column fewer of {what}.")
     elif table.has_header:
         ids = pd.Series(list(frame.columns), dtype=object, name="id")
     if frame.shape[1] != len(frame):
         raise InputError(
-            f"A table of distances has a row and a column for each item, and this has {len(frame):,} rows "
+            f"A table of {what} has a row and a column for each item, and this has {len(frame):,} rows "
             f"and {table.frame.shape[1]:,} columns. For a list of pairs, add --edges."
         )
     across = pd.Index(list(map(fold, frame.columns)))
     if ids is not None and across.is_unique and sorted(across) == sorted(map(fold, ids)):
         frame = frame.iloc[:, across.get_indexer(list(map(fold, ids)))]
+    return _numbers(frame, table.decimal, ("inf", "infinity") if what == "distances" else ()), ids
+
+
+def _numbers(frame: pd.DataFrame, decimal: str | None, missing: tuple[str, ...] = ()) -> np.ndarray:
     matrix = np.empty(frame.shape)
     for place, (_, column) in enumerate(frame.items()):
-        parsed = parse_numbers(column, table.decimal, ("inf", "infinity"))
+        parsed = parse_numbers(column, decimal, missing)
         refuse_unreadable(column, parsed.unreadable, "number", "Correct it, or leave it blank.")
         matrix[:, place] = parsed.values
-    return Dataset(distance_weights(matrix), ids, is_graph=True)
+    return matrix
 
 
 def looks_like_distances(frame: pd.DataFrame) -> bool:

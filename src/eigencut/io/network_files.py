@@ -32,7 +32,7 @@ def read_network(
         else:
             with open_text(path, encoding or find_encoding(path)) as file:
                 # Many published files repeat an edge without saying so, which networkx refuses.
-                text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", file.read(), count=1)
+                text = re.sub(r'(?m)(^|")\s*graph\s*\[', r"\1 graph [ multigraph 1 ", file.read(), count=1)
             graph = networkx.parse_gml(text, label=None)
     weight = _weight(graph, chosen)
     dataset = read(graph, weight, graph.graph.get("edge_default", {}).get(weight))

@@ -9,7 +9,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.cluster.estimators.clustering import SpectralClustering
-from eigencut.data.adapters import anndata
+from eigencut.data.adapters import anndata, normalises
 
 
 def cluster_anndata(
@@ -61,7 +61,7 @@ def cluster_anndata(
     if not (isinstance(key_added, str) and key_added):
         raise InputError(f"key_added must be a name, not {key_added!r}.")
     with progress.recording() as journal:
-        cells = anndata.read(adata, use_rep)
+        cells = anndata.read(adata, use_rep, normalises(settings.get("encoder", "auto")))
     assert cells.cells is not None
     model = SpectralClustering(n_clusters, **settings).fit(cells)
     levels = {f"{key_added}_level_{i}": _categories(column) for i, column in enumerate(model.levels_.T)}

@@ -54,7 +54,8 @@ class SpectralClustering(Clusterer):
     eigen_solver : None, "arpack", "lobpcg" or "amg"
         Accepted for scikit-learn's sake. One block solver serves them all.
     encoder : "auto", TableEncoder or None
-        "auto" encodes a DataFrame that has other columns than numbers, as the command line does.
+        "auto" encodes a DataFrame that has other columns than numbers, as the command line does, and
+        normalises an AnnData's raw counts. None does neither.
     random_state : int, RandomState, Generator or None
         The same input and seed give the same labels at any `n_jobs`.
     n_jobs : int or None

@@ -9,7 +9,7 @@ from eigencut._core.errors import InputError
 from eigencut._core.parts import computed, is_dask
 from eigencut.data.adapters import anndata, igraph, networkx
 from eigencut.data.cells import CellRecipe
-from eigencut.data.checks import Matrix, is_from
+from eigencut.data.checks import Matrix, check_kind, is_from
 from eigencut.data.dataset import Dataset, table_dataset
 from eigencut.data.sources import Source, open_table
 from eigencut.data.tables.encoder import TableEncoder, encoded
@@ -17,6 +17,10 @@ from eigencut.data.tables.frames import as_pandas, holds_only_numbers
 from eigencut.data.tables.recipe import Recipe
 
 _SAMPLE_ROWS = 50_000
+_TAKEN = (
+    "an array, a sparse matrix, a pandas or polars DataFrame, a Dask collection, "
+    "a networkx or igraph graph, or an AnnData"
+)
 
 
 def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
@@ -32,10 +36,14 @@ def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
         raise InputError(f'encoder must be "auto", None or a TableEncoder, not {encoder!r}.')
     if isinstance(data, Dataset):
         return data
-    if is_graph(data):
-        return (networkx if is_from(data, "networkx", "Graph") else igraph).read(data)
     if anndata.is_anndata(data):
-        return anndata.read(data)
+        return anndata.read(data, normalise=normalises(encoder))
+    if is_graph(data):
+        if isinstance(encoder, TableEncoder):
+            raise InputError("A TableEncoder takes a table, and this is a graph. Leave out encoder.")
+        return (networkx if is_from(data, "networkx", "Graph") else igraph).read(data)
+    if not isinstance(data, Source):
+        check_kind(data, _TAKEN)
     is_spread = encoder is not None and is_dask(data) and hasattr(data, "columns")
     if is_spread and (encoder != "auto" or not all(map(pd.api.types.is_numeric_dtype, data.dtypes))):
         recipe = encoded(encoder if isinstance(encoder, TableEncoder) else TableEncoder(), _sample(data))[1]
@@ -45,7 +53,19 @@ def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
         return table_dataset(*encoded(encoder, data if frame is None else frame))
     if frame is not None and encoder is not None and not holds_only_numbers(frame):
         return table_dataset(*encoded(TableEncoder(), frame))
-    return Dataset(open_table(data if frame is None else frame), frame=frame)
+    try:
+        return Dataset(open_table(data if frame is None else frame), frame=frame)
+    except InputError as error:
+        if frame is None or "(NaN)" not in str(error):
+            raise
+        raise InputError(f"{error} A TableEncoder fills gaps, and scales the columns.") from None
+
+
+def normalises(encoder: Any) -> bool:
+    """Whether an AnnData's raw counts are to be normalised."""
+    if encoder is not None and not (isinstance(encoder, str) and encoder == "auto"):
+        raise InputError('For an AnnData, encoder is "auto", or None to take raw counts as they are.')
+    return encoder is not None
 
 
 def new_rows(data: Any, recipe: Recipe | CellRecipe | None) -> Matrix | Source:

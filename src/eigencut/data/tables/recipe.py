@@ -17,7 +17,7 @@ from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
 from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
 from eigencut.data.tables.units import Column, codes, shown
 from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadable
-from eigencut.data.tables.vectors import with_vectors
+from eigencut.data.tables.vectors import embeddings, with_vectors
 from eigencut.data.tables.weights import weigh
 
 
@@ -226,8 +226,11 @@ def _weighed(
 
 def _tell(chosen: Chosen, weights: dict[str, float]) -> None:
     kinds = {"number": "", "date": " (dates)", "category": " ({} categories)"}
-    names = [column.name + kinds[column.kind].format(column.width) for column in chosen.used]
-    progress.choice(f"Used {counted(len(names), 'column')}: {listed(names, 12)}{hint('drop')}.")
+    names = {column.name: column.name + kinds[column.kind].format(column.width) for column in chosen.used}
+    for stem, entries in embeddings(names).items():
+        names |= dict.fromkeys(entries, f"{stem} ({len(entries):,} values)")
+    shortened = listed(dict.fromkeys(names.values()), 12)
+    progress.choice(f"Used {counted(len(names), 'column')}: {shortened}{hint('drop')}.")
     if chosen.left_out:
         advice = (
             ""

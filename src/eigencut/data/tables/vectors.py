@@ -21,6 +21,7 @@ _PROBED_ROWS = 100
 _LISTS = (list, tuple, np.ndarray)
 # As JSON, Python, NumPy and PostgreSQL print them.
 _BRACKETED = re.compile(r"\s*(?:\[.*\]|\{.*\}|\(.*\))\s*", re.S)
+_BARE = re.compile(rf"\s*(?:[-+\d.eE]+[,\s]+){{{MANY_COLUMNS - 1}}}")  # Too many to be a date or a code.
 _TYPE_NAME = re.compile(r"np\.[a-z]+\d+")
 _PUNCTUATION = str.maketrans("[]{}(),", " " * 7)
 
@@ -32,6 +33,11 @@ def embeddings(names: Iterable[str]) -> dict[str, list[str]]:
         if match := ENTRY.fullmatch(name):
             groups[match[1]].append(name)
     return {stem: entries for stem, entries in groups.items() if len(entries) >= MANY_COLUMNS}
+
+
+def is_list(cell: str) -> bool:
+    """Whether this is the text of several numbers."""
+    return (numbers := _numbers(cell)) is not None and len(numbers) > 1
 
 
 def entry_columns(name: str, matrix: np.ndarray) -> list[tuple[str, np.ndarray]]:
@@ -73,7 +79,7 @@ def _numbers(cell: object) -> np.ndarray | None:
             return None
         if isinstance(cell, _LISTS):
             return np.array(cell, np.float64)
-        if isinstance(cell, str) and _BRACKETED.fullmatch(cell):
+        if isinstance(cell, str) and (_BRACKETED.fullmatch(cell) or _BARE.match(cell)):
             words = _TYPE_NAME.sub("", cell).replace("null", "nan").translate(_PUNCTUATION).split()
             return np.array(words, np.float64)
     except (ValueError, TypeError):

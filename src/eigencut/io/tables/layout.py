@@ -10,6 +10,7 @@ from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
 from eigencut.data.tables.table import is_id_name
 from eigencut.data.tables.values import counted, is_date, is_missing, is_number, quoted, readings, tidy
+from eigencut.data.tables.vectors import is_list
 
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")
 _UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")
@@ -83,7 +84,7 @@ def find_layout(rows: Sequence[Sequence[str]], options: ReadOptions, guess_heade
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+    return is_number(cell) or is_date(cell) or is_list(cell)
 
 
 def _numeric_columns(body: list[list[str]]) -> set[int]:

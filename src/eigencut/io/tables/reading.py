@@ -30,7 +30,10 @@ MATRICES, NETWORKS, CELLS = ("array", "matrix market"), ("GML", "GraphML"), ("An
 _PACKED = (".mtx.gz", ".jsonl.gz", ".ndjson.gz", ".gml.gz", ".graphml.gz")
 _UNREAD = {
     ".xls .xlsb .ods .numbers": "Save the sheet as .xlsx or CSV.",
-    ".json .xml .h5 .hdf5 .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .jsonl.",
+    ".h5 .hdf5": "Save the table as CSV, Parquet or .jsonl. For cells, give an .h5ad or the 10x folder.",
+    ".json .xml .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .jsonl.",
+    ".loom .rds .h5seurat": "Save the cells as .h5ad.",
+    ".gexf": "Save the graph as GraphML.",
     ".zip .bz2 .xz .zst .7z .tar": "Unpack it first.",
     ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .mp4 .mov .avi .mkv": "For pictures, use: eigencut segment",
 }

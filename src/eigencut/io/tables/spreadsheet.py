@@ -16,7 +16,7 @@ from eigencut.data.tables.values import listed, quoted
 _SHEET_ROWS = 1_048_575
 # A signed number such as -5 or +4930123 is no formula, and stays as typed.
 _FORMULA = re.compile(r"(?![-+][\d.,]*\Z)(?:\s*[-=+@＝＋－＠]|[\t\r\n])")
-_OTHER_FORMATS = ".xls .ods .npz .html .png .jpg .pdf .zip"
+_OTHER_FORMATS = ".xls .ods .npz .html .png .jpg .pdf .zip .h5ad .gml .graphml"
 
 
 def check_table_path(path: Path | None, n_rows: int = 0) -> None:
@@ -53,7 +53,7 @@ def write_labels(path: Path, table: pd.DataFrame, typed_ids: pd.Series | None = 
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write .xlsx, .parquet, .json, .tsv or otherwise CSV, whole or not at all."""
+    """Write .xlsx, .parquet, .json, .jsonl, .tsv or otherwise CSV, whole or not at all."""
     check_table_path(path, len(table))
     suffix = path.suffix.lower()
     with atomic(path) as draft:
@@ -61,8 +61,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             _write_workbook(table, draft)
         elif suffix == ".parquet":
             table.to_parquet(draft, index=False)
-        elif suffix == ".json":
-            table.to_json(draft, orient="records")
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            table.to_json(draft, orient="records", lines=suffix != ".json")
         else:
             write_csv(table, draft, "\t" if ".tsv" in map(str.lower, path.suffixes) else ",")
 
