@@ -12,6 +12,10 @@ from sklearn.datasets import make_blobs
 
 from eigencut import MultiViewSpectralClustering, SpectralClustering, explain, load
 from eigencut.cli import run
+from eigencut.explanation.description import Description
+from eigencut.explanation.groups import Groups
+from eigencut.explanation.subject import Subject
+from eigencut.explanation.views import View
 
 
 def plain(markup):
@@ -183,6 +187,7 @@ def test_a_file_s_embedding_is_one_column_and_no_trait(tmp_path, monkeypatch, ca
     found = tables(Path("r.html").read_text("utf-8"))
     assert {row[1] for row in found[0][1:]} == {"lost card", "late loan"}
     assert "vector[" not in str(found)
+    assert ["row, from 0", "subject"] in [table[0] for table in found]  # Once, though it holds the ids too.
 
 
 def test_several_views_are_fitted_again_only_on_what_was_fitted(tmp_path):
@@ -211,6 +216,27 @@ def test_the_user_s_text_stays_text(tmp_path):
     assert f"{markup} is {markup}" in plain(page)
     framed = re.fullmatch(r'<iframe sandbox srcdoc="([^"<]*)" [^<]*></iframe>', explanation._repr_html_())
     assert html.unescape(framed[1]).replace('<base href="about:srcdoc">', "") == page
+
+
+def test_many_categories_are_shown_by_each_cluster_s_commonest(tmp_path):
+    X, groups = make_blobs(140, 3, centers=20 * np.eye(7, 3, -1) + 50 * np.arange(7)[:, None], random_state=0)
+    model = SpectralClustering(7).fit(X)
+    towns = pd.Series([f"town {group if row % 5 else 9}" for row, group in enumerate(groups)], name="town")
+    _, heat, *_ = tables(page_of(explain(model, towns), tmp_path))
+    ((name, *cells),) = heat[1:]
+    assert name == "town, commonest"
+    for members, cell in zip([*(x for _, x in towns.groupby(model.labels_)), towns], cells, strict=True):
+        town, _, share = cell.rpartition(" ")
+        assert town in members.mode().tolist() and rounds_to((members == town).mean(), share)
+
+
+def test_a_part_is_not_named_by_what_its_smaller_sibling_shares():
+    labels, parents = np.repeat([0, 1, 2], [160, 20, 120]), np.array([0, 0, 1])
+    data = pd.DataFrame({"plan": np.where(labels < 2, "Pro", "Basic"), "late": (labels == 1) * 1.0})
+    data.loc[:159:2, "late"] = 1.0
+    groups = Groups.of(labels)
+    names = Description(Subject([View(None, frame=data)], groups), groups, parents).names()
+    assert not [name for name in names[:2] if "plan" in name]
 
 
 def test_many_clusters_have_names_of_their_own(tmp_path, monkeypatch):

@@ -26,7 +26,8 @@ class Description:
     def traits(self) -> Traits:
         columns = self.subject.columns
         measures = [measure for column in columns for measure in column.measures]
-        return Traits(measures, compare(columns, self.subject.grouping(self.groups)), self.subject.unused)
+        compared = compare(columns, self.subject.grouping(self.groups))
+        return Traits(measures, compared, self.groups.sizes / self.groups.sizes.sum(), self.subject.unused)
 
     def traits_of(self, group: int) -> list[Trait]:
         # The very many columns beside a text are its embedding, and mean nothing one by one.

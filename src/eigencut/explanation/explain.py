@@ -92,7 +92,8 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
     """
     if not hasattr(model, "_clustering"):
         raise InputError(
-            f"explain needs a fitted eigencut clustering, and this {type(model).__name__} is none."
+            "explain needs a SpectralClustering or MultiViewSpectralClustering of eigencut's, after `fit`. "
+            f"This {type(model).__name__} is not fitted, or is something else."
         )
     with running(model.n_jobs):
         views = views_of(model, data)

@@ -16,7 +16,6 @@ from eigencut.explanation import neighbourhood, stability
 from eigencut.explanation.account import Account
 from eigencut.explanation.heat import MOST_VALUES, heat_lines
 from eigencut.explanation.map import cluster_map
-from eigencut.explanation.measures import Categories
 from eigencut.explanation.numerals import percent
 from eigencut.explanation.outline import MOST_GROUPS, outline, stacked
 from eigencut.explanation.subject import WIDE
@@ -29,7 +28,8 @@ _MOST_CHARACTERS, _LONGEST_TEXT = 80, 300
 _FEW = 12  # The cards of more clusters start closed.
 _MOST_ACROSS = 20  # More clusters run down the heat table.
 _STABLE, _DISSOLVED = 0.75, 0.5  # Hennig's thresholds.
-_PIXELS_A_GROUP, _TREE_PIXELS = 30, (320, 900)
+_PIXELS_A_GROUP, _LEAST_PIXELS = 24, 320
+_MOST_NAMED = 80  # The tree is tall enough to name the groups of a level of this many.
 
 
 def render(account: Account) -> str:
@@ -63,9 +63,7 @@ def render(account: Account) -> str:
         has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
         is_counts=any(view.is_counts for view in subject.views),
         is_logged=any(view.genes and view.cells and view.cells.total for view in subject.views),
-        is_shortened=any(
-            len(x.values.categories) > MOST_VALUES for x in subject.columns if isinstance(x, Categories)
-        ),
+        is_shortened=any(line.is_one_of_few for line in lines),
         most_values=MOST_VALUES,
         has_marks=any(line.mark for line in lines),
         names_have_marks=any(
@@ -144,15 +142,15 @@ def _typical_rows(account: Account, group: int, traits: list[Trait]) -> dict[str
     telling = [name for name in (subject.text, *(trait.measure.column for trait in traits)) if name in cells]
     kept = list(dict.fromkeys(telling if subject.text or len(names) > WIDE else [*telling, *names]))
     kept = kept[:_MOST_COLUMNS]
-    columns = [list(map(_cell, account.ids(account.neighbourhood.typical[group])))]
+    rows = account.neighbourhood.typical[group]
+    if subject.ids is None or (subject.text and subject.text == subject.id_column):
+        first, ids = f"{'node' if account.fitted.is_network else 'row'}, from 0", rows.tolist()
+    else:
+        first, ids = str(subject.ids.name), account.ids(rows)
+    columns = [list(map(_cell, ids))]
     for name in kept:
         most = _LONGEST_TEXT if name == subject.text else _MOST_CHARACTERS
         columns.append([_cell(value, most) for value in cells[name].tolist()])
-    first = (
-        f"{'node' if account.fitted.is_network else 'row'}, from 0"
-        if subject.ids is None
-        else subject.ids.name
-    )
     return {"heading": [first, *kept], "rows": list(zip(*columns, strict=True))}
 
 
@@ -172,13 +170,14 @@ def _levels(account: Account) -> dict[str, Any] | None:
     if len(listed) < 2:
         return None
     branches, total = outline(account, len(listed)), int(groups.sizes[: groups.n_clusters].sum())
+    named = max((count for count in listed[: fitted.level + 1] if count <= _MOST_NAMED), default=0)
     return {
         "counts": listed,
         "most": MOST_GROUPS if len(listed) < len(counts) else None,
         "chosen": fitted.level,
         "outline": branches,
         "boxes": [(branch, before / total, branch.size / total) for branch, before in stacked(branches)],
-        "height": int(np.clip(_PIXELS_A_GROUP * groups.n_clusters, *_TREE_PIXELS)),
+        "height": max(_PIXELS_A_GROUP * named, _LEAST_PIXELS),
     }
 
 

@@ -26,7 +26,8 @@ class Branch:
 
 def outline(account: Account, depth: int) -> list[Branch]:
     """The broadest groups, and their parts down `depth` levels. One that does not split is listed once."""
-    fitted, top = account.fitted, Branch(-1, 0, "", -1, -1)
+    fitted = account.fitted
+    top = Branch(-1, 0, "", int((fitted.labels >= 0).sum()), -1)
     above, parents = np.zeros(len(fitted.labels), np.int32), [top]
     for level in range(depth):
         is_described = level == fitted.level
@@ -40,11 +41,11 @@ def outline(account: Account, depth: int) -> list[Branch]:
             parent, label = parents[parent_of[group]], int(groups.labels[group])
             within = parent.within if parent.cluster is None else parent.cluster
             branch = Branch(level, label, names[group], int(groups.sizes[group]), level, within=within)
-            if branch.size == parent.size:
+            if branch.size == parent.size and parent is not top:
                 branch, parent.last_level = parent, level
             else:
                 parent.parts.append(branch)
-                if branch.size >= _NEARLY_ALL * parent.size > 0:
+                if _NEARLY_ALL * parent.size <= branch.size < parent.size:
                     branch.name = "the rest"
             if is_described:
                 branch.cluster, branch.name = label, names[group]

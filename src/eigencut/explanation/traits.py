@@ -40,6 +40,7 @@ class Trait:
 class Traits:
     measures: list[Measure]
     compared: Comparison
+    shares: np.ndarray  # Of the rows, in each group.
     unused: Collection[str]
 
     def shown(self, group: int, index: int) -> str:
@@ -93,7 +94,9 @@ class Traits:
         Under one of several parents, only siblings count, and what they all share is not worth saying.
         """
         candidates = self._best(group, among, _CANDIDATES)
-        strengths, effects = self._strengths[group, candidates], self.compared.effects[:, candidates]
+        strengths = self._strengths[group, candidates]
+        # Against all rows, not the rest: else groups with the same values would differ by their sizes.
+        effects = self.compared.effects[:, candidates] * (1 - self.shares[:, None])
         apart = np.minimum(np.abs(effects - effects[group]) / _APART, 1)
         alike, scores, chosen = 1.0 * (np.arange(len(effects)) != group), strengths, list[int]()
         if parents is not None and (parents != parents[group]).any():
