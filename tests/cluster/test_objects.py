@@ -61,10 +61,12 @@ def test_an_unknown_object_is_refused_by_name(thing):
         SpectralClustering(2).fit(thing)
 
 
-def test_a_column_of_embeddings_is_a_matrix():
+def test_whatever_holds_rows_of_numbers_is_a_matrix():
     X = (NUMBERS / NUMBERS.std()).to_numpy()
+    rows = type("Rows", (), {"__len__": X.__len__, "__getitem__": X.__getitem__})()
     model = SpectralClustering(3).fit(pd.Series(list(X)))
-    assert np.array_equal(model.predict(pd.Series(X.tolist())), SpectralClustering(3).fit(X).predict(X))
+    for data in (pd.Series(X.tolist()), memoryview(X), rows):
+        assert np.array_equal(model.predict(data), model.predict(X))
 
 
 def test_an_encoder_that_would_not_be_used_is_refused():

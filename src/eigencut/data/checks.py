@@ -1,6 +1,8 @@
 """Check what users pass as data, and name the place where it is wrong."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Number
 from os import PathLike
 from typing import Any
 
@@ -23,23 +25,29 @@ def is_from(data: Any, library: str, name: str) -> bool:
 
 def check_kind(data: Any, expected: str = "an array, a sparse matrix or a DataFrame") -> None:
     """Refuse what is no array, before NumPy walks through it an item at a time."""
-    protocols = "__array__", "__array_interface__", "__array_struct__"
-    if sp.issparse(data) or any(
-        hasattr(type(data), name) or name in getattr(data, "__dict__", ()) for name in protocols
-    ):
+    if sp.issparse(data) or _is_array(data):
         return
     name, advice = _type_name(data), ""
     if isinstance(data, str | bytes | PathLike):
         advice = " Read the file first, as with pandas.read_csv."
     elif is_from(data, "polars", "LazyFrame"):
         advice = " Call its collect() first."
-    elif isinstance(data, Sequence):
-        first = next(iter(data), None)
-        if not isinstance(first, Mapping | str):
-            return
-        name += f" of {_type_name(first)}"
-        advice = " Turn texts into embeddings first." if isinstance(first, str) else " Make it a DataFrame."
+    elif not isinstance(data, Mapping):
+        with suppress(Exception):  # Whatever an object raises that cannot be indexed like a list.
+            first = data[0] if len(data) else ()
+            if _is_array(first) or (isinstance(first, Number | Sequence) and not isinstance(first, str)):
+                return
+            name += f" of {_type_name(first)}"
+            advice = " Turn texts into embeddings first." * isinstance(first, str)
+            advice += " Make it a DataFrame." * isinstance(first, Mapping)
     raise InputError(f"Cannot use an object of type {name} here. Expected {expected}.{advice}")
+
+
+def _is_array(data: Any) -> bool:
+    protocols = "__array__", "__array_interface__", "__array_struct__"
+    return isinstance(data, memoryview) or any(
+        hasattr(type(data), name) or name in getattr(data, "__dict__", ()) for name in protocols
+    )
 
 
 def _type_name(data: Any) -> str:

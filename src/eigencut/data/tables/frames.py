@@ -32,7 +32,7 @@ def holds_only_numbers(frame: pd.DataFrame) -> bool:
     """True and False count as numbers, as they do in an array."""
 
     def is_numbers(column: pd.Series) -> bool:
-        return column.dtype == object and all(isinstance(cell, Number | None) for cell in column)
+        return column.dtype == object and all(isinstance(cell, Number | np.bool_ | None) for cell in column)
 
     others = [place for place, dtype in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
     return all(is_numbers(frame.iloc[:, place]) for place in others)
