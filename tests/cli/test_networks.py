@@ -88,7 +88,7 @@ def test_a_table_of_links_is_not_read_as_a_list_of_edges(cli, name):
         getattr(table, {"csv": "to_csv", "xlsx": "to_excel", "parquet": "to_parquet"}[name[2:]])(name)
 
     write(nx.to_pandas_adjacency(complete_graph("weight"), nonedge=np.nan))
-    facts = cli.facts(f"cluster {name} --edges -k 3")
+    facts = cli.facts(f"cluster {name} {name} --edges -k 3")
     assert (facts["ids"], ari(GROUPS, facts["labels"])) == (NAMES, 1)
     goods = [str(n * n) for n in range(12)]
     write(pd.DataFrame(1 + 20 * (GROUPS[:, None] == GROUPS[:12]), NAMES, goods))
@@ -110,6 +110,7 @@ FORMS = {
     "shuffled.csv": DISTANCES.iloc[:, ::-1].to_csv,
     "header.csv": lambda name: DISTANCES.to_csv(name, index=False),
     "bare.csv": lambda name: DISTANCES.to_csv(name, index=False, header=False),
+    "trailing.csv": lambda name: DISTANCES.to_csv(name, lineterminator=",\n"),
     "lower.csv": DISTANCES.where(LOWER).to_csv,
     "upper.csv": DISTANCES.where(LOWER.T).to_csv,
     "zeros.npy": lambda name: np.save(name, DISTANCES.where(LOWER, 0)),

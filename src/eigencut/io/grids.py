@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
@@ -13,14 +14,15 @@ from eigencut.data.distances import distance_weights
 from eigencut.data.networks import two_sided
 from eigencut.data.tables.columns import ColumnOptions, _kind
 from eigencut.data.tables.table import RawTable, column_names, find_columns, is_id_name
-from eigencut.data.tables.values import fold, listed, parse_numbers, refuse_unreadable, tidy
+from eigencut.data.tables.values import fold, is_missing, listed, parse_numbers, refuse_unreadable, tidy
 
 _FEWEST_COLUMNS = 6  # A narrower table is more likely a few edges and their attributes.
 
 
 def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, ColumnOptions]:
     """The columns as rows, behind a column of their names. `drop` may name columns on either side."""
-    frame, names = table.frame, list(table.frame.columns)
+    frame = _trimmed(table)
+    names = list(frame.columns)
     words = [part for word in options.drop for part in word.split(",")]
     dropped = {
         word: find_columns(word, names, "drop", optional=True) for word in words if not word.isdecimal()
@@ -65,10 +67,17 @@ def distance_table(table: RawTable) -> Dataset:
 def holds_links(table: RawTable, bipartite: bool) -> bool:
     """Whether a graph's table is its matrix. A list of edges is long, and names its nodes many times."""
     (n, width), side = table.frame.shape, _side(table)
-    if width < _FEWEST_COLUMNS or not (table.frame[side].is_unique if bipartite else abs(n - width) <= 1):
+    if width < _FEWEST_COLUMNS or not (table.frame[side].is_unique if bipartite else -1 <= width - n <= 2):
         return False
     top = table.frame.iloc[1:, :_FEWEST_COLUMNS]
     return all(_kind(column, (), False) == "number" for name, column in top.items() if name != side)
+
+
+def _trimmed(table: RawTable) -> pd.DataFrame:
+    """Without the column that a separator at the end of each line makes. A bare triangle keeps its last."""
+    frame, (n, width) = table.frame, table.frame.shape
+    unnamed = width > 1 and frame.columns[-1] == f"column {width}" and (table.has_header or width != n)
+    return frame.iloc[:, :-1] if unnamed and frame.iloc[:, -1].map(is_missing).all() else frame
 
 
 def _side(table: RawTable) -> str:
@@ -81,15 +90,15 @@ def link_table(table: RawTable, bipartite: bool) -> Dataset:
     progress.choice(f"Took the table as a matrix of weights, not a list of edges{hint('columns')}.")
     if not bipartite:
         matrix, ids = _square(table, "weights")
-        return Dataset(np.nan_to_num(matrix), ids, is_graph=True)
-    body = table.frame.drop(columns=_side(table))
+        return Dataset(sp.csr_array(np.nan_to_num(matrix)), ids, is_graph=True)
+    body = _trimmed(table).drop(columns=_side(table))
     names = pd.Series([*as_texts(table.frame[_side(table)]), *body.columns], dtype=object, name="node")
     return replace(two_sided(np.nan_to_num(_numbers(body, table.decimal))), ids=names)
 
 
 def _square(table: RawTable, what: str) -> tuple[np.ndarray, pd.Series | None]:
     """The values, and the items, which may be named in the header, in the first column, or in both."""
-    frame, ids = table.frame, None
+    frame, ids = _trimmed(table), None
     if table.index or frame.shape[1] == len(frame) + 1:
         ids, frame = as_ids(frame[_side(table)]), frame.drop(columns=_side(table))
     elif frame.shape[1] == len(frame) and _kind(frame.iloc[1:, 0], (), False) != "number":

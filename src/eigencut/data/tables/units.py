@@ -73,11 +73,13 @@ def codes(numbers: dict[Column, np.ndarray], named: bool) -> list[Column]:
 
     binary = set(flags(numbers, named))
     rest = {column: values for column, values in numbers.items() if column not in binary}
+    if len(rest) >= MANY_COLUMNS and alike(rest, named):  # Faint pixels, or rare genes.
+        rest = {}
     found = {
         c for c, values in rest.items() if len(pd.unique(values[:200])) <= _MOST_CODES + 1 and is_code(values)
     }
-    if found and (len(found) == len(rest) or len(rest) >= MANY_COLUMNS) and alike(rest, named):
-        found = set()  # Ratings on one scale, or faint pixels.
+    if found and len(found) == len(rest) and alike(rest, named):  # Ratings on one scale.
+        found = set()
     return [column for column in numbers if column in binary or column in found]
 
 
