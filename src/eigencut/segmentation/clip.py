@@ -30,9 +30,8 @@ _SAMPLED_FRAMES = 5
 _ALL_REGIONS, _LEAST_REGIONS = 6000, 100
 _SLIVER_STRENGTH = 0.5
 
-_Part = tuple[
-    tuple[Any, Any, range | None], Patches | None
-]  # The arguments of `checked_frames`, and features.
+# The arguments of `checked_frames`, and features.
+_Part = tuple[tuple[Any, Any, range | None], Patches | None]
 
 
 @dataclass(frozen=True)

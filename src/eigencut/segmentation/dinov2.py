@@ -35,9 +35,8 @@ def describe(source: str, pixels: np.ndarray, inside: np.ndarray | None, in_clip
         model = _load(source)
         side = model.config.patch_size
         rows, columns = _grid(pixels.shape[0], pixels.shape[1], _PATCHES_IN_A_CLIP if in_clip else _PATCHES)
-        batch = torch.from_numpy(_prepared(pixels, inside, rows * side, columns * side)).permute(2, 0, 1)[
-            None
-        ]
+        prepared = _prepared(pixels, inside, rows * side, columns * side)
+        batch = torch.from_numpy(prepared).permute(2, 0, 1)[None]
         # The name of the keys' layer depends on the release of transformers.
         layers = [layer for name, layer in model.named_modules() if name.endswith((".key", ".k_proj"))]
         keys, threads = [], torch.get_num_threads()
@@ -84,9 +83,7 @@ def _load(source: str) -> Any:
             return _read(transformers, HUB_NAME, local_files_only=True)
         except OSError:
             return _read(transformers, HUB_NAME, local_files_only=False)
-    except (
-        Exception
-    ) as error:  # The hub's client, its HTTP library and safetensors each have their own kinds.
+    except Exception as error:  # The hub's client, its HTTP library and safetensors have their own kinds.
         cause = str(error).strip().partition("\n")[0]
         if source != NAME:
             raise InputError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import cKDTree
 
 from eigencut._core.jit import kernel, plain
@@ -20,6 +20,9 @@ _THIN = 1.2  # Area over perimeter, in cells. The blur along an edge is thinner.
 _PLAIN = 10.0  # A difference, in units of the contrast.
 _GAP_STRENGTH = 3.0
 _FEATURE_POWER, _FEATURE_FLOOR = 2, 0.05
+# Features can vouch for a small thing. But those of a large, mixed region average out, so that among the last
+# few regions size must count for more, or a badge would outlast a person.
+_FEATURE_SIZE_POWER, _FEW = 0.15, 2.0
 _SUMS = ("sizes", "traits", "features", "colours", "rim")
 
 
@@ -32,9 +35,7 @@ class Regions:
     ends: np.ndarray  # (e, 2): the two regions at each border.
     borders: np.ndarray  # (e, 2): its length, and its strength.
     features: np.ndarray  # (m, c), weighted as the traits are. c is 0 if there are none.
-    colours: (
-        np.ndarray
-    )  # (m, p): the cells nearest each colour of the palette. p is 0 without strokes or a box.
+    colours: np.ndarray  # (m, p): the cells nearest each colour of the palette; p is 0 without strokes.
     rim: np.ndarray  # (m,): the cells on the picture's edge.
 
     def __len__(self) -> int:
@@ -53,10 +54,20 @@ class Regions:
         means = self.features / self.sizes[:, None]
         return lengths(means[self.ends[:, 0]] - means[self.ends[:, 1]]) + _FEATURE_FLOOR
 
+    def strengths(self) -> np.ndarray:
+        """Of each border, relative to their mean."""
+        length, strength = self.borders.T
+        return strength / length * (length.sum() / max(strength.sum(), 1e-30))
+
+    def depths(self, starts: np.ndarray, power: float = 1) -> np.ndarray:
+        """The least sum of strengths, to this power, on a path to each region from where `starts` is true."""
+        steps = sp.csr_array((self.strengths() ** power + 1e-4, tuple(self.ends.T)), shape=(len(self),) * 2)
+        return dijkstra(steps, False, np.flatnonzero(starts), min_only=True)
+
     def grouped(self, groups: np.ndarray) -> "Regions":
         count = int(groups.max(initial=-1)) + 1
         ends, borders = sum_borders(groups[self.ends[:, 0]], groups[self.ends[:, 1]], self.borders, count)
-        sums = {name: _sums(groups, getattr(self, name), count) for name in _SUMS}
+        sums = {name: group_sums(groups, getattr(self, name), count) for name in _SUMS}
         return Regions(ends=ends, borders=borders, **sums)
 
     def with_borders(self, ends: np.ndarray, borders: np.ndarray) -> "Regions":
@@ -73,8 +84,11 @@ class Regions:
             bulk[np.where(self.sizes[first] < self.sizes[second], first, second)] ** _THIN_POWER
             * (np.sqrt(size) / length) ** _CONTACT_POWER
         )
-        costs = (_bounded(strength / length) + 0.01) * _bounded(unlike) * size**_SIZE_POWER * shape
-        return costs * self.feature_steps() ** _FEATURE_POWER if self.features.size else costs
+        costs = (_bounded(strength / length) + 0.01) * _bounded(unlike)
+        if not self.features.size:
+            return costs * size**_SIZE_POWER * shape
+        power = _FEATURE_SIZE_POWER + _FEW / len(self)
+        return costs * size**power * shape * self.feature_steps() ** _FEATURE_POWER
 
 
 def _bounded(difference: np.ndarray) -> np.ndarray:
@@ -91,7 +105,7 @@ def sum_borders(
     pairs, names = np.unique(
         np.minimum(first, second) * count + np.maximum(first, second), return_inverse=True
     )
-    return np.column_stack(np.divmod(pairs, max(count, 1))), _sums(names, values[apart], len(pairs))
+    return np.column_stack(np.divmod(pairs, max(count, 1))), group_sums(names, values[apart], len(pairs))
 
 
 def joined(parts: list[Regions]) -> Regions:
@@ -158,7 +172,7 @@ def _one_round(ends: np.ndarray, sizes: np.ndarray, seeds: np.ndarray) -> np.nda
     return targets
 
 
-def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+def group_sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     table = plain(values if values.ndim == 2 else values[:, None], np.float64)
     return _add_rows(plain(groups, np.int64), table, count).reshape(count, *values.shape[1:])
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from eigencut.segmentation.mincut import contested
-from eigencut.segmentation.regions import Regions, sum_borders
+from eigencut.segmentation.regions import Regions, group_sums, sum_borders
 from eigencut.segmentation.spreading import regressed, spread
 
 _ROUNDS, _BOX_ROUNDS = 3, 4
 _WALK, _WALK_FLOOR = 0.7, 0.05
-_FEATURES, _BOX_FEATURES = 6.0, 0.5
+_STROKED_FEATURES, _FEATURES, _BOX_FEATURES = 6.0, 2.0, 0.5
+_RIDGE = 3.0  # High, where the features are learnt from labels that may be wrong.
 _SURE = 2.0  # A colour model learns from a region by this power of the first guess's confidence.
 _SHARED = 0.05  # Of every colour model is the mean of them all, which bounds what one colour can say.
 _SMOOTHNESS, _BOX_SMOOTHNESS = 0.09, 0.13  # For a cell of border, times the root of the area in question.
@@ -42,7 +43,9 @@ def from_strokes(regions: Regions, seeds: np.ndarray, area: float) -> np.ndarray
     for _ in range(_ROUNDS):
         # The more labels there are, the more of them share a colour.
         scores = 2 / len(names) * _colour_scores(regions, np.eye(len(names))[labels] * trust)
-        scores += regions.cells[:, None] * guess
+        scores += regions.cells[:, None] * (
+            guess + _FEATURES * regressed(regions, labels, len(names), _RIDGE)
+        )
         labels = _without_islands(regions, _cut(regions, labels, scores, marks, weights), marks, background)
     return names[labels] - 1
 
@@ -59,20 +62,15 @@ def from_box(regions: Regions, seeds: np.ndarray, places: np.ndarray, background
     inner = marks != 0
     if not inner.any():
         return np.full(len(regions), background)
-    steps = sp.csr_array((_strengths(regions) + 1e-6, tuple(regions.ends.T)), shape=(len(regions),) * 2)
-    depths = (
-        dijkstra(steps, False, np.flatnonzero(starts), min_only=True)
-        if starts.any()
-        else 1 / (1 + off_centre)
-    )
+    depths = regions.depths(starts) if starts.any() else 1 / (1 + off_centre)
     labels = np.where(marks < 0, depths >= np.median(depths[inner]), marks)
     depths = np.minimum(depths / max(np.quantile(depths[inner], 0.9), 1e-9), 1)
     weights = _links(regions, _BOX_SMOOTHNESS * np.sqrt(regions.cells[inner].sum()))
     guess = _guess(regions, marks, 2) if (marks == 1).any() and (marks == 0).any() else np.zeros((1, 2))
     for _ in range(_BOX_ROUNDS):
         leaning = guess + np.array([_BOX_BIAS, 0])
-        if regions.features.size and np.ptp(labels):
-            leaning = leaning + _BOX_FEATURES * regressed(regions, labels, 2, ridge=3.0)
+        if np.ptp(labels):
+            leaning = leaning + _BOX_FEATURES * regressed(regions, labels, 2, _RIDGE)
         scores = _colour_scores(regions, np.eye(2)[labels]) + regions.cells[:, None] * leaning
         scores[:, 0] += _RIM * np.sqrt(regions.cells.sum()) * regions.rim
         for push in _BOX_PUSHES:
@@ -91,7 +89,7 @@ def from_box(regions: Regions, seeds: np.ndarray, places: np.ndarray, background
 
 def _guess(regions: Regions, marks: np.ndarray, count: int) -> np.ndarray:
     guess = _WALK * np.log(np.maximum(spread(regions, marks, count), 0) + _WALK_FLOOR)
-    return guess + _FEATURES * regressed(regions, marks, count) if regions.features.size else guess
+    return guess + _STROKED_FEATURES * regressed(regions, marks, count)
 
 
 def _with_feature_steps(regions: Regions) -> Regions:
@@ -102,14 +100,8 @@ def _with_feature_steps(regions: Regions) -> Regions:
     return replace(regions, borders=np.column_stack([length, strength * np.sqrt(steps / steps.mean())]))
 
 
-def _strengths(regions: Regions) -> np.ndarray:
-    """Of each border, relative to their mean."""
-    length, strength = regions.borders.T
-    return strength / length * (length.sum() / max(strength.sum(), 1e-30))
-
-
 def _links(regions: Regions, smoothness: float) -> np.ndarray:
-    return smoothness * regions.borders[:, 0] * (np.exp(-_strengths(regions)) + _LEAST_LINK)
+    return smoothness * regions.borders[:, 0] * (np.exp(-regions.strengths()) + _LEAST_LINK)
 
 
 def _colour_scores(regions: Regions, members: np.ndarray) -> np.ndarray:
@@ -138,9 +130,8 @@ def _without_islands(regions: Regions, labels: np.ndarray, marks: np.ndarray, ba
     ends = regions.ends[labels[regions.ends[:, 0]] == labels[regions.ends[:, 1]]]
     links = sp.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(len(regions),) * 2)
     count, pieces = connected_components(links, directed=False)
-    names, colours = np.empty(count, labels.dtype), np.zeros((count, regions.colours.shape[1]))
+    names, colours = np.empty(count, labels.dtype), group_sums(pieces, regions.colours, count)
     names[pieces] = labels
-    np.add.at(colours, pieces, regions.colours)
     roots, marked = np.sqrt(colours / colours.sum(axis=1, keepdims=True)), np.unique(pieces[marks >= 0])
     kept = (names == background) | (
         (roots @ roots[marked].T > _TWIN) & (names[:, None] == names[marked])

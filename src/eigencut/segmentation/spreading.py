@@ -7,9 +7,10 @@ from scipy.spatial import cKDTree
 
 from eigencut.segmentation.regions import Regions, merge
 
-_MERGED_PULL, _ALIKE_PULL = 0.06, 0.08  # Relative to a typical border.
+_MERGED_PULL, _NEAR_PULL, _ALIKE_PULL = 0.03, 0.06, 0.08  # Relative to a typical border.
 _ALIKE = 12
-_RIM_PULL = 0.03  # For a cell on the picture's edge.
+_PATH_POWER = 4  # A path is as long as its borders' strengths to this power, so the strongest decide.
+_RIM_ODDS = 10.0  # Odds, and not a pull, so that a second ground which is plain to see keeps its label.
 _SHARPNESS, _EXAMPLES = 0.5, 400  # Of the regression on features, whose mean square length is 1.
 
 
@@ -18,15 +19,20 @@ def spread(regions: Regions, marks: np.ndarray, count: int) -> np.ndarray:
 
     A random walk from a region ends at a stroke, more likely across weak borders. On its own it favours long
     strokes and forgets distant ones, so a walk may also end early: at the stroke that its region merges with,
-    at the strokes on regions that look like it, or on the picture's edge if one label has most of that.
+    at those behind the least borders, or at those on regions that look like it. A label that has most of the
+    picture's edge is likelier all along it.
     """
     marked, classes = np.flatnonzero(marks >= 0), np.eye(count)
     strokes = classes[marks[marked]]
     groups, _, merged = merge(regions, count, marks + 1)
     ends = _MERGED_PULL * classes[merged[groups] - 1]
+    nearness = 1 / np.column_stack(
+        [regions.depths(marks == label, _PATH_POWER) + 1e-6 for label in range(count)]
+    )
+    ends += _NEAR_PULL * nearness / nearness.sum(axis=1, keepdims=True)
     ends += _ALIKE_PULL * _likeness(regions.means(), marked, strokes)
     shares = np.bincount(merged[groups] - 1, regions.rim) / max(regions.rim.sum(), 1)
-    ends[:, shares.argmax()] += _RIM_PULL * np.clip(4 * shares.max() - 2, 0, 1) * regions.rim
+    ends[regions.rim > 0, shares.argmax()] *= 1 + _RIM_ODDS * np.clip(4 * shares.max() - 2, 0, 1)
     ends *= (regions.sizes / regions.sizes.mean())[:, None]
     ends[marked] = 1e4 * strokes
 
@@ -42,6 +48,8 @@ def spread(regions: Regions, marks: np.ndarray, count: int) -> np.ndarray:
 
 def regressed(regions: Regions, marks: np.ndarray, count: int, ridge: float = 0.1) -> np.ndarray:
     """Each region's score for each label, about 1 higher for its own: kernel ridge regression."""
+    if not regions.features.size:
+        return np.zeros((len(regions), count))
     each = (np.flatnonzero(marks == label) for label in range(count))
     marked = np.concatenate([rows[:: len(rows) * count // _EXAMPLES + 1] for rows in each])
     features = regions.features / regions.sizes[:, None]
