@@ -43,6 +43,12 @@ def test_themes_and_topics_are_both_levels(d, k):
         assert ari(truth, np.r_[model.levels_[:, level], model.predict(X[1000:], level=level)]) > 0.98
 
 
+def test_no_broader_level_only_repeats_the_clusters():
+    centres = np.r_[100 * np.eye(20), 100 * np.eye(1, 20) + 2]  # The last lies close to the first.
+    model = SpectralClustering(21).fit(make_blobs(420, centers=centres, random_state=0)[0])
+    assert 20 not in model.levels_.max(axis=0) + 1
+
+
 def test_a_network_has_levels():
     rng, topics = np.random.default_rng(0), np.arange(600) % 12
     chances = np.select([topics == topics[:, None], topics // 4 == topics[:, None] // 4], [0.4, 0.04], 0.002)

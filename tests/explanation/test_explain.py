@@ -99,7 +99,12 @@ def test_keywords_are_words_and_phrases_of_the_texts(model):
     assert not {"please", "the", "isn't", "card working", "studio"} & set(clusters["keywords"].sum())
     assert clusters["examples"][0] == texts[clusters["rows"][0]].tolist()
     assert explain(model, texts.fillna("").tolist()).clusters["name"].equals(clusters["name"])
-    assert explain(model, pd.DataFrame({"t": [""] * 240}), "t").clusters["keywords"].sum() == []
+    assert (
+        explain(model, pd.DataFrame({"t": np.array(["", "12", "3.50"])[GROUPS]}), "t")
+        .clusters["keywords"]
+        .sum()
+        == []
+    )
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csc_matrix, pd.DataFrame])

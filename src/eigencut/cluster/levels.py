@@ -14,6 +14,7 @@ from eigencut.partition.prepared import Prepared
 from eigencut.partition.subclusters import finer
 
 MOST_LEVELS = 8
+_BROADER = 0.9  # A level that keeps a larger share of the clusters only repeats them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ def find_levels(
         atoms, fine = finer(prepared, labels, counts, least)
     # A sample may lack a cluster, which then has no kin.
     broad = broader(graph, nodes, labels) if np.bincount(labels, minlength=len(sizes)).all() else []
+    broad = [level for level in broad if level.max() + 1 <= _BROADER * len(sizes)]
     turns = zip_longest(range(len(fine)), range(len(fine), len(fine) + len(broad)))
     chosen = [number for pair in turns for number in pair if number is not None][: MOST_LEVELS - 1]
     n_fine = sum(number < len(fine) for number in chosen)

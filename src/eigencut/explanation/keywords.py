@@ -83,7 +83,7 @@ def _terms(text: str) -> Iterator[str]:
         )
         if previous and (telling or word in _PARTICLES):
             yield f"{previous} {word}"
-        previous = word if telling and len(word) > 1 and not word.isdigit() else ""
+        previous = word if telling and len(word) > 1 and not word.replace(".", "").isdigit() else ""
         if previous:
             yield word
         elif word == "not":  # Alone it says nothing, but "not working" does.
