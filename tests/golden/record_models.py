@@ -3,8 +3,9 @@
     PYTHONPATH=<a release>/src python tests/golden/record_models.py
 
 A recorded model is never made again. To cover a new class or field, add a case and run this with the first
-release that writes it. The present files came from commit 4f0c7c0, whose modules two cases patch. `people` is
-older: it came from `eigencut cluster -k 3 --keep city --save` on the tests' `people()`.
+release that writes it. Those named v2-* have format version 2. The others have version 1, and came from
+commit 4f0c7c0, whose modules two cases patch. `people` is older: it came from
+`eigencut cluster -k 3 --keep city --save` on the tests' `people()`.
 
 Each NAME.npz has NAME.json beside it: new rows, and what the release that recorded them gave.
 """
@@ -105,6 +106,18 @@ def new_people(path):
     return new
 
 
+def levels(path):
+    """Two themes of two topics each, with a far row among both the fitted rows and the new ones."""
+    centres = [[x + dx, 0, 0, 0] for x in (0, 100) for dx in (0, 15)]
+    X, far = make_blobs(132, centers=centres, random_state=0)[0].round(3), np.array([[0.0, 30, 0, 0]])
+    data = np.r_[X[:120], far], np.r_[X[120:], -far]
+    return fitted(path, data, n_clusters=3, outliers="auto", min_cluster_size=10)
+
+
+def frame(path):
+    return fitted(path, (people(60, 0)[0], new_people(path)[:9]), outliers=0.05)
+
+
 def cases():
     solvers = import_module("eigencut.solvers")
     return {
@@ -126,6 +139,8 @@ def cases():
         "kasp-tree": partial(fitted, method=KASP("tree")),
         "sssc": partial(fitted, method=SSSC(0.04, 1e-3)),
         "sssc-kmeans": partial(fitted, method="sssc", assign_labels="kmeans"),
+        "v2-levels": levels,
+        "v2-frame": frame,
     }
 
 
@@ -159,6 +174,11 @@ def record(path, make):
         facts["rows"] = json.loads(pd.DataFrame(new).to_json(orient="values"))
         facts["predict"] = model.predict(new).tolist()
         facts["predict_proba"] = model.predict_proba(new).round(6).tolist()
+    if hasattr(model, "levels_"):
+        facts["levels"], facts["level"] = model.levels_.T.tolist(), model.level_
+        facts["outlier_scores"] = model.outlier_scores_.astype(float).round(4).tolist()
+        facts["predict_levels"] = [model.predict(new, level=x).tolist() for x in range(len(facts["levels"]))]
+        facts["score_samples"] = model.score_samples(new).astype(float).round(4).tolist()
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in facts.items())
     path.with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

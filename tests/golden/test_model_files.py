@@ -1,4 +1,4 @@
-"""Files of format version 1 open and predict as they did. `record_models.py` says where they came from."""
+"""Files of each format version open and predict as they did. `record_models.py` says where they came from."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from eigencut import InputError, load
+from eigencut.cluster.model_file import VERSION
 
 FILES = sorted(Path(__file__).with_name("models").glob("*.npz"))
 TAGS_OF_VERSION_1 = """
@@ -71,6 +72,12 @@ def test_a_file_predicts_as_it_did(path):
     )
     assert model.predict(new).tolist() == facts["predict"]
     np.testing.assert_allclose(model.predict_proba(new), facts["predict_proba"], atol=2e-3)
+    if "levels" in facts:
+        assert (model.levels_.T.tolist(), model.level_) == (facts["levels"], facts["level"])
+        np.testing.assert_allclose(model.outlier_scores_, facts["outlier_scores"], atol=1e-4)
+        for level, labels in enumerate(facts["predict_levels"]):
+            assert model.predict(new, level=level).tolist() == labels
+        np.testing.assert_allclose(model.score_samples(new), facts["score_samples"], rtol=2e-3)
 
 
 @each_file
@@ -81,6 +88,8 @@ def test_a_file_is_written_again_under_the_same_tags_and_fields(path, tmp_path):
     assert_holds(contents(tmp_path / "again.npz"), old)
 
 
-def test_the_files_cover_every_tag():
-    found = {tag for path in FILES for tag in re.findall(r'"type": "(\w+)"', json.dumps(contents(path)))}
-    assert found == set(TAGS_OF_VERSION_1.split())
+def test_the_files_cover_every_version_and_every_tag_of_the_first():
+    headers = list(map(contents, FILES))
+    assert {header["version"] for header in headers} == set(range(1, VERSION + 1))
+    first = json.dumps([header for header in headers if header["version"] == 1])
+    assert set(re.findall(r'"type": "(\w+)"', first)) == set(TAGS_OF_VERSION_1.split())
