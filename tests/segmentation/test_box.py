@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scenes import landscape, painted, strokes_on
 
 from eigencut import InputError, Segmenter, segment_image
+from eigencut.io.images.pictures import read_pixels, sample_photograph
 from eigencut.segmentation import frame_chunk
 
 TRUTH = landscape()
@@ -68,6 +69,7 @@ def test_a_stroke_after_a_box_solves_nothing_again(monkeypatch):
         ({"box": (1, 2, 3)}, "four numbers"),
         ({"box": "ball"}, "four numbers"),
         ({"box": (1, 2, np.nan, 9)}, "four numbers"),
+        ({"box": (0.1, 0.1, 0.9, 0.9)}, "not in shares"),
         ({"box": (30, 2, 9, 40)}, "empty"),
         ({"box": (60, 2, 90, 40)}, "60 rows"),
         ({"box": BALL, "scribbles": strokes_on(TRUTH, (0, 1, 0, 0))}, "outside the box"),
@@ -76,6 +78,12 @@ def test_a_stroke_after_a_box_solves_nothing_again(monkeypatch):
 def test_a_bad_box_is_named(arguments, words):
     with pytest.raises(InputError, match=words):
         segment_image(IMAGE, **arguments)
+
+
+def test_an_object_that_fills_its_box_keeps_its_outer_part():
+    labels = segment_image(read_pixels(sample_photograph()), box=(0, 20, 320, 420))
+    cup, saucer, table = labels[22, 230], labels[170, 90], labels[30, 390]
+    assert cup == saucer == 1 and table == 0
 
 
 def test_a_clip_takes_no_box():

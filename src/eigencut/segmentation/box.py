@@ -30,6 +30,8 @@ def check_box(box: Any, stack: ImageStack) -> Box:
     given, (_, rows, columns) = ", ".join(f"{side:g}" for side in sides), stack.shape
     if (sides[2:] <= sides[:2]).any():
         raise InputError(f"The box ({given}) is empty. Its sides come as top, left, bottom and right.")
+    if sides.max() <= 1 and (sides % 1).any():
+        raise InputError(f"The box ({given}) must be in pixels, and not in shares of the picture.")
     top, left, bottom, right = map(int, sides.round().clip(0, [rows, columns] * 2))
     if bottom == top or right == left:
         raise InputError(

@@ -99,7 +99,7 @@ class FrameChunk:
 
     @cached_property
     def regions(self) -> Regions:
-        """The landmarks' cells. A border is strong where the eigenvectors and colours change across it."""
+        """The landmarks' cells. A border is strong where the eigenvectors, colours and features change."""
         (coding, assignment), (colours, detail) = self._coding, self._colours
         m = coding.n_landmarks
         members = Coding.of_groups(np.where(assignment < 0, m, assignment).ravel(), m + 1)
@@ -129,6 +129,9 @@ class FrameChunk:
         (first, second), (length, step) = regions.ends.T, regions.borders.T
         jumps = length * lengths(places[first] - places[second])
         strength = jumps * length.sum() / max(jumps.sum(), 1e-30) + _STEP_WEIGHT * step
+        if features.size:
+            steps = regions.feature_steps()
+            strength *= np.sqrt(steps / steps.mean())
         return replace(regions, borders=np.column_stack([length, strength]))
 
     @cached_property

@@ -22,7 +22,7 @@ _GAP_STRENGTH = 3.0
 _FEATURE_POWER, _FEATURE_FLOOR = 2, 0.05
 # Features can vouch for a small thing. But those of a large, mixed region average out, so that among the last
 # few regions size must count for more, or a badge would outlast a person.
-_FEATURE_SIZE_POWER, _FEW = 0.15, 2.0
+_FEATURE_SIZE_POWER, _FEW = 0.15, 1.0
 _SUMS = ("sizes", "traits", "features", "colours", "rim")
 
 
@@ -84,11 +84,11 @@ class Regions:
             bulk[np.where(self.sizes[first] < self.sizes[second], first, second)] ** _THIN_POWER
             * (np.sqrt(size) / length) ** _CONTACT_POWER
         )
-        costs = (_bounded(strength / length) + 0.01) * _bounded(unlike)
+        border, unlike = _bounded(strength / length) + 0.01, _bounded(unlike)
         if not self.features.size:
-            return costs * size**_SIZE_POWER * shape
+            return border * unlike * size**_SIZE_POWER * shape
         power = _FEATURE_SIZE_POWER + _FEW / len(self)
-        return costs * size**power * shape * self.feature_steps() ** _FEATURE_POWER
+        return border * np.sqrt(unlike) * size**power * shape * self.feature_steps() ** _FEATURE_POWER
 
 
 def _bounded(difference: np.ndarray) -> np.ndarray:

@@ -3,8 +3,6 @@
 The alternation is GrabCut's (Rother, Kolmogorov and Blake, 2004), on regions. Scores are in nats a cell.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
@@ -24,6 +22,10 @@ _SMOOTHNESS, _BOX_SMOOTHNESS = 0.09, 0.13  # For a cell of border, times the roo
 _LEAST_LINK = 0.02
 _RIM = 0.05  # Against a boxed object, for a cell on the picture's edge, times the root of the area.
 _TWIN = 0.9  # The overlap of two colour distributions from which they are the same thing's.
+_BOX_STARTS = (0.5, 0.7)  # The object's shares of its box, as first guesses.
+_OUTLINE = (
+    3.0  # Colour models flatter the labels that they are learnt from, so the outline is the better judge.
+)
 _BOX_BIAS = 0.3  # Towards the background, since a box always holds some.
 _BOX_FILL = 0.6  # An object spans at least this share of its box, each way,
 _BOX_PUSHES = (0, 0.25, 0.5, 1, 2)  # or else deep regions are pushed towards it by these in turn.
@@ -35,7 +37,7 @@ def from_strokes(regions: Regions, seeds: np.ndarray, area: float) -> np.ndarray
     names = np.unique(seeds[seeds > 0])
     if len(names) == 1:
         return np.full(len(regions), names[0] - 1)
-    regions, marks = _with_feature_steps(regions), np.where(seeds > 0, np.searchsorted(names, seeds), -1)
+    marks = np.where(seeds > 0, np.searchsorted(names, seeds), -1)
     guess = _guess(regions, marks, len(names))
     labels = np.where(marks < 0, guess.argmax(axis=1), marks)
     background = int(np.bincount(labels, regions.rim).argmax())
@@ -53,9 +55,10 @@ def from_strokes(regions: Regions, seeds: np.ndarray, area: float) -> np.ndarray
 def from_box(regions: Regions, seeds: np.ndarray, places: np.ndarray, background: int) -> np.ndarray:
     """As `from_strokes`, with `background` outside a box, in which the regions' `places` run from −1 to 1.
 
-    The object starts as the regions that lie behind the most borders, seen from the outside.
+    The object starts as the regions that lie behind the most borders, seen from the outside. A colour that
+    starts on the wrong side tends to stay there, so the better of a small and a large start is kept.
     """
-    regions, off_centre = _with_feature_steps(regions), np.abs(places).max(axis=1)
+    off_centre = np.abs(places).max(axis=1)
     outside = (off_centre > max(1, off_centre.min())) & (seeds == 0)
     marks = np.where(outside, 0, np.where(seeds == 0, -1, seeds != background + 1))  # 1 is any object.
     starts = (marks == 0) | ((regions.rim > 0) & (marks < 0) & (outside.mean() < _OPEN))
@@ -63,25 +66,36 @@ def from_box(regions: Regions, seeds: np.ndarray, places: np.ndarray, background
     if not inner.any():
         return np.full(len(regions), background)
     depths = regions.depths(starts) if starts.any() else 1 / (1 + off_centre)
-    labels = np.where(marks < 0, depths >= np.median(depths[inner]), marks)
+    firsts = [np.where(marks < 0, depths >= np.quantile(depths[inner], 1 - x), marks) for x in _BOX_STARTS]
     depths = np.minimum(depths / max(np.quantile(depths[inner], 0.9), 1e-9), 1)
     weights = _links(regions, _BOX_SMOOTHNESS * np.sqrt(regions.cells[inner].sum()))
+    rim = _RIM * np.sqrt(regions.cells.sum()) * regions.rim
     guess = _guess(regions, marks, 2) if (marks == 1).any() and (marks == 0).any() else np.zeros((1, 2))
-    for _ in range(_BOX_ROUNDS):
-        leaning = guess + np.array([_BOX_BIAS, 0])
-        if np.ptp(labels):
-            leaning = leaning + _BOX_FEATURES * regressed(regions, labels, 2, _RIDGE)
-        scores = _colour_scores(regions, np.eye(2)[labels]) + regions.cells[:, None] * leaning
-        scores[:, 0] += _RIM * np.sqrt(regions.cells.sum()) * regions.rim
-        for push in _BOX_PUSHES:
-            found = _cut(
-                regions, labels, scores + np.outer(regions.cells * depths, [0, push]), marks, weights
-            )
-            if found.any() and np.ptp(places[found == 1], axis=0).min() > 2 * _BOX_FILL:
+
+    def settled(labels: np.ndarray) -> np.ndarray:
+        for _ in range(_BOX_ROUNDS):
+            leaning = guess + np.array([_BOX_BIAS, 0])
+            if np.ptp(labels):
+                leaning = leaning + _BOX_FEATURES * regressed(regions, labels, 2, _RIDGE)
+            scores = _colour_scores(regions, np.eye(2)[labels]) + regions.cells[:, None] * leaning
+            scores[:, 0] += rim
+            for push in _BOX_PUSHES:
+                pushed = scores + np.outer(regions.cells * depths, [0, push])
+                found = _cut(regions, labels, pushed, marks, weights)
+                if found.any() and np.ptp(places[found == 1], axis=0).min() > 2 * _BOX_FILL:
+                    break
+            if not found.any() or np.array_equal(found, labels):
                 break
-        if not found.any() or np.array_equal(found, labels):
-            break
-        labels = found
+            labels = found
+        return labels
+
+    def merit(labels: np.ndarray) -> float:
+        members = np.eye(2)[labels]
+        outline = weights @ np.not_equal(*labels[regions.ends.T]) + rim @ labels
+        fit = np.sum(members * _colour_scores(regions, members)) - _BOX_BIAS * regions.cells @ labels
+        return float(fit - _OUTLINE * outline)
+
+    labels = max(map(settled, firsts), key=merit)
     objects = np.where(seeds == background + 1, 0, seeds)
     within = from_strokes(regions, objects, regions.cells.sum()) if objects.any() else int(background == 0)
     return np.where(labels == 1, within, background)
@@ -90,14 +104,6 @@ def from_box(regions: Regions, seeds: np.ndarray, places: np.ndarray, background
 def _guess(regions: Regions, marks: np.ndarray, count: int) -> np.ndarray:
     guess = _WALK * np.log(np.maximum(spread(regions, marks, count), 0) + _WALK_FLOOR)
     return guess + _STROKED_FEATURES * regressed(regions, marks, count)
-
-
-def _with_feature_steps(regions: Regions) -> Regions:
-    """A border is stronger where the features change across it."""
-    if not (regions.features.size and len(regions.ends)):
-        return regions
-    steps, (length, strength) = regions.feature_steps(), regions.borders.T
-    return replace(regions, borders=np.column_stack([length, strength * np.sqrt(steps / steps.mean())]))
 
 
 def _links(regions: Regions, smoothness: float) -> np.ndarray:
