@@ -1,15 +1,24 @@
 """Cut-outs from strokes and from a box, beside OpenCV's grabCut, and what features earn and cost."""
 
+import time
+
 import cv2
 import numpy as np
 
 from benchmarks import pictures
-from benchmarks.harness import in_own_process, print_table, timed
+from benchmarks.harness import in_own_process, print_table
 from eigencut import Segmenter, segment_image
 from eigencut._core.blocks import threads
 from eigencut.segmentation import dinov2
 
 _GROUND, _OBJECT = 1, 2
+_PARTS = ("all", np.s_[:]), ("choosing half", np.s_[::2]), ("other half", np.s_[1::2])
+
+
+def timed(function, *arguments, **keywords):
+    """(result, CPU seconds). Everything here runs on one thread, as grabCut does."""
+    start = time.process_time()
+    return function(*arguments, **keywords), time.process_time() - start
 
 
 def grab_cut(image, scribbles=None, box=None):
@@ -52,14 +61,12 @@ def _ours(data, seeds, features):
 
 
 def _show(results):
-    """Every other picture is held out when defaults are chosen."""
     header = ["strokes", "a dab more", "box", "strokes s", "a dab more s", "box s"]
-    rows = [[name, *runs.mean(axis=0), *runs[1::2, [0, 2]].mean(axis=0)] for name, runs in results.items()]
-    print_table(["method", *header, "odd half: strokes", "box"], rows)
+    rows = [[name, part, *runs[x].mean(axis=0)] for name, runs in results.items() for part, x in _PARTS]
+    print_table(["method", "pictures", *header], rows)
 
 
 def plain(folder, seeds):
-    """Both on one thread."""
     data, theirs = pictures.cutouts(folder), []
     cv2.setNumThreads(1)
     _ours(data[-1:], 1, None)
@@ -86,16 +93,15 @@ def features(folder, seeds):
         described = [dinov2.describe("dinov2", item[0], None, False) for item in data + photographs]
     _ours(data[-1:], 1, described[len(data) - 1 :])
     _show({"with DINOv2": _ours(data, seeds, described)})
-    coverings = []
+    coverings = np.empty((seeds, len(photographs)))
     for seed, place in np.ndindex(seeds, len(photographs)):
         image, truths = photographs[place]
         segmenter = Segmenter(image, features=described[len(data) + place], random_state=seed)
-        coverings.append(
-            np.mean([pictures.covering(x, segmenter.segment(len(np.unique(x)))) for x in truths])
-        )
-    print_table(
-        ["BSDS500 covering", "added time over the forward pass"], [[np.mean(coverings), _cost(data[::5])]]
-    )
+        scores = [pictures.covering(x, segmenter.segment(len(np.unique(x)))) for x in truths]
+        coverings[seed, place] = np.mean(scores)
+    print_table(["BSDS500", "covering"], [[part, coverings[:, x].mean()] for part, x in _PARTS])
+    added, forward = _cost(data[::10])
+    print_table(["s added", "s of the forward pass", "ratio: under 2"], [[added, forward, added / forward]])
 
 
 def _cost(data):
@@ -109,7 +115,7 @@ def _cost(data):
         sides = model.config.patch_size * np.array(dinov2._grid(*image.shape[:2], dinov2._PATCHES))
         with torch.inference_mode():
             forward += timed(model, torch.randn(1, 3, *sides))[1]
-    return added / forward
+    return added / len(data), forward / len(data)
 
 
 def _large(photograph, strokes, mask, megapixels):
@@ -121,7 +127,7 @@ def _large(photograph, strokes, mask, megapixels):
     )
     step = int(scale / 2) or 1
     segment_image(image[::step, ::step], scribbles=strokes[::step, ::step])
-    segmenter = Segmenter(image)
+    segmenter = Segmenter(image, n_jobs=1)
     labels, first = timed(segmenter.segment, scribbles=strokes)
     further = timed(segmenter.segment, scribbles=strokes)[1]
     return {"IoU": pictures.overlap(mask, labels == _OBJECT), "s": first, "again s": further}
