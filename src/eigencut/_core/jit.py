@@ -10,7 +10,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from eigencut._core import progress
@@ -28,6 +30,20 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder is writable.
         return cast(Function, numba.njit(**options)(function))
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start to fetch `array[index]` into the cache. An index past the end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(fetch, [place, *map(cgutils.int32_t, (0, 3, 1))])  # To read data, and keep it close.
+
+    return numba.void(array, index), emit
 
 
 def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:

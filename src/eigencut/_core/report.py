@@ -1,7 +1,8 @@
 """What a fit did, in plain language."""
 
 import textwrap
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 _LISTED = 12
 
@@ -23,13 +24,25 @@ class Report:
     n_constraints: int = 0
     broken_constraints: int = 0
 
+    def with_residuals_from(self, find: Callable[[], list[float]]) -> "Report":
+        """A copy that calls `find` if its residuals are ever read. Its text leaves them out."""
+        other = replace(self)
+        vars(other)["_find_residuals"] = find
+        del vars(other)["residuals"]
+        return other
+
+    def __getattr__(self, name: str) -> list[float]:
+        if name != "residuals":
+            raise AttributeError(f"A report has no field {name!r}.")
+        return vars(self)["_find_residuals"]()
+
     def __str__(self) -> str:
         parts = [self._summary()]
         if self.runners_up:
             parts.append(f"Runners-up for the number of clusters: {', '.join(map(str, self.runners_up))}.")
         if self.n_constraints:
             parts.append(f"Constraints: {self.broken_constraints:,} of {self.n_constraints:,} broken.")
-        if self.residuals:
+        if vars(self).get("residuals"):
             parts.append(
                 f"Largest residual of {len(self.residuals)} eigenvectors: {max(self.residuals):.1e}."
             )

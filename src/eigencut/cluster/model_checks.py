@@ -32,6 +32,7 @@ from eigencut.geometry.prediction import (
 from eigencut.geometry.sampling import NearestVote
 from eigencut.geometry.space import Space
 from eigencut.solvers.anchored import AnchorExtension
+from eigencut.solvers.auto import Deferred
 from eigencut.solvers.gaussian import KernelExtension
 from eigencut.solvers.kasp import CellExtension, TreeExtension
 from eigencut.solvers.ongr import ReconstructionRule
@@ -55,6 +56,8 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
+    if clustering.deferred is not None:
+        _width(clustering.deferred, len(clustering.vectors))
     if clustering.levels is not None:
         _levels(clustering.levels, clustering)
     if (outliers := clustering.outliers) is not None:
@@ -109,6 +112,16 @@ def _levels(levels: Levels, clustering: Clustering) -> None:
     if predictor is not None:
         voters = predictor.classifier
         require(isinstance(voters, Vote) and len(voters.labels) == len(levels.leaves), "levels of the nodes")
+
+
+def _deferred(part: Deferred, n: int) -> int:
+    _indices(part.targets, None, n, "edges")
+    _indices(part.starts, n + 1, len(part.targets) + 1, "edges")
+    _floats(part.weights, part.targets.shape, "weights of the edges")
+    require(part.starts[0] == 0 and part.starts[-1] == len(part.targets), "edges")
+    require((np.diff(part.starts) >= 0).all() and (part.weights > 0).all(), "edges")
+    require(0 < part.n_vectors <= n and part.n_landmarks > 0 and part.seed >= 0, "eigenproblem")
+    return part.n_vectors
 
 
 def _scorer(part: Scorer, d: int) -> int:
@@ -237,7 +250,9 @@ SCHEMA = {
     "part": (
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
-              "outliers:Outliers?"),
+              "outliers:Outliers? deferred:Deferred?"),
+        Entry("Deferred", Deferred, "starts:array targets:array weights:array n_vectors:int n_landmarks:int "
+              "seed:int tolerance:weight max_passes:count", _deferred),
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
         Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "

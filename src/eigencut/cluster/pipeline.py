@@ -1,6 +1,7 @@
 """The stages of a fit: select nodes, build the graph, solve, partition, finish. Each returns a new value."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,8 +31,9 @@ from eigencut.partition.hierarchy import Level
 from eigencut.partition.kinship import kinship, without_small
 from eigencut.partition.multilevel import modularity
 from eigencut.partition.prepared import Prepared, prepare_graph
+from eigencut.solvers.auto import LEADING, Auto, Deferred
+from eigencut.solvers.base import Embedding
 
-_EAGER_VECTORS = 48  # The cut search does without more, so they wait until someone reads them.
 _RETRIES = 10
 _APART = 1e9  # More than any kinship.
 _TOUCHING = 0.01  # Of the weight, between clusters.
@@ -121,16 +123,6 @@ def recut(state: FitState, n_clusters: int | None) -> tuple[Clustering, FitState
     return cut(replace(state, plan=replace(state.plan, n_clusters=n_clusters)))
 
 
-def completed(clustering: Clustering, state: FitState | None) -> Clustering:
-    """With all the eigenvectors that the plan promises."""
-    if state is None or state.plan.labeler != "cut_search" or len(clustering.eigenvalues) != _EAGER_VECTORS:
-        return clustering
-    wanted = min(state.plan.n_vectors(clustering.n_clusters), state.nodes.count)
-    if wanted <= _EAGER_VECTORS or (embedding := solve(state, wanted).embedding) is None:
-        return clustering
-    return replace(clustering, vectors=embedding.vectors, eigenvalues=embedding.eigenvalues)
-
-
 def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
     """None if no stage reads it."""
     if plan.affinity is None:
@@ -150,11 +142,16 @@ def constrained(graph: Graph | None, nodes: Nodes, plan: Plan) -> Graph | None:
 
 
 def solve(state: FitState, n_vectors: int) -> FitState:
-    plan, nodes = state.plan, state.nodes
+    plan, nodes, graph = state.plan, state.nodes, state.graph
     if plan.affinity is not None:
         progress.choice(f"Graph: {plan.affinity!r}.")
-    embedding = plan.method.solve(state.graph, nodes, min(n_vectors, nodes.count), plan.options)
-    return replace(state, embedding=embedding, notes=progress.notes())
+    by_search = plan.labeler == "cut_search" and isinstance(plan.method, Auto) and plan.options.tolerance is None
+    if by_search and isinstance(graph, SparseGraph):
+        deferred = Deferred.of(graph, nodes, n_vectors, plan.options)
+        embedding = Embedding(np.empty((nodes.count, 0), np.float32), np.empty(0))
+    else:
+        deferred, embedding = None, plan.method.solve(graph, nodes, min(n_vectors, nodes.count), plan.options)
+    return replace(state, embedding=embedding, deferred=deferred, notes=progress.notes())
 
 
 def partition(state: FitState, n_clusters: int, level: Level | None = None) -> Partition:
@@ -168,12 +165,14 @@ def partition(state: FitState, n_clusters: int, level: Level | None = None) -> P
             found = labeler(graph, nodes, embedding.leading(count), n_clusters, plan.options)
         else:
             assert state.prepared is not None
-            found = Partition(cut_search(state.prepared, n_clusters, embedding.vectors, level))
+            found = Partition(cut_search(state.prepared, n_clusters, partial(state.vectors, LEADING), level))
         if nodes.pairs is not None:
+            embedding = embedding if state.deferred is None else state.deferred.solved(LEADING)
             found = constrained_labels(
                 found, labeler, graph, nodes, embedding, n_clusters, count, plan.options
             )
-        found = without_empty(found, embedding.vectors, n_clusters)
+        if not np.bincount(found.labels, minlength=n_clusters).all():
+            found = without_empty(found, state.vectors(LEADING), n_clusters)
     if nodes.pairs is not None and nodes.pairs.broken(found.labels):
         found = Partition(
             enforce_constraints(found.labels, nodes.pairs, embedding.vectors, graph, n_clusters)
@@ -188,16 +187,15 @@ def _with_vectors_for(state: FitState, n_clusters: int) -> FitState:
     wanted = plan.n_vectors(n_clusters)
     if plan.method.labels_itself:
         return solve(replace(state, plan=plan), wanted)
-    if plan.labeler == "cut_search" and plan.n_components is None and isinstance(state.graph, SparseGraph):
-        wanted = min(wanted, _EAGER_VECTORS)
     if state.nodes.pairs is not None:
         plan = plan.with_options(n_spare=spare_vectors(LABELERS.get(plan.labeler or ""), n_clusters, wanted))
     return _solve_if_short(replace(state, plan=plan), n_clusters, wanted + plan.options.n_spare)
 
 
 def _solve_if_short(state: FitState, least: int, wanted: int) -> FitState:
-    enough = state.embedding is not None and state.embedding.vectors.shape[1] >= min(least, wanted)
-    return state if enough else solve(state, wanted)
+    at_hand = 0 if state.embedding is None else state.embedding.vectors.shape[1]
+    at_hand = at_hand if state.deferred is None else state.deferred.n_vectors
+    return state if at_hand >= min(least, wanted) else solve(state, wanted)
 
 
 def _with_hierarchy(state: FitState) -> FitState:

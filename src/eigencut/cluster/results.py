@@ -21,6 +21,7 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition, by_size
 from eigencut.partition.prepared import Prepared
+from eigencut.solvers.auto import Deferred
 from eigencut.solvers.base import Embedding
 
 
@@ -30,9 +31,15 @@ class FitState:
     nodes: Nodes
     graph: Graph | None
     embedding: Embedding | None = None
+    deferred: Deferred | None = None  # Stands in for an embedding that has no vectors.
     prepared: Prepared | None = None  # The hierarchy that every cut of this graph reads.
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
     labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
+
+    def vectors(self, most: int) -> np.ndarray:
+        """The nodes' leading eigenvectors: at least `most`, if there are so many."""
+        assert self.embedding is not None
+        return (self.embedding if self.deferred is None else self.deferred.solved(most)).vectors
 
     @property
     def places_new_rows(self) -> bool:
@@ -58,6 +65,21 @@ class Clustering:
     report: Report
     levels: Levels | None = None  # These two are found when first needed. Files of version 1 lack them.
     outliers: Outliers | None = None
+    deferred: Deferred | None = None  # With it, `vectors` has no columns yet.
+
+    def solved(self, most: int | None = None) -> "Clustering":
+        """With its eigenvectors, or at least the `most` leading ones."""
+        if self.deferred is None:
+            return self
+        found = self.deferred.solved(most)
+        report = replace(self.report, residuals=np.asarray(found.residuals).tolist())
+        return replace(self, vectors=found.vectors, eigenvalues=found.eigenvalues, report=report, deferred=None)
+
+    def for_saving(self) -> "Clustering":
+        """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""
+        if self.deferred is None or self.deferred.n_vectors * len(self.vectors) < 3 * len(self.deferred.targets):
+            return self.solved()
+        return self
 
     @cached_property
     def public_labels(self) -> Array:
@@ -90,7 +112,7 @@ def finish(
     )
     arrays = embedding.kept_vectors, nodes.row_to_node, embedding.eigenvalues, embedding.objective
     state = replace(state, labels=np.argsort(order).astype(np.int32)[partition.labels])
-    return Clustering(labels, n_clusters, *arrays, predictor, report), state
+    return Clustering(labels, n_clusters, *arrays, predictor, report, deferred=state.deferred), state
 
 
 def describe(state: FitState) -> Report:

@@ -13,6 +13,7 @@ from eigencut._core.errors import InputError
 from eigencut.data.checks import check_table
 from eigencut.data.dataset import Dataset
 from eigencut.geometry.space import unit_rows
+from eigencut.solvers.auto import LEADING
 
 
 class Fitted:
@@ -95,9 +96,8 @@ class Fitted:
 
     def vectors(self, rows: np.ndarray, n_clusters: int) -> np.ndarray:
         """Rows among the leading eigenvectors, which every model keeps."""
-        return unit_rows(
-            np.asarray(self._clustering.vectors[self._nodes(rows)], np.float32)[:, : n_clusters + 2]
-        )
+        vectors = self._clustering.solved(LEADING).vectors[self._nodes(rows)]
+        return unit_rows(np.asarray(vectors, np.float32)[:, : n_clusters + 2])
 
     def features(self, rows: np.ndarray) -> Any:
         """These rows as `fit` would take them, or None."""

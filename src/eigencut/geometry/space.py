@@ -11,8 +11,8 @@ from eigencut.data.checks import Matrix
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048
-MOST_COMPONENTS = 200
-_HELD_SHARE = 0.75  # Of the variance. Where the components hold less, as of text, twice as many are kept.
+MOST_COMPONENTS = 100
+_HELD_SHARE = 0.75  # Of the variance. Where the components hold less, as of text, the most are kept.
 _FARTHEST = 1e15  # Squared distances must stay finite in float32.
 
 
@@ -72,7 +72,7 @@ class Space:
 
 
 def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
-    """Fit on a sample. Wider data is projected on `n_dimensions` principal axes, or on twice as many."""
+    """Fit on a sample. Wider data is projected on `n_dimensions` principal axes, or on more."""
     n, d = table.shape
     project = n_dimensions is not None and n_dimensions < d
     wide = sp.issparse(table) and d > _DENSE_COLUMNS
@@ -93,8 +93,8 @@ def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.ran
         return space
     shifted = _bounded(sample * space.scale) if wide else space._shift(sample)
     basis, held = _principal_axes(shifted, n_dimensions, not (wide or cosine), rng)
-    if held < _HELD_SHARE and 2 * n_dimensions <= min(MOST_COMPONENTS, d):
-        basis = _principal_axes(shifted, 2 * n_dimensions, not (wide or cosine), rng)[0]
+    if held < _HELD_SHARE and n_dimensions < MOST_COMPONENTS <= d:
+        basis = _principal_axes(shifted, MOST_COMPONENTS, not (wide or cosine), rng)[0]
     return replace(space, basis=basis)
 
 

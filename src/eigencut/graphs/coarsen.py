@@ -2,16 +2,35 @@
 
 import numpy as np
 
-from eigencut._core.blocks import map_blocks
-from eigencut._core.jit import kernel, plain
+from eigencut._core.blocks import map_blocks, sum_blocks
+from eigencut._core.jit import kernel, plain, prefetch
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.sparse import SparseGraph
+
+#: With more nodes than this, a pass over a graph mostly waits for memory, and so fetches ahead.
+CACHED_NODES = 120_000
+_BLOCK_EDGES = 1_000_000
 
 
 def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     """The graph between groups 0, 1, …; the weight inside a group becomes its self-loop."""
     groups = plain(groups, np.int32)
-    return SparseGraph(*_contract(graph.starts, graph.targets, graph.weights, groups, int(groups.max()) + 1))
+    firsts = np.zeros(groups.max() + 2, np.int64)
+    np.cumsum(np.bincount(groups), out=firsts[1:])
+    arrays, m = (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts)), len(firsts) - 1
+    blocks = map_blocks(lambda b: _contract(*arrays, firsts[b.start : b.stop + 1], m), m, _block(graph, m))
+    lengths, targets, weights = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+    return SparseGraph(np.concatenate([firsts[:1], np.cumsum(lengths)]), targets, weights)
+
+
+def weight_inside(graph: SparseGraph, labels: np.ndarray) -> float:
+    """Of the edges whose ends have one label."""
+    arrays, n = (graph.targets, graph.weights, plain(labels, np.int32)), graph.n_nodes
+    return sum_blocks(lambda b: _inside(graph.starts[b.start : b.stop + 1], *arrays, b.start), n, _block(graph, n))
+
+
+def _block(graph: SparseGraph, count: int) -> int:
+    return _BLOCK_EDGES * count // max(len(graph.targets), 1)
 
 
 def compact(names: np.ndarray) -> np.ndarray:
@@ -142,30 +161,60 @@ def _merge(
 
 
 @kernel
+def _by_group(groups: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """A counting sort: the nodes, with each group's from its place in `firsts` on."""
+    members, places = np.empty(len(groups), np.int32), firsts.copy()
+    for i in range(len(groups)):
+        members[places[groups[i]]] = i
+        places[groups[i]] += 1
+    return members
+
+
+@kernel
 def _contract(
-    starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray, m: int
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    members: np.ndarray,
+    firsts: np.ndarray,
+    m: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    heads, following = np.full(m, -1, np.int32), np.empty(len(groups), np.int32)
-    for i in range(len(groups) - 1, -1, -1):
-        following[i], heads[groups[i]] = heads[groups[i]], i
-    room = min(len(targets), m * m) + 1
-    new_starts, new_targets, sums = np.zeros(m + 1, np.int64), np.empty(room, np.int32), np.empty(room)
-    row, seen = np.zeros(m), np.full(m, -1, np.int32)
-    count = 0
-    for group in range(m):
-        i = heads[group]
-        while i >= 0:
-            for edge in range(starts[i], starts[i + 1]):
+    """The rows of the groups whose members start at `firsts`: their lengths, targets and weights."""
+    room, last = 0, firsts[-1] - 1
+    for turn in range(firsts[0], firsts[-1]):
+        room += starts[members[turn] + 1] - starts[members[turn]]
+    room = min(room, m * (len(firsts) - 1)) + 1
+    lengths, new_targets = np.empty(len(firsts) - 1, np.int64), np.empty(room, np.int32)
+    sums, row, count = np.empty(room), np.zeros(m), 0
+    for group in range(len(lengths)):
+        first = count
+        for turn in range(firsts[group], firsts[group + 1]):
+            if len(groups) > CACHED_NODES:
+                far, near = members[min(turn + 6, last)], members[min(turn + 2, last)]
+                for edge in range(starts[far], starts[far + 1] + 7, 8):
+                    prefetch(targets, edge)
+                    prefetch(weights, edge)
+                for edge in range(starts[near], starts[near + 1]):
+                    prefetch(groups, targets[edge])
+            for edge in range(starts[members[turn]], starts[members[turn] + 1]):
                 other = np.uint32(groups[np.uint32(targets[edge])])
                 new_targets[count] = other
-                count += seen[other] != group
-                seen[other] = group
+                count += (row[other] == 0) & (weights[edge] > 0)
                 row[other] += weights[edge]
-            i = following[i]
-        for entry in range(new_starts[group], count):
+        for entry in range(first, count):
             sums[entry], row[new_targets[entry]] = row[new_targets[entry]], 0
-        new_starts[group + 1] = count
-    return new_starts, new_targets[:count], sums[:count]
+        lengths[group] = count - first
+    return lengths, new_targets[:count], sums[:count]
+
+
+@kernel
+def _inside(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray, first: int) -> float:
+    total = 0.0
+    for i in range(len(starts) - 1):
+        for edge in range(starts[i], starts[i + 1]):
+            total += weights[edge] * (labels[np.uint32(targets[edge])] == labels[first + i])
+    return total
 
 
 @kernel

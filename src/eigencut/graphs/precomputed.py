@@ -5,12 +5,14 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
+from eigencut._core.jit import kernel
 from eigencut.data.checks import Matrix
 from eigencut.graphs.sparse import SparseGraph
 
 _BYTES_PER_ENTRY = 60
 _PROBED_ROWS = 300
 _BALANCING_STEPS = 10
+_MIXER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def check_square(matrix: Matrix) -> None:
@@ -28,13 +30,16 @@ def check_square(matrix: Matrix) -> None:
 
 def affinity_graph(matrix: Matrix) -> SparseGraph:
     """The graph of a matrix of similarities. The diagonal is ignored, as in scikit-learn."""
-    weights = sp.csr_array(matrix, dtype=np.float64)
+    weights = sp.csr_array(matrix)
+    weights = sp.csr_array((weights.data.astype(np.float64), weights.indices, weights.indptr), weights.shape)
     if _holds_distances(weights):
         raise InputError(
             "The precomputed matrix looks like distances, not similarities: its diagonal is zero and its "
             'largest entries join the least alike rows. Use affinity="precomputed_nearest_neighbors", '
             "or convert it, for example with exp(-distance**2 / (2 * sigma**2))."
         )
+    if _is_sound(graph := SparseGraph.of_matrix(weights)):
+        return graph
     weights = sp.csr_array(weights - sp.diags_array(weights.diagonal()))
     negative = np.flatnonzero(weights.data < 0)
     if len(negative):
@@ -79,6 +84,30 @@ def distance_graph(matrix: Matrix, n_neighbors: int) -> SparseGraph:
     near = np.arange(len(rows)) - np.searchsorted(rows, rows) < count
     links = sp.csr_array((np.full(near.sum(), 0.5), (rows[near], columns[near])), shape=(n, n))
     return SparseGraph.of_matrix(links + links.T)
+
+
+def _is_sound(graph: SparseGraph) -> bool:
+    """Whether there is nothing to mend, which spares a large graph its copies and its transpose."""
+    weights = graph.weights
+    if not (len(weights) and weights.min() > 0 and 1e-100 < weights.max() < 1e100):
+        return False
+    return _is_mirrored(graph.starts, graph.targets, weights.view(np.uint64))
+
+
+@kernel
+def _is_mirrored(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray) -> bool:
+    """Whether the diagonal is empty, and the entries above and below it have the same sum of hashes."""
+    total, loops = np.uint64(0), 0
+    for i in range(len(starts) - 1):
+        for edge in range(starts[i], starts[i + 1]):
+            j = np.int64(targets[edge])
+            code = np.uint64(min(i, j) << 32 | max(i, j)) * _MIXER
+            code = (code ^ code >> _HALF ^ bits[edge]) * _MIXER
+            code = (code ^ code >> _HALF) * _MIXER
+            code ^= code >> _HALF
+            total += code if i < j else np.uint64(0) - code
+            loops += i == j
+    return total == 0 and loops == 0
 
 
 def _holds_distances(matrix: sp.csr_array) -> bool:

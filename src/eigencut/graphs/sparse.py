@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.jit import kernel, plain
@@ -43,6 +43,11 @@ class SparseGraph(Graph):
     def rows(self, nodes: np.ndarray) -> sp.csr_array:
         return self.tocsr()[nodes]
 
+    def edges_of(self, nodes: np.ndarray) -> np.ndarray:
+        """Places in `targets` and `weights`."""
+        counts = self.starts[nodes + 1] - self.starts[nodes]
+        return np.arange(counts.sum()) + np.repeat(self.starts[nodes + 1] - np.cumsum(counts), counts)
+
     def scaled(self, factors: np.ndarray) -> "SparseGraph":
         """diag(factors) W diag(factors)."""
         edges = self.starts, self.targets
@@ -69,19 +74,7 @@ class SparseGraph(Graph):
 
     @cached_property
     def _components(self) -> np.ndarray:
-        if len(self.targets) > 4 * _FEW_EDGES * self.n_nodes and self._joined_by_a_few_edges():
-            return np.zeros(self.n_nodes, np.int32)
-        # On a symmetric matrix the strong components are the same, and SciPy finds them without a transpose.
-        return connected_components(self.tocsr(), connection="strong")[1]
-
-    def _joined_by_a_few_edges(self, count: int = 8) -> bool:
-        """Whether `count` edges of each node connect the graph, which spares reading the rest."""
-        lengths = np.diff(self.starts)[:, None]
-        if not lengths.all():
-            return False
-        some = self.targets[self.starts[:-1, None] + lengths * np.arange(count) // count]
-        links = np.ones(some.size), some.ravel(), np.arange(0, some.size + 1, count)
-        return connected_components(sp.csr_array(links, shape=(self.n_nodes,) * 2), directed=False)[0] == 1
+        return _components(self.starts, self.targets)
 
     @cached_property
     def _degrees(self) -> np.ndarray:
@@ -125,6 +118,37 @@ class SparseGraph(Graph):
             self.n_nodes,
             coding.rows_per_square() // max(1, len(self.targets) // (_FEW_EDGES * self.n_nodes)),
         )
+
+
+@kernel
+def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Union-find. Two edges a node join most of a graph, whose other edges then need no reading (Afforest)."""
+    n = len(starts) - 1
+    roots, giant = np.empty(n, np.int32), -1
+    for i in range(n):
+        roots[i] = i
+    for turn in range(2):
+        for i in range(n):
+            if roots[i] == giant:
+                continue
+            for edge in range(starts[i], starts[i + 1] if turn else min(starts[i] + 2, starts[i + 1])):
+                a, b = i, targets[edge]
+                while roots[a] != a:
+                    roots[a] = a = roots[roots[a]]
+                while roots[b] != b:
+                    roots[b] = b = roots[roots[b]]
+                roots[max(a, b)] = min(a, b)
+        lead = 0
+        for i in range(n):  # A root is the least of its nodes, so one pass finds them all, and the majority.
+            roots[i] = roots[roots[i]]
+            giant = giant if lead else roots[i]
+            lead += 1 if roots[i] == giant else -1
+    count = 0
+    for i in range(n):
+        is_root = roots[i] == i
+        roots[i] = count if is_root else roots[roots[i]]
+        count += is_root
+    return roots
 
 
 @kernel

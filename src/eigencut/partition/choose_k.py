@@ -20,10 +20,12 @@ from eigencut.partition.multilevel import absorbed, modularity
 from eigencut.partition.null import graph_is_clustered, points_are_clustered
 from eigencut.partition.prepared import Prepared
 
-_LEAST_SHARE = 0.002  # Of the nodes, for a group to count beside much larger ones.
+# Beside much larger ones, a group counts if it has this share of the nodes, or this many of them.
+_LEAST_SHARE, _ENOUGH = 0.002, 40
 # In a level's score, against the log of its modularity: the silhouette, the log of the stability, and the
 # penalty on clusters no larger than a neighbourhood, which chance makes stable and compact.
 _COMPACTNESS, _STABILITY, _SMALLNESS = 2.0, 1 / 3, 0.4
+_AS_GOOD = 0.99  # Of a score.
 _CONFIRMED = 0.9  # An agreement of two methods that chance does not reach.
 _ISOLATED = 0.1  # Of the conductance of a chance cut.
 _CLEAR_GAP = 1.5  # Between two heights of the centres' dendrogram.
@@ -49,7 +51,7 @@ def choose_k(prepared: Prepared) -> Choice:
     if _are_crowds(nodes) and _are_equally_far(nodes.located.points):
         return Choice([nodes.count], None, prepared)
     scored = _scored_levels(prepared)
-    while scored and not prepared.hierarchy.is_complete and scored[0].level.resolution > prepared.top / 4:
+    while scored and not prepared.hierarchy.is_complete and _is_too_coarse(prepared, scored):
         prepared = prepared.finer
         scored = _scored_levels(prepared)
     ranked: list[tuple[int, Level | None]] = [(one.n_clusters, one.level) for one in scored]
@@ -65,6 +67,12 @@ def choose_k(prepared: Prepared) -> Choice:
     if not (ranked and _beats_null(prepared, scored[0].level.resolution if scored else 1.0)):
         ranked.insert(0, _without_structure(prepared, scored))
     return Choice(_unlike([count for count, _ in ranked]), ranked[0][1], prepared)
+
+
+def _is_too_coarse(prepared: Prepared, scored: list[_Scored]) -> bool:
+    """Whether only the finest levels score best, so that still finer ones might score better."""
+    best = (one for one in scored if one.score >= _AS_GOOD * scored[0].score)
+    return all(one.level.resolution > prepared.top / 4 for one in best)
 
 
 def _without_structure(prepared: Prepared, scored: list[_Scored]) -> tuple[int, Level | None]:
@@ -140,14 +148,16 @@ def _agrees(prepared: Prepared, tree: DensityTree, scored: _Scored) -> bool:
 
 def _sizeable(sizes: np.ndarray) -> np.ndarray:
     """Small groups count only where the typical one is small too."""
-    return sizes >= min(max(SMALLEST_GROUP, _LEAST_SHARE * sizes.sum()), sizes @ sizes / sizes.sum() / 4)
+    least = np.clip(_LEAST_SHARE * sizes.sum(), SMALLEST_GROUP, _ENOUGH)
+    return sizes >= min(least, sizes @ sizes / sizes.sum() / 4)
 
 
 def _beats_null(prepared: Prepared, resolution: float) -> bool:
     geometry, rng = prepared.nodes.geometry, prepared.options.rng(6)
     # Clusters gain nothing yet at the resolution where they appear, but a small graph's soon fall apart.
     if geometry is None:
-        return any(graph_is_clustered(prepared.graph, times * resolution, rng) for times in (2, 1))
+        graphs = prepared.graph, prepared.hierarchy.graph
+        return any(graph_is_clustered(*graphs, times * resolution, rng) for times in (2, 1))
     proven = prepared.density is not None and prepared.density.significance[0] > PROVEN
     return proven or points_are_clustered(geometry, 2 * resolution, rng)
 

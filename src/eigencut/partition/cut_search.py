@@ -1,5 +1,6 @@
 """Cut a graph into k clusters: make a few candidates on different principles, and keep the best supported."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
@@ -19,11 +20,12 @@ from eigencut.graphs.coarsen import compact, contract
 from eigencut.partition.annealing import anneal
 from eigencut.partition.components import assign_rest, group_components
 from eigencut.partition.density import LIKELY
-from eigencut.partition.hierarchy import WINDOW, Level, agreement
+from eigencut.partition.hierarchy import TOP, WINDOW, Level, agreement
 from eigencut.partition.mixture import linear_rule, log_likelihood
 from eigencut.partition.multilevel import absorbed, communities, merged_down, modularity
 from eigencut.partition.prepared import Prepared
 from eigencut.partition.refine import refine, refine_multilevel
+from eigencut.solvers.auto import LEADING
 
 _SMALL = 0.15  # A group below this share of a mean cluster yields to larger ones.
 # τ, as shares of a mean cluster's volume. Once clusters are chosen, borders should follow valleys.
@@ -37,10 +39,13 @@ _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _TIE = 0.005  # Log-likelihood a dimension, within which the graph decides.
 _THINNER, _AS_GOOD = 0.5, 0.8  # Shares of a cut's weight and of its modularity, at which another outdoes it.
 _SAME = 0.95  # Labels that agree this far are the same clusters.
+_MANY = int(TOP)  # Clusters. More lie past the hierarchy's finest level.
+
+Vectors = Callable[[], np.ndarray]  # Finds the leading eigenvectors.
 
 
 def cut_search(
-    prepared: Prepared, n_clusters: int, vectors: np.ndarray | None = None, level: Level | None = None
+    prepared: Prepared, n_clusters: int, vectors: Vectors | None = None, level: Level | None = None
 ) -> np.ndarray:
     """The labels of the nodes: from `level` if it is given, which then has `n_clusters`."""
     labels = (
@@ -52,7 +57,7 @@ def cut_search(
     return labels if prepared.groups is None else labels[prepared.groups]
 
 
-def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarray:
+def _search(prepared: Prepared, k: int, vectors: Vectors | None) -> np.ndarray:
     """Detached nodes that belong to no cluster get −1."""
     graph, nodes = prepared.graph, prepared.nodes
     if k == 1 or k >= nodes.count:
@@ -73,18 +78,22 @@ def _search(prepared: Prepared, k: int, vectors: np.ndarray | None) -> np.ndarra
             return peaks
         if len(np.unique(components[~small])) >= k:
             return group_components(components, small, k, nodes.geometry)
-    candidates = [
-        *_from_levels(prepared, k),
-        _balanced(prepared, k, small),
-        _spectral(prepared, k, small, vectors),
-        peaks,
-    ]
+    many, is_clear = _agglomerated(prepared, k, small) if k > _MANY else (None, False)
+    if many is not None and is_clear and nodes.pairs is None:
+        return many
+    levelled = _from_levels(prepared, k)
+    candidates = [*levelled, many, _balanced(prepared, k, small), peaks]
+    is_network = prepared.geometry is None and prepared.groups is None
+    if vectors and is_network and k <= LEADING and not _lasts(prepared, levelled[0]):
+        candidates.append(_spectral(prepared, k, small, vectors()))
     return _best(prepared, [labels for labels in candidates if labels is not None])
 
 
 def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
     """Of those that break the fewest pairs, the one that the points, or else the graph, support best."""
     if prepared.geometry is None or prepared.density is not None:
+        if len(candidates) == 1:
+            return candidates[0]
         # In few dimensions, few shapes are Gaussian. Modularity alone would rather halve a uniform cluster
         # than keep a small one.
         support = [float(_lasts(prepared, labels)) for labels in candidates]
@@ -148,16 +157,30 @@ def _from_levels(prepared: Prepared, k: int) -> list[np.ndarray]:
 
 
 def _merged(prepared: Prepared, level: Level, kept: np.ndarray, k: int) -> np.ndarray:
-    hierarchy, sizes, (resolution, labels) = prepared.hierarchy, prepared.supernode_sizes, level
-    labels = absorbed(hierarchy.graph, labels, kept)
+    labels = _joined(prepared, absorbed(prepared.hierarchy.graph, level.labels, kept), k, level.resolution)
+    return _refined(prepared, Level(level.resolution, labels))
+
+
+def _joined(prepared: Prepared, labels: np.ndarray, k: int, resolution: float | None) -> np.ndarray:
+    """The supernodes' labels, brought down to k."""
     # Small components have no edge to merge along, so they share one spare label.
-    rest = labels < 0
-    labels = merged_down(
-        hierarchy.graph, np.where(rest, labels.max() + 1, labels), k + int(rest.any()), resolution
-    )
-    sizes = np.bincount(labels, sizes * ~rest)
-    largest = np.argsort(np.argsort(-sizes, kind="stable")) < k
-    return _refined(prepared, Level(resolution, absorbed(hierarchy.graph, labels, largest)))
+    graph, rest = prepared.hierarchy.graph, labels < 0
+    labels = merged_down(graph, np.where(rest, labels.max() + 1, labels), k + int(rest.any()), resolution)
+    sizes = np.bincount(labels, prepared.supernode_sizes * ~rest)
+    return absorbed(graph, labels, np.argsort(np.argsort(-sizes, kind="stable")) < k)
+
+
+def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.ndarray | None, bool]:
+    """Many clusters, of sizes that no one resolution suits; and whether twice as many would cut far more."""
+    hierarchy, graph = prepared.hierarchy, prepared.graph
+    apart = np.bincount(hierarchy.supernodes, small) > 0
+    if np.sum(~apart) < 2 * k:
+        return (None, False) if hierarchy.is_complete else _agglomerated(prepared.finer, k, small)
+    twice = _joined(prepared, np.where(apart, -1, np.cumsum(~apart) - 1), 2 * k, None)
+    labels = _joined(prepared, twice, k, None)
+    leak, more = (modularity(hierarchy.graph, x + 1)[1] for x in (labels, twice))
+    nodes, tau = labels[hierarchy.supernodes], _REFINING[0] * graph.degrees().sum() / k
+    return np.where(nodes < 0, -1, refine(graph, np.where(nodes < 0, k, nodes), tau)[0]), leak < _THINNER * more
 
 
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:
@@ -191,15 +214,10 @@ def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | Non
     return np.where(small, -1, refine_multilevel(graph, np.r_[labels, k][groups], taus, rng)[0])
 
 
-def _spectral(prepared: Prepared, k: int, small: np.ndarray, vectors: np.ndarray | None) -> np.ndarray | None:
+def _spectral(prepared: Prepared, k: int, small: np.ndarray, vectors: np.ndarray) -> np.ndarray | None:
     """k-means on k eigenvectors. They see faint communities, in which local moves only find noise."""
     graph, rng = prepared.graph, prepared.options.rng(3)
-    if (
-        vectors is None
-        or vectors.shape[1] < k
-        or prepared.groups is not None
-        or prepared.geometry is not None
-    ):
+    if vectors.shape[1] < k:
         return None
     rows = plain(unit_rows(vectors[:, :k]), np.float32)
     few = rows[rng.choice(len(rows), min(len(rows), _KMEANS_ROWS), replace=False)]

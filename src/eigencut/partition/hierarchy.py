@@ -1,7 +1,7 @@
 """Partitions of one graph from coarse to fine, each found apart from the others on a graph of supernodes."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ TOP = 128.0
 WINDOW = 3
 _BOTTOM = 1e-5  # Below this, only detached parts stay apart.
 _FINE_LEVELS = 3 * WINDOW
-_SUPERNODES = 4  # In a cluster of the finest level.
+#: Supernodes in a cluster of the finest level.
+SUPERNODES = 4
 _WORTH_CONTRACTING = 4  # Nodes in a supernode.
 
 
@@ -30,35 +31,42 @@ class Level(NamedTuple):
 class Hierarchy:
     supernodes: np.ndarray  # Each node's.
     graph: SparseGraph  # Between them.
-    levels: list[Level]
-    is_complete: bool  # Whether finer levels would hold only single nodes.
+    top: float
+    seed: int
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether finer levels would hold only single nodes."""
+        return self.top >= len(self.supernodes)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        highest = min(self.top, len(self.supernodes))
+        resolutions = np.exp(np.arange(np.log(highest), np.log(_BOTTOM), -np.log(2) / WINDOW))
+
+        def level(base: SparseGraph, groups: np.ndarray, number: int) -> Level:
+            rng = np.random.default_rng([self.seed, 9, number])
+            return Level(float(resolutions[number]), communities(base, resolutions[number], rng)[groups])
+
+        fine = min(_FINE_LEVELS, len(resolutions))
+        levels = list(each(partial(level, self.graph, np.arange(self.graph.n_nodes)), range(fine)))
+        # Far coarser levels lose little by moving the finest level's clusters whole, and cost much less.
+        groups, n_components = levels[0].labels, self.graph.components().max() + 1
+        for found in each(partial(level, contract(self.graph, groups), groups), range(fine, len(resolutions))):
+            levels.append(found)
+            if found.labels.max() < n_components:
+                break
+        # Nothing changes below that, so the coarsest level holds for two more doublings.
+        last, steps = levels[-1], range(1, 2 * WINDOW + 1)
+        levels += [last._replace(resolution=last.resolution / 2 ** (step / WINDOW)) for step in steps]
+        return levels[::-1]
 
 
-def build_hierarchy(graph: SparseGraph, top: float, seed: int) -> Hierarchy:
-    n, supernodes, coarse = graph.n_nodes, np.arange(graph.n_nodes, dtype=np.int32), graph
-    if n > _WORTH_CONTRACTING * _SUPERNODES * top:
-        supernodes = communities(graph, _SUPERNODES * top, np.random.default_rng([seed, 8]))
-        coarse = contract(graph, supernodes)
-    resolutions = np.exp(np.arange(np.log(min(top, n)), np.log(_BOTTOM), -np.log(2) / WINDOW))
-
-    def level(base: SparseGraph, groups: np.ndarray, number: int) -> Level:
-        rng = np.random.default_rng([seed, 9, number])
-        return Level(float(resolutions[number]), communities(base, resolutions[number], rng)[groups])
-
-    fine = min(_FINE_LEVELS, len(resolutions))
-    levels = list(each(partial(level, coarse, np.arange(coarse.n_nodes)), range(fine)))
-    # Far coarser levels lose little by moving the finest level's clusters whole, and cost much less.
-    groups, n_components = levels[0].labels, coarse.components().max() + 1
-    for found in each(partial(level, contract(coarse, groups), groups), range(fine, len(resolutions))):
-        levels.append(found)
-        if found.labels.max() < n_components:
-            break
-    # Nothing changes below that, so the coarsest level holds for two more doublings.
-    last = levels[-1]
-    levels += [
-        last._replace(resolution=last.resolution / 2 ** (step / WINDOW)) for step in range(1, 2 * WINDOW + 1)
-    ]
-    return Hierarchy(supernodes, coarse, levels[::-1], top >= n)
+def build_hierarchy(graph: SparseGraph, top: float, seed: int, grain: int = SUPERNODES) -> Hierarchy:
+    if graph.n_nodes <= _WORTH_CONTRACTING * grain * top:
+        return Hierarchy(np.arange(graph.n_nodes, dtype=np.int32), graph, top, seed)
+    supernodes = communities(graph, grain * top, np.random.default_rng([seed, 8]))
+    return Hierarchy(supernodes, contract(graph, supernodes), top, seed)
 
 
 def agreement(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """What the points say where clusters overlap and a graph's borders are noisy: Gaussians and silhouettes."""
 
 import numpy as np
+from scipy.special import gammaln
 
 from eigencut.geometry.landmarks.coding import Coding
 
@@ -46,16 +47,22 @@ def linear_rule(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndar
 def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:
     """Of the points and their labels, a point and dimension, with a Gaussian for each cluster.
 
-    Cutting one Gaussian in two lowers it, so it does not favour even sizes.
+    Each mean and covariance is integrated out (a normal-inverse-Wishart prior about the shared covariance),
+    so a small cluster gains nothing by fitting its own points. Cutting one Gaussian in two lowers it, so it
+    does not favour even sizes.
     """
     means, sizes = means_of(points, labels)
     residuals = points - means[labels]
-    shared, prior, total = _shared_covariance(residuals), _PRIOR * (points.shape[1] + 1), 0.0
-    for rows in np.split(residuals[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1]):
+    d, root = points.shape[1], np.linalg.cholesky(_shared_covariance(residuals))
+    whitened = residuals[np.argsort(labels, kind="stable")] @ np.linalg.inv(root).T
+    prior, total = _PRIOR * (d + 1), -len(points) * np.log(root.diagonal()).sum()
+    for rows in np.split(whitened, np.cumsum(sizes)[:-1]):
         if size := len(rows):
-            scatter = rows.T @ rows
-            covariance = (scatter + prior * shared) / (size + prior)
-            misfit = size * np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, scatter))
+            # The two products have the same eigenvalues, apart from zeros.
+            scatter = np.linalg.eigvalsh(rows.T @ rows if size > d else rows @ rows.T) / prior
+            freedom = prior + d + 1 - np.arange(d)
+            misfit = (freedom[0] + size) * np.log1p(scatter).sum() + d * (size * np.log(prior / 2) + np.log1p(size))
+            misfit -= 2 * np.sum(gammaln((freedom + size) / 2) - gammaln(freedom / 2))
             total += size * np.log(size / len(points)) - misfit / 2
     return total / points.size
 

@@ -8,11 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut._core.jit import kernel
-from eigencut.graphs.coarsen import compact, contract, visiting_order
+from eigencut._core.jit import kernel, plain, prefetch
+from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
 from eigencut.graphs.sparse import SparseGraph
 
 _SWEEPS = 8  # Later ones move next to nothing.
+#: Entries in a graph that is too large to contract a few nodes at a time, and in one whose borders are moved
+#: by single nodes alone. The default graph is never that.
+LARGE, _HUGE = 2**20, 2**23
+_CELL = 500  # Nodes in a group of a large graph, where its cluster has that many.
+_SETTLED = 0.1  # Of a large graph's nodes. Once fewer move in a sweep, the next level does the rest for less.
 
 
 def communities(
@@ -27,38 +32,65 @@ def communities(
     labels = np.arange(n, dtype=np.int32) if start is None else np.array(start, np.int32)
     arrays = graph.starts, graph.targets, graph.weights, degrees, labels, visiting_order(n, rng)
     price = resolution / degrees.sum()
-    _move(*arrays, price, keep)
-    groups = compact(_refine(*arrays, price))
+    is_large = len(graph.targets) > (_HUGE if keep else LARGE)
+    few = int(_SETTLED * n * is_large)
+    _move(*arrays, price, keep, few)
+    if is_large and keep:
+        return compact(labels)
+    groups = compact(_cells(graph, labels, rng) if is_large else _refine(*arrays, price))
     if groups.max() + 1 < n:
         coarse = np.empty(groups.max() + 1, np.int32)
         coarse[groups] = compact(labels)
         labels[:] = communities(contract(graph, groups), resolution, rng, coarse, keep)[groups]
-        _move(*arrays, price, keep)
+        _move(*arrays, price, keep, few)
     return compact(labels)
+
+
+def _cells(graph: SparseGraph, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Groups grown from random nodes inside the large clusters, by which one that is two can come apart.
+
+    In a network, refined groups hold so few of the edges that level after level would cost as much as it.
+    """
+    n, is_large = len(labels), (np.bincount(labels) > _CELL)[labels]
+    groups = np.where(is_large, -1, labels)
+    founders = np.flatnonzero(is_large & (rng.random(n) * _CELL < 1))
+    groups[founders] = n + np.arange(len(founders))
+    _grow(graph.starts, graph.targets, labels, groups, plain(founders, np.int32))
+    return np.where(groups < 0, labels, groups)
 
 
 def modularity(graph: SparseGraph, labels: np.ndarray) -> tuple[float, float]:
     """Newman's, and the share of the weight that lies between clusters."""
-    between = contract(graph, labels)
-    shares = between.degrees() / between.degrees().sum()
-    inside = between.tocsr().diagonal().sum() / between.degrees().sum()
+    volumes = np.bincount(labels, graph.degrees())
+    shares, inside = volumes / volumes.sum(), min(weight_inside(graph, labels) / volumes.sum(), 1)
     return float(inside - shares @ shares), float(1 - inside)
 
 
-def merged_down(graph: SparseGraph, labels: np.ndarray, n_clusters: int, resolution: float) -> np.ndarray:
-    """Join the linked clusters whose union loses least, until `n_clusters` are left or none are linked."""
-    while (surplus := labels.max() + 1 - n_clusters) > 0:
-        between = contract(graph, labels)
-        links, volumes = between.tocsr().tocoo(), between.degrees()
-        gains = links.data - resolution * volumes[links.row] * volumes[links.col] / volumes.sum()
-        pairs = np.flatnonzero(links.row < links.col)
-        if not len(pairs):
+def merged_down(graph: SparseGraph, labels: np.ndarray, n_clusters: int, resolution: float | None) -> np.ndarray:
+    """Join the linked clusters whose union loses least, until `n_clusters` are left or none are linked.
+
+    Without a resolution, join those whose link is strongest for their size. That has no scale, so it mends a
+    large cluster's pieces before it joins two small clusters.
+    """
+    between, names = contract(graph, labels), np.arange(labels.max() + 1)
+    while (surplus := between.n_nodes - n_clusters) > 0:
+        n, volumes = between.n_nodes, between.degrees()
+        sources = np.repeat(np.arange(n, dtype=np.int32), np.diff(between.starts))
+        if not len(pairs := np.flatnonzero(sources < between.targets)):
             break
+        one, other, links = sources[pairs], between.targets[pairs], between.weights[pairs]
+        if resolution is None:
+            gains = links / np.sqrt(volumes)[one] / np.sqrt(volumes)[other]
+        else:
+            gains = links - resolution * volumes[one] * volumes[other] / volumes.sum()
         # Half at a time, since a merge changes what its neighbours would gain.
-        best = pairs[np.argsort(-gains[pairs], kind="stable")[: (surplus + 1) // 2]]
-        joins = sp.coo_array((links.data[best], (links.row[best], links.col[best])), shape=links.shape)
-        labels = connected_components(joins, directed=False)[1][labels]
-    return labels
+        count = min((surplus + 1) // 2, len(gains))
+        best = np.flatnonzero(gains >= np.partition(gains, -count)[-count])
+        best = best[np.argsort(-gains[best], kind="stable")[:count]]
+        joins = sp.coo_array((links[best], (one[best], other[best])), shape=(n, n))
+        joined = connected_components(joins, directed=False)[1]
+        between, names = contract(between, joined), joined[names]
+    return names[labels]
 
 
 def absorbed(graph: SparseGraph, labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -87,6 +119,7 @@ def _move(
     order: np.ndarray,
     price: float,
     keep: bool,
+    few: int,
 ) -> None:
     """Each node joins its best cluster, which may be an empty one. Only nodes beside a move look again."""
     n = len(labels)
@@ -101,7 +134,17 @@ def _move(
     links, touched, waiting = np.zeros(n), np.empty(n + 1, np.int32), np.ones(n, np.bool_)
     for _ in range(_SWEEPS):
         moves = 0
-        for i in order:
+        for turn, i in enumerate(order):
+            if n > CACHED_NODES and turn + 4 < n:
+                far, near, nearest = order[turn + 4], order[turn + 2], order[turn + 1]
+                for edge in range(starts[far], starts[far + 1] * waiting[far], 8):
+                    prefetch(targets, edge)
+                    prefetch(weights, edge)
+                for edge in range(starts[near], starts[near + 1] * waiting[near]):
+                    prefetch(labels, targets[edge])
+                for edge in range(starts[nearest], starts[nearest + 1] * waiting[nearest]):
+                    prefetch(links, labels[np.uint32(targets[edge])])
+                    prefetch(volumes, labels[np.uint32(targets[edge])])
             if not waiting[i] or (keep and sizes[labels[i]] == 1):
                 continue
             own, count, waiting[i] = labels[i], 0, False
@@ -129,8 +172,34 @@ def _move(
                 n_empty, moves = n_empty + (sizes[own] == 0), moves + 1
                 for edge in range(starts[i], starts[i + 1]):
                     waiting[targets[edge]] |= labels[targets[edge]] != best
-        if moves == 0:
+        if moves <= few:
             break
+
+
+@kernel
+def _grow(
+    starts: np.ndarray, targets: np.ndarray, labels: np.ndarray, groups: np.ndarray, founders: np.ndarray
+) -> None:
+    """A breadth-first search from all founders at once, which stays inside their clusters."""
+    queue, head, tail = np.empty(len(labels) + 1, np.int32), 0, len(founders)
+    unreached, left = np.empty(len(labels), np.int32), 0  # Their labels: one look at a node tells both.
+    for i in range(len(labels)):
+        unreached[i] = labels[i] if groups[i] < 0 else -1
+        left += groups[i] < 0
+    for place in range(tail):
+        queue[place] = founders[place]
+    while head < tail < len(founders) + left:
+        far, near, i = queue[min(head + 6, tail - 1)], queue[min(head + 2, tail - 1)], queue[head]
+        prefetch(starts, queue[min(head + 12, tail - 1)])
+        prefetch(targets, starts[far])
+        for edge in range(starts[near], starts[near + 1]):
+            prefetch(unreached, targets[edge])
+        for edge in range(starts[i], starts[i + 1]):
+            j = np.uint32(targets[edge])
+            if unreached[j] == labels[i]:
+                unreached[j], groups[j], queue[tail] = -1, groups[i], j
+                tail += 1
+        head += 1
 
 
 @kernel

@@ -22,6 +22,7 @@ _NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16  # Small data is noisier
 # the kinds are the cut, the highest peak, the silhouette and the likelihood. A graph has only the cut.
 _POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05], [0.6, 1.5, 0.3, 0.5]])
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
+_NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.
 _CONFIDENCE = 0.995  # For each kind of evidence.
 _QUANTILES = 32  # Enough for the shape of a tail, and too few to follow chance gaps.
 
@@ -33,7 +34,7 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
         cloud = Geometry(points.astype(np.float32), geometry.space, 1, "random", 0)
         with progress.recording():
             graph, tree = Adaptive(neighbors_for(len(points), None)).build(cloud), density_tree(cloud)
-        labels, thrift = _cut(graph, resolution, stream)
+        labels, thrift = _cut(graph, min(resolution, len(points) / 8), stream)
         finer = resolution
         while not labels.any() and finer < len(points):  # One cluster has no silhouette.
             finer *= 2
@@ -56,12 +57,19 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
     return any(beats(geometry.points[rng.choice(len(geometry), size, replace=False)]) for size in sizes)
 
 
-def graph_is_clustered(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> bool:
+def graph_is_clustered(
+    graph: SparseGraph, coarse: SparseGraph, resolution: float, rng: np.random.Generator
+) -> bool:
+    """A random graph cuts about as well at any large size. So it may be smaller, and `coarse` stand in."""
+    size = int(min(graph.n_nodes, max(_SAMPLES[-1], _NODES_PER_CLUSTER * resolution)))
+    resolution = min(resolution, size / 8)
+
     def null(stream: np.random.Generator) -> list[float]:
-        random = rewired(graph, stream)
+        random = rewired(graph, size, stream)
         return [_cut(random if len(random.targets) else graph, resolution, stream)[1]]
 
-    return _beats([_cut(graph, resolution, rng)[1]], null, _GRAPH_GAPS, graph.n_nodes, rng)
+    own = _cut(graph if size == graph.n_nodes else coarse, resolution, rng)[1]
+    return _beats([own], null, _GRAPH_GAPS, size, rng)
 
 
 def unimodal_like(
@@ -104,11 +112,14 @@ def _valley(slopes: np.ndarray, widths: np.ndarray) -> np.ndarray:
     return np.r_[falling, isotonic_regression(slopes[peak:], weights=widths[peak:]).x]
 
 
-def rewired(graph: SparseGraph, rng: np.random.Generator) -> SparseGraph:
-    """The same edges between ends drawn at random, so that every node keeps its number of them."""
-    edges = sp.triu(graph.tocsr(), 1).tocoo()
-    ends = rng.permutation(np.r_[edges.row, edges.col]).reshape(2, -1)
-    matrix = sp.csr_array((edges.data * (ends[0] != ends[1]), tuple(ends)), shape=edges.shape)
+def rewired(graph: SparseGraph, size: int, rng: np.random.Generator) -> SparseGraph:
+    """The edges of `size` nodes, with their ends paired at random, so that each keeps its number of them."""
+    nodes = rng.choice(graph.n_nodes, size, replace=False, shuffle=False)
+    edges, owners = graph.edges_of(nodes), np.repeat(np.arange(size), np.diff(graph.starts)[nodes])
+    stubs = rng.permutation(np.flatnonzero(graph.targets[edges] != nodes[owners]))
+    stubs = stubs[len(stubs) % 2 :].reshape(2, -1)
+    ends, weights = owners[stubs], graph.weights[edges[stubs[0]]]
+    matrix = sp.csr_array((weights * (ends[0] != ends[1]), tuple(ends)), shape=(size, size))
     return SparseGraph.of_matrix(matrix + matrix.T)
 
 
@@ -128,7 +139,6 @@ def _beats(
 
 def _cut(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """The best labels, and −log of what they lose: the weight that is cut, and the price of their sizes."""
-    resolution = min(resolution, graph.n_nodes / 8)
     labels = communities(graph, resolution, rng)
     quality, leak = modularity(graph, labels)
     return labels, -float(np.log(leak + resolution * (1 - leak - quality)))

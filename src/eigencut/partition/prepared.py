@@ -19,13 +19,15 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import compact
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.density import DensityTree, density_tree
-from eigencut.partition.hierarchy import TOP, Hierarchy, build_hierarchy
+from eigencut.partition.hierarchy import SUPERNODES, TOP, Hierarchy, build_hierarchy
 from eigencut.partition.mixture import pulled_in
+from eigencut.partition.multilevel import LARGE
 from eigencut.solvers.base import Embedding, Options, require_edges
 
 _JUDGED_POINTS = 5_000  # Likelihoods and silhouettes are steady on this many.
 _POINTS_PER_CLUSTER = 20
 _GROUPS_PER_VECTOR = 8
+_FINER = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +39,11 @@ class Prepared:
     options: Options
     groups: np.ndarray | None = None  # For a graph that was not stored, each of its nodes' node here.
     top: float = TOP
+    grain: int = SUPERNODES
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return build_hierarchy(self.graph, self.top, self.options.seed)
+        return build_hierarchy(self.graph, self.top, self.options.seed, self.grain)
 
     @cached_property
     def density(self) -> DensityTree | None:
@@ -66,7 +69,7 @@ class Prepared:
 
     @cached_property
     def finer(self) -> "Prepared":
-        return replace(self, top=8 * self.top)
+        return replace(self, top=_FINER * self.top)
 
     def sample(self, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
         """Nodes on which to judge labels, and their points."""
@@ -78,7 +81,13 @@ class Prepared:
 def prepare_graph(graph: Graph, nodes: Nodes, embedding: Embedding | None, options: Options) -> Prepared:
     require_edges(graph)
     if isinstance(graph, SparseGraph):
-        return Prepared(graph if options.has_default_graph else precondition(graph), nodes, options)
+        if options.has_default_graph:
+            return Prepared(graph, nodes, options)
+        graph = precondition(graph)
+        if len(graph.targets) <= LARGE:
+            return Prepared(graph, nodes, options)
+        # Breaking up a large network's communities is slow, and mixes them. It waits until it is asked for.
+        return Prepared(graph, nodes, options, top=TOP / _FINER, grain=1)
     # Every look at a graph that is not stored costs a pass over all pairs, so it is contracted once.
     assert embedding is not None
     rows, rng = plain(unit_rows(embedding.vectors), np.float32), options.rng(4)
@@ -95,10 +104,12 @@ def precondition(graph: SparseGraph) -> SparseGraph:
     counts = np.diff(graph.starts)
     linked = counts > 0
     goal = min(8, 0.6 * np.median(counts[linked]))
+    some = np.flatnonzero(linked)[:: -(-linked.sum() // _JUDGED_POINTS)]
+    edges, firsts = graph.edges_of(some), np.cumsum(counts[some]) - counts[some]
 
     def effective_edges(candidate: SparseGraph) -> float:
-        shares = candidate.weights / np.repeat(candidate.degrees(), counts)
-        return float(np.median(1 / np.add.reduceat(shares**2, graph.starts[:-1][linked])))
+        shares = candidate.weights[edges] / np.repeat(candidate.degrees()[some], counts[some])
+        return float(np.median(1 / np.add.reduceat(shares**2, firsts)))
 
     even = graph
     if effective_edges(graph) < min(2.5, goal / 2):

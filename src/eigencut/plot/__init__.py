@@ -12,6 +12,7 @@ from eigencut._core.overlay import overlay_pixels
 from eigencut.geometry.space import unit_rows
 from eigencut.plot.figures import cluster_colours, scatter_clusters
 from eigencut.plot.tree import draw_tree
+from eigencut.solvers.auto import LEADING
 
 __all__ = ["cluster_sizes", "embedding", "levels", "overlay", "search_map", "spectrum"]
 
@@ -275,9 +276,10 @@ def _fitted(model: Any, attribute: str) -> Any:
 def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
     """Some rows of `embedding_`, which a model fitted on a sample would otherwise build whole."""
     fit = getattr(model, "_clustering", None)
-    if fit is None or fit.row_to_node is None:
+    if fit is None:
         return np.asarray(model.embedding_[rows])
-    return np.asarray(fit.vectors)[np.asarray(fit.row_to_node)[rows]]
+    nodes = rows if fit.row_to_node is None else np.asarray(fit.row_to_node)[rows]
+    return np.asarray(fit.solved(LEADING).vectors[nodes])
 
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigencut._core.errors import InputError
 from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
-from eigencut.cluster import pipeline
 from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.cluster.results import Clustering, FitState
 from eigencut.data.adapters import as_dataset, new_rows
@@ -133,13 +132,14 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         self._clustering, self._state = clustering, state
         self.labels_, self.n_clusters_ = clustering.public_labels, clustering.n_clusters
         self.objective_history_, self.report_ = clustering.objective, clustering.report
+        if clustering.deferred is not None:
+            self.report_ = clustering.report.with_residuals_from(clustering.deferred.residuals)
         return self
 
     def _completed(self) -> Clustering:
         check_is_fitted(self)
         with running(self.n_jobs):
-            self._clustering = pipeline.completed(self._clustering, self._state)
-        return self._clustering
+            return self._clustering.solved()
 
     def _predictor(self) -> Predictor:
         check_is_fitted(self)

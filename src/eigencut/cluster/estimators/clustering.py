@@ -263,8 +263,9 @@ class SpectralClustering(Clusterer):
         with running(self.n_jobs):
             whole = details.with_levels(self._clustering, self._state)
             self._clustering = details.with_outliers(whole, self._state)
+            clustering = self._clustering.for_saving()
         width = self._encoder.n_features if self._encoder else int(self.n_features_in_)
-        fitted = width, names, self._encoder, self._completed(), self._cells
+        fitted = width, names, self._encoder, clustering, self._cells
         write_model(Path(path), SavedModel(self.get_params(False), *fitted))
 
     @property

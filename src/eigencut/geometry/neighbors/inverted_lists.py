@@ -10,6 +10,7 @@ from eigencut.geometry.neighbors.centres import lloyd, moved_centres
 _CHUNK = 96
 _EXACT_CELL = 512
 _IN_ORDER = 32  # Up to this many of the nearest are kept sorted, by insertion, whose cost is quadratic.
+_LANES = 32
 _ONE = np.uint64(1)  # Unsigned indices spare numba its test for negative ones.
 
 
@@ -75,9 +76,8 @@ class InvertedLists:
         else:
             scores = np.square(self._centres).sum(axis=1) - 2 * (queries @ self._centres.T)
             probes = plain(np.argsort(scores, axis=1)[:, :n_probes], np.int32)
-        found, squares = _scan(
-            queries, probes, self._centres, self._radii, self._starts, self._members, self._norms, count
-        )
+        cells = self._centres, self._radii, self._starts, self._members, self._norms
+        found, squares = _scan(queries, probes, *cells, count)
         _measure(queries, self._points, self.order, found, squares, count)
         return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
 
@@ -132,36 +132,36 @@ def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int)
 
 
 @kernel
-def _at_most(row: np.ndarray, bound: np.float32, hits: np.ndarray) -> int:
-    """List the places whose value is within `bound`. Without a branch, there is none to mispredict."""
-    count = np.uint64(0)
-    for j in range(len(row)):
-        hits[count] = j
-        count += np.uint64(row[j] <= bound)
-    return np.int64(count)  # type: ignore[return-value]
-
-
-@kernel
 def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
     norms = np.zeros(len(centres), np.float32)
     for c in range(len(centres)):
         for axis in range(centres.shape[1]):
             norms[c] += centres[c, axis] * centres[c, axis]
-    hits, found = np.empty(len(centres) + 1, np.uint32), np.zeros((len(queries), count), np.int32)
+    found = np.zeros((len(queries), count), np.int32)
     squares = np.full((len(queries), count), np.float32(np.inf))
+    scores = np.full((-(-len(centres) // _LANES), _LANES), np.float32(np.inf))
+    row, least = scores.reshape(-1), np.empty(_LANES, np.float32)
     for first in range(0, len(queries), _CHUNK):
         products = np.dot(queries[first : first + _CHUNK], centres.T)
         for i in range(len(products)):
-            row = products[i]
             for c in range(len(centres)):
-                row[c] = norms[c] - np.float32(2) * row[c]
-            # The last query's cells give a bound that is tight when queries come in cell order.
-            bound = np.float32(-np.inf if first + i else np.inf)
-            for rank in range(count if first + i else 0):
-                bound = max(bound, row[found[first + i - 1, rank]])
-            for hit in range(_at_most(row, bound, hits)):
-                if row[hits[hit]] < squares[first + i, count - 1]:
-                    _insert(found, squares, first + i, hits[hit], row[hits[hit]])
+                row[c] = norms[c] - np.float32(2) * products[i, c]
+            # Each lane's least score, and the `count`-th of those, vectorise. They bound the `count` least.
+            for lane in range(_LANES):
+                least[lane] = scores[0, lane]
+            for line in range(1, len(scores)):
+                for lane in range(_LANES):
+                    least[lane] = scores[line, lane] if scores[line, lane] < least[lane] else least[lane]
+            bound = np.float32(np.inf)
+            for lane in range(_LANES):
+                within = np.int32(0)
+                for other in range(_LANES):
+                    within = np.int32(within + (least[other] <= least[lane]))
+                bound = min(bound, least[lane] if within >= count else bound)
+            for lane in range(_LANES):
+                for c in range(lane, len(centres) if least[lane] <= bound else 0, _LANES):
+                    if row[c] <= bound and row[c] < squares[first + i, count - 1]:
+                        _insert(found, squares, first + i, c, row[c])
     return found
 
 
