@@ -8,7 +8,7 @@ from shapes import blobs, communities, topics
 from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from eigencut import EigencutWarning, InputError, SpectralClustering
+from eigencut import EigencutWarning, InputError, SpectralClustering, load
 
 pytestmark = [pytest.mark.parametrize("seed", range(5)), pytest.mark.filterwarnings("error")]
 
@@ -214,3 +214,15 @@ def test_64_bit_indices(seed):
     graph, labels = communities(3, 200, seed)
     graph.indices, graph.indptr = graph.indices.astype(np.int64), graph.indptr.astype(np.int64)
     check_graph(graph, labels, seed)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_very_wide_sparse_table_costs_memory_by_its_entries(metric, tmp_path, seed):
+    rng, labels, width = np.random.default_rng(seed), np.arange(600) % 3, 2**30
+    words = rng.choice(width, (3, 40))[labels[:, None], rng.integers(40, size=(600, 10))]
+    X = sp.csr_array((np.ones(6000), words.ravel(), np.arange(0, 6001, 10)), (600, width))
+    SpectralClustering(3, metric=metric).fit(X[:450]).save(tmp_path / "model.npz")
+    assert (tmp_path / "model.npz").stat().st_size < 2**20
+    model, new = load(tmp_path / "model.npz"), X[450:]
+    new.indices[new.indptr[1:] - 1] = width - 1  # A word that the fit has not seen.
+    assert adjusted_rand_score(labels, np.r_[model.labels_, model.predict(new)]) == 1

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres, spread_start
-from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.neighbors.index import Index, is_exact
 
 seeds = st.integers(0, 2**31)
 
@@ -52,7 +52,7 @@ def test_approximate_search_keeps_its_recall(offset):
     index = Index(points)
     truth = np.argsort(cdist(points[:300], points), axis=1)[:, 1:11]
     found = index.neighbors(10).indices[:300]
-    assert not index.exact
+    assert not is_exact(index.points)
     assert (found[:, :, None] == truth[:, None]).any(axis=2).mean() > 0.9
 
 

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import reference
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,12 +53,23 @@ def test_wide_rows_are_projected_where_they_lie(convert, monkeypatch):
 @pytest.mark.parametrize("d", [2, 20])
 @pytest.mark.parametrize("seed", range(2))
 def test_a_small_group_that_the_sample_misses_is_still_found(d, seed):
-    y = np.repeat([0, 1, 2], [60_000, 40_000, 60])
+    y = np.repeat([0, 1, 2], [60_000, 40_000, 20])
     X = np.random.default_rng(seed).normal(size=(len(y), d))
     X[:, :2] += np.array([[0, 0], [14, 0], [0, 14]])[y]
     model = SpectralClustering(3, random_state=seed).fit(X)
     assert np.array_equal(model.labels_, y)
     assert "small groups" in str(model.report_)
+    assert np.array_equal(model.predict(X), y)
+    assert np.allclose(-model.score_samples(X), model.outlier_scores_, rtol=1e-3)
+
+
+def test_a_grown_geometry_has_the_neighbours_of_a_new_search():
+    points = np.random.default_rng(0).normal(size=(320, 8)).astype(np.float32)
+    points[298:] += 20
+    geometry = replace(reference.geometry_of(points[:300]), points=points[:300], residuals=np.zeros(300))
+    geometry.neighbors(12)
+    found = geometry.grown(points[300:], np.zeros(20)).neighbors(12)
+    assert np.array_equal(found.indices, reference.neighbors(points, 12)[0])
 
 
 @pytest.mark.parametrize("d", [1, 2, 20])

@@ -16,7 +16,7 @@ from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
 from eigencut.graphs.entropic import entropic_weights
 from eigencut.graphs.neighbors import Connectivity
-from eigencut.graphs.precomputed import distance_graph
+from eigencut.graphs.precomputed import affinity_graph, distance_graph
 from eigencut.graphs.sparse import SparseGraph
 
 POINTS = np.random.default_rng(0).standard_normal((120, 4))
@@ -138,3 +138,24 @@ def test_subnormal_weights_do_not_overflow_when_normalised():
     assert np.isfinite(np.square(graph.inverse_roots())).all()
     normalized = graph.normalized_matmat(np.eye(6))
     assert normalized[0, 1] == 1 and 0 < normalized[2, 3] <= 1 and not normalized[4:].any()
+
+
+@given(st.integers(0, 2**31), st.sampled_from([0.01, 0.03, 0.2]))
+def test_components_are_scipys(seed, density):
+    links = np.triu(np.random.default_rng(seed).random((60, 60)) < density, 1) * 1.0
+    found = SparseGraph.of_matrix(links + links.T).components()
+    assert np.array_equal(found, connected_components(links, directed=False)[1])
+
+
+@pytest.mark.filterwarnings("ignore:.*symmetric")
+@given(st.integers(0, 2**31), st.sampled_from(["none", "loop", "one way", "swapped"]))
+def test_a_precomputed_graph_is_made_symmetric_however_little_it_lacks(seed, flaw):
+    matrix = reference.random_graph(20, 0.3, seed)
+    i, (j, other, *_) = (i := np.count_nonzero(matrix, axis=1).argmax()), np.flatnonzero(matrix[i])
+    if flaw == "swapped":
+        matrix[i, [j, other]] = matrix[i, [other, j]]
+    elif flaw != "none":
+        matrix[i, i if flaw == "loop" else j] += 0.5
+    found = affinity_graph(sp.csr_array(matrix)).tocsr().toarray()
+    expected = (matrix + matrix.T) * (1 - np.eye(20))
+    assert np.allclose(found / found.max(), expected / expected.max())

@@ -52,8 +52,10 @@ def test_the_null_keeps_the_spread_and_the_correlation_but_fills_the_valley():
 
 def test_rewiring_keeps_the_degrees():
     graph = SparseGraph.of_matrix(communities(3, 200, 0)[0])
-    lost = graph.degrees() - rewired(graph, np.random.default_rng(0)).degrees()
+    lost = np.sort(graph.degrees()) - np.sort(rewired(graph, 600, np.random.default_rng(0)).degrees())
     assert lost.min() == 0 and lost.mean() < 0.1  # Only an edge from a node to itself is dropped.
+    smaller = rewired(graph, 200, np.random.default_rng(0))
+    assert smaller.n_nodes == 200 and abs(smaller.degrees().mean() / graph.degrees().mean() - 1) < 0.1
 
 
 def test_touching_groups_are_found_and_said_to_touch():

@@ -98,3 +98,10 @@ def test_true_pairs_do_no_harm(seed):
         accuracy(labels, model.fit_predict(points, must_link=ends[same], cannot_link=ends[~same]))
         > free - 0.02
     )
+
+
+def test_hundreds_of_uneven_clusters_are_found():
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(200), np.r_[[400] * 5, rng.integers(12, 40, 195)])
+    points = 3 * rng.normal(size=(200, 16))[labels] + rng.normal(size=(len(labels), 16))
+    assert accuracy(labels, SpectralClustering(200).fit_predict(points)) > 0.99

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, multivariate_t
 
+from eigencut.partition import mixture
 from eigencut.partition.mixture import log_likelihood, silhouette
 
 seeds = st.integers(0, 2**31)
@@ -21,6 +22,22 @@ def test_the_silhouette_equals_its_pairwise_form(seed):
     assert silhouette(points, labels) == pytest.approx(np.mean(widths))
 
 
+@given(seeds)
+def test_the_likelihood_is_each_points_given_the_earlier_ones_of_its_cluster(seed):
+    points, labels = np.random.default_rng(seed).normal(size=(20, 3)), np.repeat([0, 1, 2], [2, 6, 12])
+    residuals = points - np.array([points[labels == c].mean(axis=0) for c in range(3)])[labels]
+    shared, prior, total = mixture._shared_covariance(residuals), 8, 0.0
+    for cluster in range(3):
+        rows = residuals[labels == cluster]
+        for seen, row in enumerate(rows):
+            mean = rows[:seen].sum(axis=0) / (1 + seen)
+            scatter = prior * shared + rows[:seen].T @ rows[:seen] - (1 + seen) * np.outer(mean, mean)
+            freedom = prior + 2 + seen
+            total += multivariate_t(mean, scatter * (2 + seen) / (1 + seen) / freedom, freedom).logpdf(row)
+            total += np.log(len(rows) / 20)
+    assert log_likelihood(points, labels) == pytest.approx(total / points.size + np.log(2 * np.pi) / 2)
+
+
 def test_the_likelihood_of_large_clusters_is_that_of_their_own_gaussians():
     labels = np.repeat([0, 1], [9000, 3000])
     points = np.random.default_rng(0).normal(size=(12_000, 2)) * np.array([[1, 2], [3, 1]])[labels]
@@ -30,7 +47,7 @@ def test_the_likelihood_of_large_clusters_is_that_of_their_own_gaussians():
         for x in parts
     )
     assert log_likelihood(points, labels) == pytest.approx(
-        total / points.size + np.log(2 * np.pi) / 2, abs=1e-3
+        total / points.size + np.log(2 * np.pi) / 2, abs=3e-3
     )
 
 

@@ -5,11 +5,12 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, shortest_path
 from shapes import communities as planted
 from sklearn.metrics import adjusted_rand_score
 
 from eigencut._core.blocks import threads
+from eigencut.graphs import coarsen
 from eigencut.graphs.coarsen import contract
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition import multilevel
@@ -50,7 +51,7 @@ def test_modularity_equals_its_dense_formula(seed):
 def test_local_moves_end_where_no_single_move_gains(seed, resolution):
     matrix, labels = reference.random_graph(16, 0.3, seed) + np.eye(16), np.arange(16, dtype=np.int32)
     for _ in range(20):
-        _move(*arrays(matrix, labels, seed, resolution), False)
+        _move(*arrays(matrix, labels, seed, resolution), False, 0)
     reached = dense_modularity(matrix, labels, resolution)
     for node, cluster in itertools.product(range(16), range(17)):
         moved = np.where(np.arange(16) == node, cluster, labels)
@@ -123,3 +124,36 @@ def test_a_hub_takes_many_leaves_in_one_round(monkeypatch):
     monkeypatch.setattr(multilevel, "contract", lambda *given: rounds.append(1) or contract(*given))
     assert merged_down(SparseGraph.of_matrix(star), np.arange(513), 2, 1.0).max() == 1
     assert len(rounds) <= 10
+
+
+@given(seeds)
+def test_a_merge_without_a_resolution_takes_the_strongest_link_for_its_size(seed):
+    matrix, labels = reference.random_graph(24, 0.6, seed), np.arange(24) % 6
+    between = np.eye(6)[labels].T @ matrix @ np.eye(6)[labels]
+    strengths = np.triu(between, 1) / np.sqrt(np.outer(between.sum(axis=1), between.sum(axis=1)))
+    one, other = np.unravel_index(strengths.argmax(), (6, 6))
+    found = merged_down(SparseGraph.of_matrix(matrix), labels, 5, None)
+    assert adjusted_rand_score(found, np.where(labels == one, other, labels)) == 1
+
+
+@given(seeds)
+def test_each_grown_group_belongs_to_a_nearest_founder_inside_its_cluster(seed):
+    matrix, labels = reference.random_graph(40, 0.15, seed), np.arange(40, dtype=np.int32) % 2
+    graph, founders = SparseGraph.of_matrix(matrix), np.arange(5, dtype=np.int32)
+    groups = np.r_[founders, np.full(35, -1, np.int32)]
+    multilevel._grow(graph.starts, graph.targets, labels, groups, founders)
+    hops = shortest_path(matrix * (labels[:, None] == labels), unweighted=True, indices=founders)
+    assert np.array_equal(groups < 0, np.isinf(hops.min(axis=0)))
+    assert np.array_equal(hops[groups, np.arange(40)], hops.min(axis=0))
+
+
+def test_the_way_for_large_graphs_finds_planted_communities_at_any_thread_count(monkeypatch):
+    matrix, truth = planted(6, 700, 0)
+    monkeypatch.setattr(multilevel, "LARGE", 10_000)
+    monkeypatch.setattr(multilevel, "_CELL", 100)
+    monkeypatch.setattr(coarsen, "_BLOCK_EDGES", 5_000)
+    found = []
+    for count in (1, 3):
+        with threads(count):
+            found.append(communities(SparseGraph.of_matrix(matrix), 1.0, np.random.default_rng(0)))
+    assert np.array_equal(*found) and adjusted_rand_score(truth, found[0]) > 0.98

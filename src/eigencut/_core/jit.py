@@ -32,10 +32,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """In a kernel, start to fetch `array[index]` into the cache. An index past the end is harmless."""
-
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         place = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
@@ -44,6 +41,10 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(fetch, [place, *map(cgutils.int32_t, (0, 3, 1))])  # To read data, and keep it close.
 
     return numba.void(array, index), emit
+
+
+#: In a kernel, starts to fetch `array[index]` into the cache. An index past the end is harmless.
+prefetch = cast(Callable[[np.ndarray, int], None], intrinsic(_prefetch))
 
 
 def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:

@@ -130,6 +130,7 @@ def _scorer(part: Scorer, d: int) -> int:
         _floats(part.stretch, (part.points.shape[1],) * 2, "stretch")
     for values in (part.residuals, part.spacings, part.scales, part.scores):
         _floats(values, (n,), "outlier scores of the nodes")
+    require(0 <= part.n_added < n, "outlier scores of the nodes")
     return 1
 
 
@@ -170,6 +171,10 @@ def _predictor(part: Predictor, d: int) -> int:
 
 
 def _space(part: Space, d: int) -> int:
+    if part.columns is not None:
+        _indices(part.columns, None, d, "columns")
+        require(part.basis is not None and len(part.columns) > 0, "columns")
+        d = len(part.columns)
     _floats(part.centre, (d,), "centre")
     require(0 < part.scale < math.inf, "scale")
     if part.basis is None:
@@ -177,6 +182,11 @@ def _space(part: Space, d: int) -> int:
     width = _floats(part.basis, (d, None), "projection")[1]
     require(np.abs(part.basis).max() < 1.01, "projection")
     return width
+
+
+def _follow(part: NearestVote, d: int) -> int:
+    require(0 <= part.n_added < _points(part.points, d), "voters")
+    return _vote(part, d)
 
 
 def _vote(part: Vote, d: int) -> int:
@@ -256,7 +266,7 @@ SCHEMA = {
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
         Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "
-              "scores:array unit:weight n_neighbors:count stretch:array?", _scorer),
+              "scores:array unit:weight n_neighbors:count stretch:array? n_added:int", _scorer),
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
@@ -269,12 +279,12 @@ SCHEMA = {
         Entry("ViewInput", ViewInput, "width:int names:(str)? preparation=encoder:Preparation? cells:Cells?"),
         Entry("JointSpace", JointSpace, "spaces:[Space] factors:array"),
         Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
-        Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool", _space),
+        Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool columns:array?", _space),
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),
     ),
     "classifier": (
         Entry("Vote", Vote, "points:array labels:array n_clusters:int", _vote),
-        Entry("Follow", NearestVote, "points:array labels:array n_clusters:int", _vote),
+        Entry("Follow", NearestVote, "points:array labels:array n_clusters:int n_added:int", _follow),
         Entry("EmbeddedRule", EmbeddedRule, "extension:extension rule:LinearRule", _embedded_rule),
         Entry("ReconstructionRule", ReconstructionRule,
               "points:array scores:array feedback:array n_nearest:count", _reconstruction_rule),

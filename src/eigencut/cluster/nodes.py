@@ -127,46 +127,46 @@ def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
     return Nodes(len(sample), _sample_geometry(plan, source, sample), source=source)
 
 
-def _sampled(plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None) -> Nodes:
+def _sampled(
+    plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None, again: bool = False
+) -> Nodes:
     """Nodes from a sample. If that turns out to have missed something, it grows, once."""
     assert isinstance(plan.affinity, Adaptive)
     if not source.distributed:
-        memory.require(16 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
+        memory.require(24 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
     nodes = distinct_nodes(geometry, pairs and pairs.among(sample), is_part)
-    coverage = Coverage() if is_part else None
-    if is_part and _has_distinct(nodes.located, max(plan.n_clusters or 0, FEWEST_KINDS)):
+    geometry, coverage = nodes.located, Coverage() if is_part and not again else None
+    if is_part and _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         plan.affinity.check(nodes.count)
-        nodes.located.neighbors(
-            plan.affinity.count(nodes.located)
-        )  # One search, wide enough for the graph too.
-        coverage = GroupCoverage(nodes.located, plan.n_rows)
-    scorer = Scorer.of(nodes.located, by_nearest=is_part)
-    row_to_node, scores, uncovered = sampling.assign_to_nearest(source, nodes, sample, scorer, coverage)
+        geometry.neighbors(plan.affinity.count(geometry))  # One search, wide enough for the graph too.
+        coverage = GroupCoverage(geometry, plan.n_rows)
+    scorer = Scorer.of(geometry, by_nearest=is_part)
+    own = np.arange(len(sample), dtype=np.int32) if nodes.row_to_node is None else nodes.row_to_node
+    assigned = sampling.assign_to_nearest(source, scorer, sample, own, coverage)
+    node_to_row, uncovered = (
+        sample if nodes.node_to_row is None else sample[nodes.node_to_row],
+        assigned.uncovered,
+    )
     if (
         coverage
         and uncovered
-        and len(extra := np.setdiff1d(coverage.missed_rows(uncovered, nodes.located), sample))
+        and len(extra := np.setdiff1d(coverage.missed_rows(uncovered, geometry), sample))
     ):
         progress.choice(f"Added {len(extra):,} rows to the sample, from small groups that it had missed.")
-        sample, order = np.unique(np.r_[sample, extra], return_index=True)
-        stacked = np.r_[
-            np.c_[geometry.points, geometry.residuals], source.take(extra, geometry.space.stacked)
-        ]
-        geometry = _unstacked(plan, stacked[order], geometry.space)
-        nodes = distinct_nodes(geometry, pairs and pairs.among(sample), True)
-        nodes.located.neighbors(plan.affinity.count(nodes.located))
-        scorer = Scorer.of(nodes.located, by_nearest=True)
-        row_to_node, scores, _ = sampling.assign_to_nearest(source, nodes, sample, scorer)
+        if not isinstance(coverage, GroupCoverage):  # With so few kinds of row, little was done.
+            return _sampled(plan, source, np.union1d(sample, extra), pairs, again=True)
+        added = source.take(extra, geometry.space.stacked)
+        geometry, node_to_row = geometry.grown(plain(added[:, :-1]), added[:, -1]), np.r_[node_to_row, extra]
+        before, scorer = scorer, Scorer.of(geometry, by_nearest=True)
+        assigned = sampling.reassigned(source, assigned, before, scorer, sample, own)
     if is_part:
         progress.choice(
             f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
         )
-    node_to_row = sample if nodes.node_to_row is None else sample[nodes.node_to_row]
-    return Nodes(
-        nodes.count, nodes.geometry, pairs, row_to_node, node_to_row, is_part, None, (scorer, scores)
-    )
+    scored = scorer, assigned.scores
+    return Nodes(len(geometry), geometry, pairs, assigned.row_to_node, node_to_row, is_part, None, scored)
 
 
 def _subset(nodes: Nodes, geometry: Geometry, kept: np.ndarray, numbers: np.ndarray) -> Nodes:

@@ -145,7 +145,9 @@ def solve(state: FitState, n_vectors: int) -> FitState:
     plan, nodes, graph = state.plan, state.nodes, state.graph
     if plan.affinity is not None:
         progress.choice(f"Graph: {plan.affinity!r}.")
-    by_search = plan.labeler == "cut_search" and isinstance(plan.method, Auto) and plan.options.tolerance is None
+    by_search = (
+        plan.labeler == "cut_search" and isinstance(plan.method, Auto) and plan.options.tolerance is None
+    )
     if by_search and isinstance(graph, SparseGraph):
         deferred = Deferred.of(graph, nodes, n_vectors, plan.options)
         embedding = Embedding(np.empty((nodes.count, 0), np.float32), np.empty(0))

@@ -73,11 +73,15 @@ class Clustering:
             return self
         found = self.deferred.solved(most)
         report = replace(self.report, residuals=np.asarray(found.residuals).tolist())
-        return replace(self, vectors=found.vectors, eigenvalues=found.eigenvalues, report=report, deferred=None)
+        return replace(
+            self, vectors=found.vectors, eigenvalues=found.eigenvalues, report=report, deferred=None
+        )
 
     def for_saving(self) -> "Clustering":
         """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""
-        if self.deferred is None or self.deferred.n_vectors * len(self.vectors) < 3 * len(self.deferred.targets):
+        if self.deferred is None or self.deferred.n_vectors * len(self.vectors) < 3 * len(
+            self.deferred.targets
+        ):
             return self.solved()
         return self
 
@@ -147,7 +151,7 @@ def affinity_matrix(state: FitState | None) -> sp.csr_array:
 def _classifier(nodes: Nodes, embedding: Embedding, partition: Partition, n_clusters: int) -> Classifier:
     voters = nodes.located.points, partition.labels.astype(np.int32), n_clusters
     if nodes.sampled:
-        return NearestVote(*voters)
+        return NearestVote(*voters, nodes.located.n_added)
     if embedding.extension is not None and partition.rule is not None:
         return EmbeddedRule(embedding.extension, partition.rule)
     return partition.classifier or Vote(*voters)

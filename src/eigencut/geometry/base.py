@@ -12,7 +12,7 @@ from eigencut.data.checks import Matrix
 from eigencut.geometry.landmarks.choose import kmeans_landmarks, random_landmarks
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
-from eigencut.geometry.neighbors.index import Index, Nearest
+from eigencut.geometry.neighbors.index import Index, Nearest, is_exact
 from eigencut.geometry.space import Space
 
 
@@ -28,6 +28,7 @@ class Geometry:
     table: Matrix | None = None  # The rows as given, kept only for graphs that need them.
     weights: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
     residuals: np.ndarray | None = None  # The squared lengths that the projection dropped.
+    n_added: int = 0  # The last of the points, which joined a sample later.
     _searches: dict[str, Nearest] = field(init=False, default_factory=dict)  # The widest so far.
     _codings: dict[tuple[int, float], Coding] = field(init=False, default_factory=dict)
 
@@ -62,6 +63,32 @@ class Geometry:
         vars(other)["index"] = index
         return other, order
 
+    def grown(self, points: np.ndarray, residuals: np.ndarray) -> "Geometry":
+        """With a few more points that lie apart, so that only their own neighbours need searching again."""
+        assert self.residuals is not None
+        n, known = len(self), self._searches["neighbours"]
+        count, everything = known.indices.shape[1], np.r_[self.points, points]
+        rows = np.r_[np.unique(self.index.query(points, count).indices), n + np.arange(len(points))]
+        old, new = (index.query(everything[rows], count + 1) for index in (self.index, Index(points)))
+        indices, squares = np.c_[old.indices, n + new.indices], np.c_[old.squares, new.squares]
+        ranks = np.argsort(np.where(indices == rows[:, None], np.inf, squares), axis=1, kind="stable")[
+            :, :count
+        ]
+        nearest = Nearest(*(np.pad(x, ((0, len(points)), (0, 0))) for x in known))
+        nearest.indices[rows], nearest.squares[rows] = (
+            np.take_along_axis(x, ranks, 1) for x in (indices, squares)
+        )
+        weights = None if self.weights is None else np.pad(self.weights, (0, len(points)), constant_values=1)
+        other = replace(
+            self,
+            points=everything,
+            weights=weights,
+            residuals=np.r_[self.residuals, residuals],
+            n_added=len(points),
+        )
+        other._searches["neighbours"] = nearest
+        return other
+
     def fork(self) -> "Geometry":
         """A copy that starts from the searches made so far, and keeps wider ones to itself."""
         other = copy.copy(self)
@@ -71,7 +98,7 @@ class Geometry:
     def neighbors(self, count: int) -> Nearest:
         """Each point's nearest other points; `count` is clamped to n − 1."""
         nearest = self._widest("neighbours", min(count, len(self) - 1), lambda n: self.index.neighbors(n))
-        if not self.index.exact:
+        if not is_exact(self.points):
             progress.choice("Approximate neighbours, searched in the nearest k-means cells.")
         return nearest
 

@@ -15,8 +15,9 @@ _NEIGHBORS = 10
 #: A sample needs this many distinct rows before it has neighbourhoods to speak of.
 FEWEST_KINDS = _NEIGHBORS + 2
 _MOST_UNCOVERED = 2048
-_SMALLEST_GROUP = 30  # Distinct rows. Fewer are outliers, not worth a second pass.
+_SMALLEST_GROUP = FEWEST_KINDS  # Fewer distinct rows cannot hold their own neighbours, and are outliers.
 _ROWS_PER_GROUP = 64
+_STRAYS = 0.2  # Of a group: its own rows that none of the others has as a neighbour.
 
 
 class Uncovered(NamedTuple):
@@ -57,6 +58,7 @@ class GroupCoverage(Coverage):
         own_scores = self._scores(np.arange(len(geometry)), nearest.squares[:, 0])
         share = np.clip(_MOST_UNCOVERED / n_rows, 1e-3, 1)
         self._threshold = np.quantile(own_scores, 1 - share, method="lower")
+        self._reach = np.where(own_scores > self._threshold, -1, nearest.squares[:, -1])
 
     def uncovered(
         self, first_row: int, points: np.ndarray, nodes: np.ndarray, squares: np.ndarray
@@ -74,14 +76,17 @@ class GroupCoverage(Coverage):
             return found[0]
         mutual = Index(points).neighbors(_NEIGHBORS)
         links = np.ones(mutual.indices.size), mutual.indices.ravel(), _NEIGHBORS * np.arange(n + 1)
-        groups = connected_components(sp.csr_array(links, shape=(n, n)), directed=False)[1]
+        # A stray row may reach into a group, which does not reach back.
+        groups = connected_components(sp.csr_array(links, shape=(n, n)), connection="strong")[1]
         sampled = geometry.index.query(points, _NEIGHBORS + 2)
-        reach = geometry.neighbors(_NEIGHBORS).squares[:, -1]
         for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
             members = np.flatnonzero(groups == group)
             near, squares = sampled.indices[members], sampled.squares[members]
-            inside = np.unique(near[squares <= mutual.squares[members, -1:]])
-            # The tail of a large cluster is within reach of that cluster's sampled points.
-            if len(inside) <= _NEIGHBORS and np.all(np.isin(near, inside) | (squares > reach[near])):
-                found.append(np.sort(rows[members])[:: -(-len(members) // _ROWS_PER_GROUP)])
+            # A clump in a large cluster is within reach of well covered nodes, or in a tail, has other uncovered
+            # rows within its own width.
+            width = 4 * points[members].var(axis=0).sum()
+            around = np.sum(Index(points[members]).query(points, 1).squares <= width)
+            if np.all(squares > self._reach[near]) and around <= (1 + _STRAYS) * len(members):
+                members = members[squares[:, 0] > 0]  # The others are nodes already.
+                found.append(np.sort(rows[members])[:: 1 + len(members) // _ROWS_PER_GROUP])
         return np.concatenate(found)

@@ -41,6 +41,7 @@ class Scorer(Indexed):
     unit: float
     n_neighbors: int  # With 1, a row is judged by way of its nearest node, as the sampled path can afford.
     stretch: np.ndarray | None  # Makes a step long if neighbours seldom differ in its direction.
+    n_added: int = 0  # The last of the points, which joined the sample later.
 
     @classmethod
     def of(cls, geometry: Geometry, by_nearest: bool) -> "Scorer":
@@ -62,13 +63,12 @@ class Scorer(Indexed):
         if geometry.weights is not None:
             scores = np.where(many_copies(geometry.weights), np.minimum(scores, 1), scores)
         count = 1 if by_nearest else nearest.indices.shape[1]
-        return cls(
-            points, geometry.space, residuals, spacings, unit * scales, scores, float(unit), count, stretch
-        )
+        values = residuals, spacings, unit * scales, scores
+        return cls(points, geometry.space, *values, float(unit), count, stretch, geometry.n_added)
 
     @cached_property
     def closest(self) -> Closest:
-        return Closest(self.points)
+        return Closest(self.points, self.n_added)
 
     @cached_property
     def _stretched(self) -> np.ndarray:

@@ -21,12 +21,14 @@ class CoverageScore:
     """How far a new point is from a neighbourhood of the sample, relative to the spacing there.
 
     The distance runs to its nearest sampled point, and on to that point's last neighbour: in a group with
-    fewer sampled rows than neighbours, that one lies outside the group.
+    fewer sampled rows than neighbours, that one lies outside the group. It may lie in another such group,
+    so the very widest spacings do not count.
     """
 
     def __init__(self, nearest: Nearest) -> None:
         self._reach = nearest.squares[:, -1].copy()
-        self._spacing = np.maximum(self._reach[nearest.indices[:, -1]], np.float32(1e-20))
+        widest = np.quantile(self._reach, 0.995, method="lower")
+        self._spacing = np.maximum(np.minimum(self._reach[nearest.indices[:, -1]], widest), np.float32(1e-20))
 
     def __call__(self, nodes: np.ndarray, squares: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from eigencut._core import memory, progress
-from eigencut._core.parts import Array, kept
+from eigencut._core.parts import Array, kept, look_up
 from eigencut.data.sources import Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
-from eigencut.geometry.neighbors.closest import Closest
-from eigencut.geometry.nodes import Nodes
+from eigencut.geometry.neighbors.closest import Added, Closest
 from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import Vote
 
@@ -51,55 +50,77 @@ def choose_rows(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
 class Assigned(NamedTuple):
     row_to_node: Array  # Each row's node.
     scores: Array  # Each row's, as an outlier.
+    squares: Array  # Each row's squared distance to its node.
     uncovered: Uncovered | None
 
 
 def assign_to_nearest(
-    source: Source, nodes: Nodes, sample: np.ndarray, scorer: Scorer, coverage: Coverage | None = None
+    source: Source, scorer: Scorer, sample: np.ndarray, own: np.ndarray, coverage: Coverage | None
 ) -> Assigned:
-    """One pass, in which each row finds its nearest node. The rows `sample` keep their own."""
-    own = np.arange(len(sample), dtype=np.int32) if nodes.row_to_node is None else nodes.row_to_node
+    """One pass, in which each row finds its nearest node. The rows `sample` keep their `own`."""
+    # Built as `NearestVote` will build it, so that `predict` gives the fitted rows their own labels.
+    return _pass(source, scorer, scorer.closest, coverage, sample, own)
+
+
+def reassigned(
+    source: Source, first: Assigned, before: Scorer, scorer: Scorer, sample: np.ndarray, own: np.ndarray
+) -> Assigned:
+    """After nodes were added: a pass that searches those alone, and so costs little more than reading."""
+    n = len(before.points)
+    second = _pass(source, scorer, Added(scorer.points, scorer.n_added), None, sample, own)
+    # A score holds its node's spacing, which added neighbours change.
+    gains, shifts = before.scales / scorer.scales[:n], scorer.spacings[:n] ** 2 - before.spacings**2
+    gain, shift = (look_up(x, first.row_to_node) for x in (gains, shifts / scorer.scales[:n] ** 2))
+    scores, moved = np.sqrt(abs((first.scores * gain) ** 2 + shift)), second.squares <= first.squares
+    pairs = zip(second[:3], (first.row_to_node, scores, first.squares), strict=True)
+    row_to_node, scores, squares = (kept(np.where(moved, *pair)) for pair in pairs)
+    return Assigned(row_to_node, scores, squares, None)
+
+
+def _pass(source: Source, *shared: object) -> Assigned:
     with progress.stage("all rows"):
-        # Built as `NearestVote` will build it, so that `predict` gives the fitted rows their own labels.
-        parts = source.blocks.map(_assign, scorer, scorer.closest, coverage, sample, own)
-        row_to_node, scores = (
+        parts = source.blocks.map(_assign, *shared)
+        row_to_node, scores, squares = (
             kept(parts.stack(attrgetter(name), sizes=source.sizes, like=np.empty(0, kind)))
-            for name, kind in (("row_to_node", np.int32), ("scores", np.float32))
+            for name, kind in (("row_to_node", np.int32), ("scores", np.float32), ("squares", np.float32))
         )
         uncovered = [found for found in parts.collect(attrgetter("uncovered")) if found is not None]
-    return Assigned(row_to_node, scores, Uncovered.worst(uncovered) if uncovered else None)
+    return Assigned(row_to_node, scores, squares, Uncovered.worst(uncovered) if uncovered else None)
 
 
 def _assign(
     block: Block,
     scorer: Scorer,
-    closest: Closest,
+    closest: Closest | Added,
     coverage: Coverage | None,
     sample: np.ndarray,
     own: np.ndarray,
 ) -> Assigned:
     row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
-    scores = np.empty(block.size, np.float32)
+    scores, gaps = np.empty((2, block.size), np.float32)
     for points, residuals in block.apply(scorer.space.placed):
         found, squares = closest.query(points)
-        row_to_node[done : done + len(found)] = found
-        scores[done : done + len(found)] = scorer.beside(points, residuals, found, squares)
+        rows = slice(done, done + len(found))
+        row_to_node[rows], gaps[rows] = found, squares
+        scores[rows] = scorer.beside(points, residuals, found, squares)
         if coverage is not None:
             uncovered.append(coverage.uncovered(block.first + done, points, found, squares))
         done += len(found)
     here = slice(*np.searchsorted(sample, [block.first, block.first + block.size]))
-    row_to_node[sample[here] - block.first] = own[here]
-    scores[sample[here] - block.first] = scorer.scores[own[here]]
-    return Assigned(row_to_node, scores, Uncovered.worst(uncovered) if uncovered else None)
+    places = sample[here] - block.first
+    row_to_node[places], scores[places], gaps[places] = own[here], scorer.scores[own[here]], 0
+    return Assigned(row_to_node, scores, gaps, Uncovered.worst(uncovered) if uncovered else None)
 
 
 @dataclass(frozen=True, eq=False)
 class NearestVote(Vote):
     """A new row gets its nearest node's label, as the fitted rows did. The vote says how sure that is."""
 
+    n_added: int = 0  # The last of the points, which joined the sample later.
+
     @cached_property
     def _closest(self) -> Closest:
-        return Closest(self.points)
+        return Closest(self.points, self.n_added)
 
     def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
         return np.argsort(order)[self.labels[self._closest.query(points)[0]]]

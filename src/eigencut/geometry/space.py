@@ -21,13 +21,15 @@ class Space:
     """points = ((row, at unit length if `cosine`) − centre) × scale, then projected on `basis`.
 
     `scale` is a power of two that brings the spread near 1, so that no unit overflows float32. A length
-    in the user's units is `scale` times as long here.
+    in the user's units is `scale` times as long here. Where most columns of a sparse table were empty,
+    `centre` and `basis` cover only the other `columns`.
     """
 
     centre: np.ndarray  # (d,) float64
     scale: float
     basis: np.ndarray | None  # (d, p) float32, orthonormal
     cosine: bool
+    columns: np.ndarray | None = None  # Rising.
 
     @property
     def n_dimensions(self) -> int:
@@ -44,16 +46,18 @@ class Space:
         """The points, and their residuals: the squared lengths that the projection drops."""
         points = np.empty((table.shape[0], self.n_dimensions), np.float32)
         residuals = np.zeros(len(points), np.float32)
-        wide = self.basis is not None and sp.issparse(table) and table.shape[1] > _DENSE_COLUMNS
+        wide = self.columns is not None or (self.basis is not None and _is_wide(table))
         origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
 
         def convert(rows: slice) -> None:
             block = unit_rows(table[rows]) if self.cosine else table[rows]
-            block = _bounded(block * self.scale) if wide else self._shift(block)
+            block = _bounded(sp.csr_array(block) * self.scale) if wide else self._shift(block)
             if self.basis is None:
                 points[rows] = block
                 return
-            points[rows] = _bounded(block @ self.basis - origin) if wide else block @ self.basis
+            points[rows] = (
+                _bounded(_within(block, self.columns) @ self.basis - origin) if wide else block @ self.basis
+            )
             residuals[rows] = np.clip(_squares(block) - _squares(points[rows]), 0, _FARTHEST**2)
             if self.cosine:
                 points[rows] = unit_rows(points[rows]) * self.scale
@@ -75,14 +79,17 @@ def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.ran
     """Fit on a sample. Wider data is projected on `n_dimensions` principal axes, or on more."""
     n, d = table.shape
     project = n_dimensions is not None and n_dimensions < d
-    wide = sp.issparse(table) and d > _DENSE_COLUMNS
+    wide = _is_wide(table)
     size = 8 * _SAMPLE if wide and project else _SAMPLE if project else 512
     sample = table[np.sort(rng.choice(n, size, replace=False))] if n > size else table[:]
     sample = unit_rows(sample) if cosine else sample
     sample = sample.toarray() if sp.issparse(sample) and not wide else sample
+    columns = np.unique(np.r_[0, sample.indices]) if wide and project else None
+    columns = columns if columns is not None and len(columns) < d / 2 else None
+    sample = _within(sample, columns)
     few = sample[:: -(-sample.shape[0] // 255)].astype(np.float64)
     if wide or (cosine and project):  # Angles are taken about the true origin.
-        centre, reach = np.zeros(d), abs(few).max(axis=1)
+        centre, reach = np.zeros(sample.shape[1]), abs(few).max(axis=1)
         reach = reach.toarray() if sp.issparse(reach) else reach
     else:
         centre = np.partition(few, len(few) // 2, axis=0)[len(few) // 2]  # A median ignores outliers.
@@ -95,7 +102,20 @@ def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.ran
     basis, held = _principal_axes(shifted, n_dimensions, not (wide or cosine), rng)
     if held < _HELD_SHARE and n_dimensions < MOST_COMPONENTS <= d:
         basis = _principal_axes(shifted, MOST_COMPONENTS, not (wide or cosine), rng)[0]
-    return replace(space, basis=basis)
+    return replace(space, basis=basis, columns=columns)
+
+
+def _is_wide(table: Matrix) -> bool:
+    return sp.issparse(table) and table.shape[1] > _DENSE_COLUMNS
+
+
+def _within(rows: Matrix, columns: np.ndarray | None) -> Matrix:
+    """`rows[:, columns]`, for which SciPy would take memory by the full width."""
+    if columns is None:
+        return rows
+    places = np.searchsorted(columns, rows.indices).clip(max=len(columns) - 1)
+    values = rows.data * (columns[places] == rows.indices)
+    return sp.csr_array((values, places, rows.indptr), (rows.shape[0], len(columns)))
 
 
 def unit_rows(rows: Matrix) -> Matrix:

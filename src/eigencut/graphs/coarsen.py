@@ -17,16 +17,23 @@ def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     groups = plain(groups, np.int32)
     firsts = np.zeros(groups.max() + 2, np.int64)
     np.cumsum(np.bincount(groups), out=firsts[1:])
-    arrays, m = (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts)), len(firsts) - 1
+    arrays, m = (
+        (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts)),
+        len(firsts) - 1,
+    )
     blocks = map_blocks(lambda b: _contract(*arrays, firsts[b.start : b.stop + 1], m), m, _block(graph, m))
-    lengths, targets, weights = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+    lengths, targets, weights = (
+        blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+    )
     return SparseGraph(np.concatenate([firsts[:1], np.cumsum(lengths)]), targets, weights)
 
 
 def weight_inside(graph: SparseGraph, labels: np.ndarray) -> float:
     """Of the edges whose ends have one label."""
     arrays, n = (graph.targets, graph.weights, plain(labels, np.int32)), graph.n_nodes
-    return sum_blocks(lambda b: _inside(graph.starts[b.start : b.stop + 1], *arrays, b.start), n, _block(graph, n))
+    return sum_blocks(
+        lambda b: _inside(graph.starts[b.start : b.stop + 1], *arrays, b.start), n, _block(graph, n)
+    )
 
 
 def _block(graph: SparseGraph, count: int) -> int:
@@ -209,7 +216,9 @@ def _contract(
 
 
 @kernel
-def _inside(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray, first: int) -> float:
+def _inside(
+    starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray, first: int
+) -> float:
     total = 0.0
     for i in range(len(starts) - 1):
         for edge in range(starts[i], starts[i + 1]):

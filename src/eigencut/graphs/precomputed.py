@@ -100,8 +100,8 @@ def _is_mirrored(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray) -> b
     total, loops = np.uint64(0), 0
     for i in range(len(starts) - 1):
         for edge in range(starts[i], starts[i + 1]):
-            j = np.int64(targets[edge])
-            code = np.uint64(min(i, j) << 32 | max(i, j)) * _MIXER
+            j = int(targets[edge])
+            code = (np.uint64(min(i, j)) << _HALF | np.uint64(max(i, j))) * _MIXER
             code = (code ^ code >> _HALF ^ bits[edge]) * _MIXER
             code = (code ^ code >> _HALF) * _MIXER
             code ^= code >> _HALF

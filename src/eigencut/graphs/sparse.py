@@ -122,7 +122,7 @@ class SparseGraph(Graph):
 
 @kernel
 def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Union-find. Two edges a node join most of a graph, whose other edges then need no reading (Afforest)."""
+    """Union-find. Two edges a node join most of a graph, whose other edges need no reading (Afforest)."""
     n = len(starts) - 1
     roots, giant = np.empty(n, np.int32), -1
     for i in range(n):

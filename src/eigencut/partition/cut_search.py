@@ -180,7 +180,9 @@ def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.nda
     labels = _joined(prepared, twice, k, None)
     leak, more = (modularity(hierarchy.graph, x + 1)[1] for x in (labels, twice))
     nodes, tau = labels[hierarchy.supernodes], _REFINING[0] * graph.degrees().sum() / k
-    return np.where(nodes < 0, -1, refine(graph, np.where(nodes < 0, k, nodes), tau)[0]), leak < _THINNER * more
+    return np.where(
+        nodes < 0, -1, refine(graph, np.where(nodes < 0, k, nodes), tau)[0]
+    ), leak < _THINNER * more
 
 
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:

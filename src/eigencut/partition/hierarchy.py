@@ -52,7 +52,9 @@ class Hierarchy:
         levels = list(each(partial(level, self.graph, np.arange(self.graph.n_nodes)), range(fine)))
         # Far coarser levels lose little by moving the finest level's clusters whole, and cost much less.
         groups, n_components = levels[0].labels, self.graph.components().max() + 1
-        for found in each(partial(level, contract(self.graph, groups), groups), range(fine, len(resolutions))):
+        for found in each(
+            partial(level, contract(self.graph, groups), groups), range(fine, len(resolutions))
+        ):
             levels.append(found)
             if found.labels.max() < n_components:
                 break

@@ -61,7 +61,9 @@ def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:
             # The two products have the same eigenvalues, apart from zeros.
             scatter = np.linalg.eigvalsh(rows.T @ rows if size > d else rows @ rows.T) / prior
             freedom = prior + d + 1 - np.arange(d)
-            misfit = (freedom[0] + size) * np.log1p(scatter).sum() + d * (size * np.log(prior / 2) + np.log1p(size))
+            misfit = (freedom[0] + size) * np.log1p(scatter).sum() + d * (
+                size * np.log(prior / 2) + np.log1p(size)
+            )
             misfit -= 2 * np.sum(gammaln((freedom + size) / 2) - gammaln(freedom / 2))
             total += size * np.log(size / len(points)) - misfit / 2
     return total / points.size

@@ -66,7 +66,9 @@ def modularity(graph: SparseGraph, labels: np.ndarray) -> tuple[float, float]:
     return float(inside - shares @ shares), float(1 - inside)
 
 
-def merged_down(graph: SparseGraph, labels: np.ndarray, n_clusters: int, resolution: float | None) -> np.ndarray:
+def merged_down(
+    graph: SparseGraph, labels: np.ndarray, n_clusters: int, resolution: float | None
+) -> np.ndarray:
     """Join the linked clusters whose union loses least, until `n_clusters` are left or none are linked.
 
     Without a resolution, join those whose link is strongest for their size. That has no scale, so it mends a

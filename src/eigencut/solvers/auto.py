@@ -42,7 +42,7 @@ class Deferred:
 
     @classmethod
     def of(cls, graph: SparseGraph, nodes: Nodes, n_vectors: int, options: Options) -> "Deferred":
-        """A few passes from the landmarks' answer. A network or a grid may have no good ones, and gets more."""
+        """A few passes from the landmarks' answer. A network or a grid may have poor ones, and gets more."""
         of_points = nodes.geometry is not None and options.affinity is not None and options.affinity.orderless
         passes = 25 if not options.has_default_graph else 3 if graph.n_nodes < 30_000 else 1
         settings = options.n_landmarks, options.seed, 2e-2 if of_points else 3e-3, passes

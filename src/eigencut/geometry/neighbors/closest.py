@@ -11,18 +11,37 @@ _PROBES = 4
 
 
 class Closest:
-    """Exact in up to three dimensions, and nearly so above. Each of the points finds itself."""
+    """Exact in up to three dimensions, and nearly so above. Each of the points finds itself.
 
-    def __init__(self, points: np.ndarray) -> None:
-        few_dimensions = points.shape[1] <= _TREE_DIMENSIONS
-        self._search = _Tree(points) if few_dimensions else Index(points)
+    The last `n_added` are searched apart, so that they change no answer but those that they win.
+    """
+
+    def __init__(self, points: np.ndarray, n_added: int = 0) -> None:
+        few_dimensions, first = points.shape[1] <= _TREE_DIMENSIONS, points[: len(points) - n_added]
+        self._search = _Tree(first) if few_dimensions else Index(first)
+        self._added = Added(points, n_added) if n_added else None
 
     def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Indices and squared distances."""
         if isinstance(self._search, _Tree):
-            return self._search.query(queries)
-        indices, squares = self._search.query(queries, 1, most_probes=_PROBES)
-        return indices[:, 0], squares[:, 0]
+            indices, squares = self._search.query(queries)
+        else:
+            indices, squares = (x[:, 0] for x in self._search.query(queries, 1, most_probes=_PROBES))
+        if self._added is None:
+            return indices, squares
+        added, gaps = self._added.query(queries)
+        return np.where(gaps <= squares, added, indices), np.minimum(gaps, squares)
+
+
+class Added:
+    """The nearest of the last `count` points."""
+
+    def __init__(self, points: np.ndarray, count: int) -> None:
+        self._closest, self._first = Closest(points[-count:]), len(points) - count
+
+    def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        indices, squares = self._closest.query(queries)
+        return indices + self._first, squares
 
 
 class _Tree:

@@ -23,17 +23,20 @@ class Nearest(NamedTuple):
         return Nearest(plain(self.indices[:, :count]), plain(self.squares[:, :count]))
 
 
+def is_exact(points: np.ndarray) -> bool:
+    return points.shape[1] <= _TREE_DIMENSIONS or len(points) <= EXACT_POINTS
+
+
 class Index:
     """Nearest neighbours among float32 points. Approximate only for many points in many dimensions."""
 
     def __init__(self, points: np.ndarray) -> None:
         self.points = plain(points, np.float32)
         few_dimensions = points.shape[1] <= _TREE_DIMENSIONS
-        self.exact = few_dimensions or len(points) <= EXACT_POINTS
         self._search = (
             cKDTree(self.points, balanced_tree=False)
             if few_dimensions
-            else InvertedLists(self.points, self.exact)
+            else InvertedLists(self.points, is_exact(points))
         )
 
     @property
