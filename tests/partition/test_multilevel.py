@@ -1,4 +1,5 @@
 import itertools
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -121,9 +122,9 @@ def test_the_hierarchy_runs_from_one_cluster_through_the_planted_ones_at_any_thr
 def test_a_hub_takes_many_leaves_in_one_round(monkeypatch):
     star, rounds = np.zeros((513, 513)), []
     star[0, 1:] = star[1:, 0] = 1
-    monkeypatch.setattr(multilevel, "contract", lambda *given: rounds.append(1) or contract(*given))
+    monkeypatch.setattr(multilevel, "contract", lambda *given: rounds.append(get_ident()) or contract(*given))
     assert merged_down(SparseGraph.of_matrix(star), np.arange(513), 2, 1.0).max() == 1
-    assert len(rounds) <= 10
+    assert rounds.count(get_ident()) <= 10  # An earlier hierarchy may still be at work on a pool.
 
 
 @given(seeds)

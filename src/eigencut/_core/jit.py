@@ -6,13 +6,15 @@ other files. Each dtype, order and read-only flag compiles again, so pass arrays
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core import cgutils, event, types
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import lower_builtin, register_jitable, type_callable
 from numpy.typing import DTypeLike
 
 from eigencut._core import progress
@@ -21,30 +23,75 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums is what lets loops vectorise. Infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a serial function that releases the GIL and checks no bounds."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options |= _OPTIONS | {"nogil": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder is writable.
         return cast(Function, numba.njit(**options)(function))
 
 
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        place = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
-        fetch = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(fetch, [place, *map(cgutils.int32_t, (0, 3, 1))])  # To read data, and keep it close.
-
-    return numba.void(array, index), emit
+def in_place(function: Function) -> Function:
+    """A kernel that makes no array. It counts no references, and so compiles in half the time."""
+    return kernel(function, _nrt=False)
 
 
-#: In a kernel, starts to fetch `array[index]` into the cache. An index past the end is harmless.
-prefetch = cast(Callable[[np.ndarray, int], None], intrinsic(_prefetch))
+def helper(function: Function) -> Function:
+    """Like `in_place`, for what only kernels call, which needs no wrapper either."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def filled(array: np.ndarray, value: Any) -> np.ndarray:
+    """For kernels, on a new array: numba compiles `np.zeros` and `np.full` again for each type, slowly."""
+    array.fill(value)
+    return array
+
+
+@type_callable(filled)
+def _filled_type(context: Any) -> Any:
+    return lambda array, value: array
+
+
+@lower_builtin(filled, types.Array, types.Any)
+def _fill(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, given = signature.args
+    array, value = context.make_array(kind)(context, builder, arguments[0]), arguments[1]
+    value = context.get_value_as_data(builder, kind.dtype, context.cast(builder, value, given, kind.dtype))
+    with cgutils.for_range(builder, array.nitems) as loop:
+        builder.store(value, builder.gep(array.data, [loop.index]))
+    return impl_ret_borrowed(context, builder, kind, arguments[0])
+
+
+def prefetch(array: np.ndarray, index: Any) -> None:
+    """In a kernel, start to fetch `array[index]` into the cache. An index past the end is harmless."""
+
+
+@type_callable(prefetch)
+def _prefetch_type(context: Any) -> Any:
+    return lambda array, index: types.none
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    place = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+    builder.call(fetch, [place, *map(cgutils.int32_t, (0, 3, 1))])  # To read data, and keep it close.
+    return context.get_dummy_value()
+
+
+def awaits_caching(function: Any) -> bool:
+    """Whether there is a cache, and it has nothing for this kernel that is as new as its source."""
+    if (folder := function.stats.cache_path) is None:
+        return False
+    source = Path(function.py_func.__code__.co_filename)
+    entries = Path(folder).glob(f"{source.stem}.{function.__name__}-*.nbi")
+    return all(entry.stat().st_mtime < source.stat().st_mtime for entry in entries)
 
 
 def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The command line. Commands import numerical libraries inside their functions, so `--help` is quick."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -8,7 +9,9 @@ import typer
 
 from eigencut import __version__
 from eigencut._core.wording import spelling
-from eigencut.cli import cluster, console, demo, interrupts, options, predict, segment, tune
+from eigencut.cli import cluster, compile, console, demo, interrupts, options, predict, segment, tune
+
+_ALLOCATIONS_PER_COLLECTION = 500_000
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,7 +37,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_overview)
-    for command in (cluster.cluster, predict.predict, segment.segment, tune.tune, demo.demo):
+    for command in (cluster.cluster, predict.predict, segment.segment, tune.tune, demo.demo, compile.compile):
         app.command()(command)
     return app
 
@@ -52,6 +55,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # A quarter of a short run would go on searching the imported modules for garbage, on the way in and out.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with interrupts.stop_promptly():
         status = run(sys.argv[1:])
+    gc.freeze()
     sys.exit(status)

@@ -82,8 +82,8 @@ class GroupCoverage(Coverage):
         for group in np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP):
             members = np.flatnonzero(groups == group)
             near, squares = sampled.indices[members], sampled.squares[members]
-            # A clump in a large cluster is within reach of well covered nodes, or in a tail, has other uncovered
-            # rows within its own width.
+            # A clump in a large cluster is within reach of well covered nodes or, in a tail, has other
+            # uncovered rows within its own width.
             width = 4 * points[members].var(axis=0).sum()
             around = np.sum(Index(points[members]).query(points, 1).squares <= width)
             if np.all(squares > self._reach[near]) and around <= (1 + _STRAYS) * len(members):

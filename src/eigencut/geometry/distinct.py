@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, kernel, plain
 
 
 class Distinct(NamedTuple):
@@ -20,7 +20,7 @@ def distinct_rows(points: np.ndarray) -> Distinct:
 
 @kernel
 def _group(words: np.ndarray, n_slots: int) -> tuple[np.ndarray, np.ndarray]:
-    slots = np.full(n_slots, -1, np.int32)
+    slots = filled(np.empty(n_slots, np.int32), -1)
     firsts, kinds = np.empty(len(words), np.int64), np.empty(len(words), np.int32)
     count = 0
     for i in range(len(words)):

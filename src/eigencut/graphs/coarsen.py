@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut._core.jit import kernel, plain, prefetch
+from eigencut._core.jit import filled, in_place, kernel, plain, prefetch
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.sparse import SparseGraph
 
@@ -18,7 +18,7 @@ def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     firsts = np.zeros(groups.max() + 2, np.int64)
     np.cumsum(np.bincount(groups), out=firsts[1:])
     arrays, m = (
-        (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts)),
+        (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts.copy())),
         len(firsts) - 1,
     )
     blocks = map_blocks(lambda b: _contract(*arrays, firsts[b.start : b.stop + 1], m), m, _block(graph, m))
@@ -125,13 +125,14 @@ def _merge(
     aloof: float,
 ) -> np.ndarray:
     n = len(degrees)
-    outward = np.zeros(n)
+    outward, all_outward, total = filled(np.empty(n), 0), 0.0, 1e-300
     for i in range(n):
         for edge in range(starts[i], starts[i + 1]):
             outward[i] += weights[edge] * (targets[edge] != i)
-    least_share = aloof * outward.sum() / (degrees.sum() + 1e-300)
-    groups = np.full(n, -1, np.int32)
-    volumes, pull = np.zeros(n), np.zeros(n)
+        all_outward, total = all_outward + outward[i], total + degrees[i]
+    least_share = aloof * all_outward / total
+    groups = filled(np.empty(n, np.int32), -1)
+    volumes, pull = filled(np.empty(n), 0), filled(np.empty(n), 0)
     count, left, lonely = 0, n, -1
     for i in order:
         if groups[i] >= 0:
@@ -168,9 +169,9 @@ def _merge(
 
 
 @kernel
-def _by_group(groups: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    """A counting sort: the nodes, with each group's from its place in `firsts` on."""
-    members, places = np.empty(len(groups), np.int32), firsts.copy()
+def _by_group(groups: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A counting sort: the nodes, with each group's from its entry of `places` on. Those are used up."""
+    members = np.empty(len(groups), np.int32)
     for i in range(len(groups)):
         members[places[groups[i]]] = i
         places[groups[i]] += 1
@@ -193,7 +194,7 @@ def _contract(
         room += starts[members[turn] + 1] - starts[members[turn]]
     room = min(room, m * (len(firsts) - 1)) + 1
     lengths, new_targets = np.empty(len(firsts) - 1, np.int64), np.empty(room, np.int32)
-    sums, row, count = np.empty(room), np.zeros(m), 0
+    sums, row, count = np.empty(room), filled(np.empty(m), 0), 0
     for group in range(len(lengths)):
         first = count
         for turn in range(firsts[group], firsts[group + 1]):
@@ -215,7 +216,7 @@ def _contract(
     return lengths, new_targets[:count], sums[:count]
 
 
-@kernel
+@in_place
 def _inside(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray, first: int
 ) -> float:
@@ -239,7 +240,7 @@ def _diffuse(
     new_indices: np.ndarray,
     new_shares: np.ndarray,
 ) -> None:
-    row, touched, seen = np.zeros(m), np.empty(m + 1, np.uint32), np.full(m, -1, np.int64)
+    row, touched, seen = filled(np.empty(m), 0), np.empty(m + 1, np.uint32), filled(np.empty(m, np.int64), -1)
     for out in range(len(new_indices)):
         i, count = first + out, 0
         for edge in range(starts[i], starts[i + 1] + 1):

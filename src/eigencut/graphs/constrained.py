@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut._core import progress
@@ -140,7 +139,7 @@ def _mixing(block: sp.csr_array, ends: np.ndarray, signs: np.ndarray, softness: 
     columns = sp.csr_array(((entries * roots[places]).ravel(), places.ravel(), 2 * np.arange(len(ends) + 1)))
     precision = (columns.T @ columns).toarray()
     kernel = sp.diags_array(1 / roots) @ block[nodes][:, nodes] @ sp.diags_array(1 / roots)
-    mixing = -scipy.linalg.solve(np.eye(len(nodes)) + precision @ kernel, precision, check_finite=False)
+    mixing = -np.linalg.solve(np.eye(len(nodes)) + precision @ kernel, precision)
     mixing = (mixing + mixing.T) / 2
     first, second = np.nonzero(np.abs(mixing) > _NEGLIGIBLE / len(nodes))
     values = mixing[first, second] / roots[first] / roots[second]

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
-from eigencut._core.jit import kernel
+from eigencut._core.jit import in_place
 from eigencut.data.checks import Matrix
 from eigencut.graphs.sparse import SparseGraph
 
@@ -94,7 +94,7 @@ def _is_sound(graph: SparseGraph) -> bool:
     return _is_mirrored(graph.starts, graph.targets, weights.view(np.uint64))
 
 
-@kernel
+@in_place
 def _is_mirrored(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray) -> bool:
     """Whether the diagonal is empty, and the entries above and below it have the same sum of hashes."""
     total, loops = np.uint64(0), 0

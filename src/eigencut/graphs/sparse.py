@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, in_place, kernel, plain
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
 
@@ -151,7 +151,7 @@ def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return roots
 
 
-@kernel
+@in_place
 def _multiply(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
@@ -194,9 +194,9 @@ def _project(
     first: int,
     last: int,
 ) -> np.ndarray:
-    out = np.zeros((m, m))
-    row = np.zeros(m)  # Row i of WZ, with the list of its non-zero places.
-    touched, seen = np.empty(m + 1, np.uint32), np.full(m, -1, np.int64)
+    out = filled(np.empty((m, m)), 0)
+    row = filled(np.empty(m), 0)  # Row i of WZ, with the list of its non-zero places.
+    touched, seen = np.empty(m + 1, np.uint32), filled(np.empty(m, np.int64), -1)
     for i in range(first, last):
         if (starts[i + 1] - starts[i]) * indices.shape[1] > m:  # The row will be too full to repay a list.
             for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
@@ -231,22 +231,22 @@ def _project(
 @kernel
 def _symmetrize(indices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n, width = indices.shape
-    bounds = np.zeros(n + 1, np.int64)
+    bounds = filled(np.empty(n + 1, np.int64), 0)
     for i in range(n):
         for a in range(width):
             bounds[indices[i, a] + 1] += 1
     for i in range(n):
         bounds[i + 1] += bounds[i] + width
     targets, halves = np.empty(bounds[n], np.int32), np.empty(bounds[n])
-    filled = np.full(n, width, np.int64)
+    held = filled(np.empty(n, np.int64), width)
     for i in range(n):
         for a in range(width):
             j = indices[i, a]
-            own, mirror = bounds[i] + a, bounds[j] + filled[j]
+            own, mirror = bounds[i] + a, bounds[j] + held[j]
             targets[own], targets[mirror] = j, i
             halves[own] = halves[mirror] = 0.5 * weights[i, a]
-            filled[j] += 1
-    starts, place = np.zeros(n + 1, np.int64), np.full(n, -1, np.int64)
+            held[j] += 1
+    starts, place = filled(np.empty(n + 1, np.int64), 0), filled(np.empty(n, np.int64), -1)
     count = 0
     for i in range(n):  # Add each mutual pair's two entries and drop zeros, in place.
         for edge in range(bounds[i], bounds[i + 1]):

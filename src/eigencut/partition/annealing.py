@@ -1,8 +1,10 @@
 """Cut a small graph in k, to maximise Σ_c assoc(c) / (vol(c) + τ) plus the rewards inside clusters."""
 
+import math
+
 import numpy as np
 
-from eigencut._core.jit import kernel
+from eigencut._core.jit import helper, in_place
 
 _WORK = 3e6  # Node-by-cluster entries that one search may scan.
 
@@ -22,7 +24,13 @@ def anneal(
 
 def merge_order(weights: np.ndarray, rewards: np.ndarray, tau: float) -> np.ndarray:
     """A dendrogram: each row names a cluster, and the one that it absorbs."""
-    return _merge_greedily(weights, rewards, weights.sum(axis=1), tau)
+    p = len(weights)
+    merges, clusters = np.empty((p - 1, 2), np.int64), (weights.sum(axis=1), weights.diagonal().copy())
+    partners, gains, alive = np.full(p, -1), np.full(p, np.inf), np.ones(p, bool)
+    _merge_greedily(
+        weights.copy(), rewards.copy(), *clusters, tau, partners, gains, np.empty(p), alive, merges
+    )
+    return merges
 
 
 def cut_merges(merges: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -42,16 +50,21 @@ def improve(
     n_clusters = int(labels.max()) + 1
     if not 1 < n_clusters < len(weights):
         return labels
-    labels = _anneal(weights, rewards, weights.sum(axis=1), labels, n_clusters, tau, draws)
-    return np.unique(labels, return_inverse=True)[1]
+    p, count, volumes = len(weights), n_clusters + 1, weights.sum(axis=1)  # The last cluster is spare.
+    members, best = (labels == np.arange(count)[:, None]).astype(np.float64), labels.copy()
+    links, pulls = members @ weights, members @ rewards
+    sums = np.vecdot(links, members), members @ volumes, np.bincount(labels, minlength=count)
+    room = np.empty(p, np.int64), np.empty(p, np.int64), np.empty((2, count, count))
+    _anneal((weights, rewards, volumes), (labels.copy(), links, pulls, *sums), tau, draws, best, *room)
+    return np.unique(best, return_inverse=True)[1]
 
 
-@kernel
+@helper
 def _share(inside: float, volume: float, tau: float) -> float:
     return inside / (volume + tau)
 
 
-@kernel
+@helper
 def _merge_gain(
     between: np.ndarray, rewards: np.ndarray, volumes: np.ndarray, a: int, b: int, tau: float
 ) -> float:
@@ -64,16 +77,21 @@ def _merge_gain(
     )
 
 
-@kernel
-def _merge_greedily(weights: np.ndarray, rewards: np.ndarray, volumes: np.ndarray, tau: float) -> np.ndarray:
-    between, rewards, volumes = weights.copy(), rewards.copy(), volumes.copy()
+@in_place
+def _merge_greedily(
+    between: np.ndarray,
+    rewards: np.ndarray,
+    volumes: np.ndarray,
+    inside: np.ndarray,
+    tau: float,
+    partners: np.ndarray,
+    gains: np.ndarray,
+    offers: np.ndarray,
+    alive: np.ndarray,
+    merges: np.ndarray,
+) -> None:
+    """When a cluster's best partner changes, its old gain stands in until it comes up."""
     p = len(volumes)
-    merges, alive = np.empty((p - 1, 2), np.int64), np.ones(p, np.bool_)
-    inside = np.empty(p)
-    for i in range(p):
-        inside[i] = between[i, i]
-    # Each cluster's best partner. When that partner changes, the old gain stands in until it comes up.
-    partners, gains, offers = np.full(p, -1), np.full(p, np.inf), np.empty(p)
     for step in range(p - 1):
         while True:
             a = -1
@@ -97,30 +115,25 @@ def _merge_greedily(weights: np.ndarray, rewards: np.ndarray, volumes: np.ndarra
         for i in range(p):
             between[i, a], rewards[i, a] = between[a, i], rewards[a, i]
             partners[i] = -1 if partners[i] == a or partners[i] == b else partners[i]
-    return merges
 
 
-@kernel
+@helper
 def _move(matrices: tuple, state: tuple, node: int, target: int) -> None:
     weights, rewards, volumes = matrices
     labels, links, pulls, inside, volume, sizes = state
     source = labels[node]
     inside[source] -= 2 * links[source, node] - weights[node, node]
     inside[target] += 2 * links[target, node] + weights[node, node]
-    for j in range(len(labels)):
-        links[source, j] -= weights[node, j]
-    for j in range(len(labels)):
-        links[target, j] += weights[node, j]
-    for j in range(len(labels)):
-        pulls[source, j] -= rewards[node, j]
-    for j in range(len(labels)):
-        pulls[target, j] += rewards[node, j]
+    for sums, matrix in ((links, weights), (pulls, rewards)):
+        for cluster, sign in ((source, -1.0), (target, 1.0)):
+            for j in range(len(labels)):
+                sums[cluster, j] += sign * matrix[node, j]
     volume[source], volume[target] = volume[source] - volumes[node], volume[target] + volumes[node]
     sizes[source], sizes[target] = sizes[source] - 1, sizes[target] + 1
     labels[node] = target
 
 
-@kernel
+@helper
 def _objective(state: tuple, tau: float) -> float:
     labels, _, pulls, inside, volume, sizes = state
     total = 0.0
@@ -131,7 +144,7 @@ def _objective(state: tuple, tau: float) -> float:
     return total
 
 
-@kernel
+@helper
 def _settle(matrices: tuple, state: tuple, tau: float) -> None:
     """Move single nodes while the objective rises, and leave no cluster empty."""
     weights, _, volumes = matrices
@@ -160,15 +173,15 @@ def _settle(matrices: tuple, state: tuple, tau: float) -> None:
             break
 
 
-@kernel
-def _split(matrices: tuple, state: tuple, seed: int, spare: int, tau: float) -> None:
+@helper
+def _split(matrices: tuple, state: tuple, seed: int, spare: int, tau: float, taken: np.ndarray) -> None:
     """Grow the empty cluster `spare` from `seed` through the seed's cluster, and stop where that is best."""
     volumes = matrices[2]
     labels, links, pulls, inside, volume, sizes = state
     source = labels[seed]
-    taken = np.empty(sizes[source] - 1, np.int64)
+    most = sizes[source] - 1
     node, best, keep, rewarded = seed, -np.inf, 0, 0.0
-    for step in range(len(taken)):
+    for step in range(most):
         rewarded += pulls[spare, node] - pulls[source, node]
         _move(matrices, state, node, spare)
         taken[step] = node
@@ -183,17 +196,21 @@ def _split(matrices: tuple, state: tuple, seed: int, spare: int, tau: float) -> 
                 share = links[spare, j] / (volumes[j] - matrices[0][j, j] + 1e-9 * tau) + pulls[spare, j]
                 if share > strongest:
                     strongest, node = share, j
-    for step in range(keep, len(taken)):
+    for step in range(keep, most):
         _move(matrices, state, taken[step], source)
 
 
-@kernel
-def _merge_two(matrices: tuple, state: tuple, first: int, second: int, forced: int, tau: float) -> int:
+@helper
+def _merge_two(
+    matrices: tuple, state: tuple, first: int, second: int, forced: int, tau: float, room: np.ndarray
+) -> int:
     """Merge the best pair but (`first`, `second`), with `forced` in it unless −1. Returns the one freed."""
     labels, links, pulls, _, volume, sizes = state
     count = len(sizes)
-    between, rewards = np.zeros((count, count)), np.zeros((count, count))
+    between, rewards = room[0], room[1]
     for c in range(count):
+        for other in range(count):
+            between[c, other] = rewards[c, other] = 0
         for node in range(len(labels)):
             between[c, labels[node]] += links[c, node]
             rewards[c, labels[node]] += pulls[c, node]
@@ -215,54 +232,37 @@ def _merge_two(matrices: tuple, state: tuple, first: int, second: int, forced: i
     return drop
 
 
-@kernel
+@in_place
 def _anneal(
-    weights: np.ndarray,
-    rewards: np.ndarray,
-    volumes: np.ndarray,
-    start: np.ndarray,
-    k: int,
+    matrices: tuple,
+    state: tuple,
     tau: float,
     draws: np.ndarray,
-) -> np.ndarray:
+    best: np.ndarray,
+    accepted: np.ndarray,
+    taken: np.ndarray,
+    room: np.ndarray,
+) -> None:
     """Each trial splits a cluster, merges two others and settles: single moves cannot get that far."""
-    p = len(volumes)
-    matrices = weights, rewards, volumes
-    # All nodes begin in an extra cluster, which is then the spare one.
-    labels, links, pulls = np.full(p, k), np.zeros((k + 1, p)), np.zeros((k + 1, p))
-    inside, volume, sizes = np.zeros(k + 1), np.zeros(k + 1), np.zeros(k + 1, np.int64)
-    for node in range(p):
-        links[k, node], inside[k], volume[k] = (
-            volumes[node],
-            inside[k] + volumes[node],
-            volume[k] + volumes[node],
-        )
-        for j in range(p):
-            pulls[k, node] += rewards[node, j]
-    sizes[k] = p
-    state = labels, links, pulls, inside, volume, sizes
-    for node in range(p):
-        _move(matrices, state, node, start[node])
-    _settle(matrices, state, tau)
-    spare, current = k, _objective(state, tau)
-    best, best_labels, accepted = current, labels.copy(), labels.copy()
-    heat = 0.06 * abs(k - current) / k
-    for trial in range(len(draws)):
-        seed = int(draws[trial, 0] * p)
-        source = labels[seed]
-        if sizes[source] == 1:
-            continue
-        _split(matrices, state, seed, spare, tau)
-        forced = int(2 * draws[trial, 1] * (k + 1)) if draws[trial, 1] < 0.5 else -1
-        emptied = _merge_two(matrices, state, source, spare, forced, tau)
+    labels, sizes = state[0], state[5]
+    p, k = len(labels), len(sizes) - 1
+    spare, emptied, current, highest, heat = k, k, -np.inf, -np.inf, 0.0
+    for trial in range(-1, len(draws)):  # The start is only settled.
+        if trial >= 0:
+            seed = int(draws[trial, 0] * p)
+            source = labels[seed]
+            if sizes[source] == 1:
+                continue
+            _split(matrices, state, seed, spare, tau, taken)
+            forced = int(2 * draws[trial, 1] * (k + 1)) if draws[trial, 1] < 0.5 else -1
+            emptied = _merge_two(matrices, state, source, spare, forced, tau, room)
         _settle(matrices, state, tau)
         objective = _objective(state, tau)
-        if objective > current + heat * (1 - trial / len(draws)) * np.log(draws[trial, 2]):
-            spare, current, accepted = emptied, objective, labels.copy()
-            if objective > best:
-                best, best_labels = objective, accepted
-        else:
+        heat = heat if trial >= 0 else 0.06 * abs(k - objective) / k
+        if objective > current + heat * (1 - trial / len(draws)) * math.log(draws[trial, 2]):
             for node in range(p):
-                if labels[node] != accepted[node]:
-                    _move(matrices, state, node, accepted[node])
-    return best_labels
+                accepted[node], best[node] = labels[node], labels[node] if objective > highest else best[node]
+            spare, current, highest = emptied, objective, max(objective, highest)
+        for node in range(p):
+            if labels[node] != accepted[node]:
+                _move(matrices, state, node, accepted[node])

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut._core.jit import kernel, plain, prefetch
+from eigencut._core.jit import filled, kernel, plain, prefetch
 from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
 from eigencut.graphs.sparse import SparseGraph
 
@@ -37,7 +37,7 @@ def communities(
     _move(*arrays, price, keep, few)
     if is_large and keep:
         return compact(labels)
-    groups = compact(_cells(graph, labels, rng) if is_large else _refine(*arrays, price))
+    groups = compact(grown_groups(graph, labels, rng) if is_large else _refine(*arrays, price))
     if groups.max() + 1 < n:
         coarse = np.empty(groups.max() + 1, np.int32)
         coarse[groups] = compact(labels)
@@ -46,7 +46,7 @@ def communities(
     return compact(labels)
 
 
-def _cells(graph: SparseGraph, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def grown_groups(graph: SparseGraph, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Groups grown from random nodes inside the large clusters, by which one that is two can come apart.
 
     In a network, refined groups hold so few of the edges that level after level would cost as much as it.
@@ -125,7 +125,7 @@ def _move(
 ) -> None:
     """Each node joins its best cluster, which may be an empty one. Only nodes beside a move look again."""
     n = len(labels)
-    volumes, sizes = np.zeros(n), np.zeros(n, np.int32)
+    volumes, sizes = filled(np.empty(n), 0), filled(np.empty(n, np.int32), 0)
     for i in range(n):
         volumes[labels[i]] += degrees[i]
         sizes[labels[i]] += 1
@@ -133,7 +133,11 @@ def _move(
     for c in range(n):
         empty[n_empty] = c
         n_empty += sizes[c] == 0
-    links, touched, waiting = np.zeros(n), np.empty(n + 1, np.int32), np.ones(n, np.bool_)
+    links, touched, waiting = (
+        filled(np.empty(n), 0),
+        np.empty(n + 1, np.int32),
+        filled(np.empty(n, np.bool_), True),
+    )
     for _ in range(_SWEEPS):
         moves = 0
         for turn, i in enumerate(order):
@@ -216,8 +220,10 @@ def _refine(
 ) -> np.ndarray:
     """Connected groups inside each cluster, which the next level can move as wholes."""
     n = len(labels)
-    groups, volumes, alone = np.arange(n, dtype=np.int32), degrees.copy(), np.ones(n, np.bool_)
-    links, touched = np.zeros(n), np.empty(n + 1, np.int32)
+    groups, volumes, alone = np.empty(n, np.int32), np.empty(n), filled(np.empty(n, np.bool_), True)
+    for i in range(n):
+        groups[i], volumes[i] = i, degrees[i]
+    links, touched = filled(np.empty(n), 0), np.empty(n + 1, np.int32)
     for i in order:
         if not alone[i]:
             continue

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eigencut._core.jit import kernel
+from eigencut._core.jit import filled, kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.sparse import SparseGraph
 
@@ -46,9 +46,9 @@ def _descend(
     sweeps: int,
 ) -> np.ndarray:
     n = len(labels)
-    totals, sizes = np.zeros((2, k)), np.zeros(k, np.int64)
+    totals, sizes = filled(np.empty((2, k)), 0), filled(np.empty(k, np.int64), 0)
     inside, volume = totals[0], totals[1]
-    waiting = np.zeros(n, np.bool_)  # Only nodes on a border, or beside a move, are looked at.
+    waiting = filled(np.empty(n, np.bool_), False)  # Only nodes on a border, or beside a move, are looked at.
     for i in range(n):
         own, kept, foreign = labels[i], 0.0, 0
         for edge in range(starts[i], starts[i + 1]):
@@ -57,7 +57,11 @@ def _descend(
             foreign += not same
         inside[own], volume[own], sizes[own] = inside[own] + kept, volume[own] + degrees[i], sizes[own] + 1
         waiting[i] = foreign > 0
-    links, touched, seen = np.zeros(k), np.empty(k + 1, np.int32), np.zeros(k, np.bool_)
+    links, touched, seen = (
+        filled(np.empty(k), 0),
+        np.empty(k + 1, np.int32),
+        filled(np.empty(k, np.bool_), False),
+    )
     for _ in range(sweeps):
         moves = 0
         for i in range(n):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import scipy.linalg
 
 from eigencut._core import memory, progress
 from eigencut.geometry.landmarks.coding import Coding
@@ -82,7 +81,7 @@ def solve_densely(graph: Graph, n_vectors: int) -> Embedding:
         identity = np.eye(graph.n_nodes)
         laplacian = identity - graph.normalized_matmat(identity)
         # The whole spectrum: LAPACK's drivers for a part of it can fail on many equal eigenvalues.
-        values, vectors = (x[..., :n_vectors] for x in scipy.linalg.eigh(laplacian, driver="evd"))
+        values, vectors = (x[..., :n_vectors] for x in np.linalg.eigh(laplacian))
         return _solution(
             graph, values, vectors, np.linalg.norm(laplacian @ vectors - vectors * values, axis=0)
         )

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import scipy.linalg
 
 from eigencut._core import progress
 from eigencut._core.blocks import sum_blocks
@@ -78,7 +77,7 @@ def _orthogonal(
         return scaled.T @ scaled
 
     with progress.stage("reduced problem"):
-        strengths, axes = scipy.linalg.eigh(kernel.square(), driver="evd", check_finite=False)
+        strengths, axes = np.linalg.eigh(kernel.square())
         kept = strengths > _CUTOFF * strengths[-1]
         root = axes[:, kept] / np.sqrt(strengths[kept])  # K_mm⁺ = root root'
         loads = sum_blocks(column_sums, len(points), kernel.block_rows)

@@ -12,6 +12,7 @@ from eigencut.graphs.base import Downdated, Square
 from eigencut.solvers.factors import Envelope, Solve, downdated
 
 _SHIFT = 1e-6
+_BRIEF_SIZE = 1_500  # SciPy solves this in under a second.
 _DENSE_SIZE, _LARGE_SIZE = 200, 2000
 _SPARSE_SHARE = 0.04  # Below this share of non-zeros, a sparse factorisation wins.
 _LANCZOS_SHARE = 1 / 16  # Of all the vectors. For more, Lanczos builds a basis that fills most of the space.
@@ -80,7 +81,7 @@ class ReducedProblem:
             return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
         if self._sparse:
             return Envelope(sp.csr_array(matrix)).solve
-        factor = scipy.linalg.cho_factor(matrix.T, check_finite=False)
+        factor = np.linalg.cholesky(matrix).T, False
         return partial(scipy.linalg.cho_solve, factor, check_finite=False)
 
     def solve(self, right_side: np.ndarray) -> np.ndarray:
@@ -96,7 +97,7 @@ class ReducedProblem:
         else:
             strengths, vectors = self._block_lanczos(count, tolerance)
         vectors = vectors[:, strengths > 0.1]  # True eigenvalues are at most 2.
-        values, rotation = scipy.linalg.eigh(
+        values, rotation = _eigh(
             *(vectors.T @ (x @ vectors) for x in (self._whole(self._laplacian), self._mass))
         )
         return np.maximum(values, 0), self._expanded(vectors @ rotation)
@@ -137,14 +138,21 @@ class ReducedProblem:
 
 def _largest(mass: np.ndarray, shifted: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     m = len(mass)
-    if m > max(_DENSE_SIZE, 4 * count):
+    if max(_DENSE_SIZE, 4 * count) < m <= _BRIEF_SIZE:
         # Twice as fast as the whole spectrum, but it can fail on many equal eigenvalues.
         with suppress(np.linalg.LinAlgError):
             part = scipy.linalg.eigh(mass, shifted, subset_by_index=(m - count, m - 1), check_finite=False)
             if len(part[0]) == count:
                 return part
-    strengths, vectors = scipy.linalg.eigh(mass, shifted, check_finite=False)
+    strengths, vectors = _eigh(mass, shifted)
     return strengths[-count:], vectors[:, -count:]
+
+
+def _eigh(matrix: np.ndarray, metric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`scipy.linalg.eigh`, which holds the GIL throughout, and so would keep Ctrl-C from being heard."""
+    root = np.linalg.inv(np.linalg.cholesky(metric))
+    values, vectors = np.linalg.eigh(root @ matrix @ root.T)
+    return values, root.T @ vectors
 
 
 def _dense(matrix: Square | Downdated) -> np.ndarray:

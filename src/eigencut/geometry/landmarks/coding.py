@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, in_place, kernel, plain
 
 _BLOCK = 32_768
 
@@ -66,7 +66,7 @@ class Coding:
         return sp.csr_array(entries, shape=(n, self.n_landmarks))
 
 
-@kernel
+@in_place
 def _lift(indices: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(indices)):
         for a in range(indices.shape[1]):
@@ -77,7 +77,7 @@ def _lift(indices: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.
 
 @kernel
 def _restrict(indices: np.ndarray, weights: np.ndarray, values: np.ndarray, m: int) -> np.ndarray:
-    out = np.zeros((m, values.shape[1]))
+    out = filled(np.empty((m, values.shape[1])), 0)
     for i in range(len(indices)):
         for a in range(indices.shape[1]):
             weight, target = np.float64(weights[i, a]), out[indices[i, a]]
@@ -88,7 +88,7 @@ def _restrict(indices: np.ndarray, weights: np.ndarray, values: np.ndarray, m: i
 
 @kernel
 def _gram(indices: np.ndarray, weights: np.ndarray, diagonal: np.ndarray, m: int) -> np.ndarray:
-    out = np.zeros((m, m))
+    out = filled(np.empty((m, m)), 0)
     for i in range(len(indices)):
         for a in range(indices.shape[1]):
             weight, target = diagonal[i] * weights[i, a], out[indices[i, a]]

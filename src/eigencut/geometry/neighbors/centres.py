@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigencut._core.blocks import each, sum_blocks
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, kernel, plain
 
 _CHUNK = 128  # Rows in one matrix product: the scores stay in cache.
 
@@ -71,17 +71,17 @@ def spread_start(points: np.ndarray, count: int, rng: np.random.Generator) -> np
 def _assign(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Fill `labels`. Returns, for each centre, its points' sum, count and squared distances."""
     m, d = centres.shape
-    half_norms = np.zeros(m, np.float32)
+    half_norms = filled(np.empty(m, np.float32), 0)
     for c in range(m):
         for axis in range(d):
             half_norms[c] += np.float32(0.5) * centres[c, axis] * centres[c, axis]
-    sums = np.zeros((m, d + 2))
+    sums = filled(np.empty((m, d + 2)), 0)
     best, winner = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.int32)
     for first in range(0, len(points), _CHUNK):
         chunk = points[first : first + _CHUNK]
         products = np.dot(centres, chunk.T)  # Centres down the rows, so that the minimum vectorises.
-        best[:] = np.inf
-        winner[:] = 0
+        for i in range(_CHUNK):
+            best[i], winner[i] = np.inf, 0
         for c in range(m):
             half_norm, row, name = half_norms[c], products[c], np.int32(c)
             for i in range(len(chunk)):
@@ -104,7 +104,7 @@ def _assign(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.n
 def _spread(columns: np.ndarray, draws: np.ndarray) -> np.ndarray:
     d, n = columns.shape
     chosen = np.empty(len(draws), np.int64)
-    nearest = np.full(n, np.float32(1e36))
+    nearest = filled(np.empty(n, np.float32), 1e36)
     trial, best, running = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n)
     for c in range(len(draws)):
         total = 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.neighbors.index import Index
 
 _TREE_DIMENSIONS = 6
@@ -84,7 +84,7 @@ def _descend(
     slack: np.float32,
 ) -> tuple[np.ndarray, np.ndarray]:
     n, d = queries.shape
-    found, squares = np.zeros(n, np.int32), np.empty(n, np.float32)
+    found, squares = filled(np.empty(n, np.int32), 0), np.empty(n, np.float32)
     waiting, gaps, distances = np.empty(64, np.uint32), np.empty(64, np.float32), np.empty(_LEAF, np.float32)
     n_leaves = np.uint32(len(leaves))
     for i in range(n):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, helper, in_place, kernel, plain
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres
 
 _CHUNK = 96
@@ -91,7 +91,7 @@ def _in_order(found: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.nd
     return keys.astype(np.int32), (keys >> 32).astype(np.uint32).view(np.float32)
 
 
-@kernel
+@helper
 def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square: np.float32) -> None:
     place = np.uint64(found.shape[1] - 1)
     while place > 0 and squares[row, place - _ONE] > square:
@@ -133,14 +133,14 @@ def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int)
 
 @kernel
 def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
-    norms = np.zeros(len(centres), np.float32)
+    norms = filled(np.empty(len(centres), np.float32), 0)
     for c in range(len(centres)):
         for axis in range(centres.shape[1]):
             norms[c] += centres[c, axis] * centres[c, axis]
-    found = np.zeros((len(queries), count), np.int32)
-    squares = np.full((len(queries), count), np.float32(np.inf))
-    scores = np.full((-(-len(centres) // _LANES), _LANES), np.float32(np.inf))
-    row, least = scores.reshape(-1), np.empty(_LANES, np.float32)
+    found = filled(np.empty((len(queries), count), np.int32), 0)
+    squares = filled(np.empty((len(queries), count), np.float32), np.inf)
+    n_lines, least = -(-len(centres) // _LANES), np.empty(_LANES, np.float32)
+    row = filled(np.empty(n_lines * _LANES, np.float32), np.inf)
     for first in range(0, len(queries), _CHUNK):
         products = np.dot(queries[first : first + _CHUNK], centres.T)
         for i in range(len(products)):
@@ -148,10 +148,11 @@ def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.n
                 row[c] = norms[c] - np.float32(2) * products[i, c]
             # Each lane's least score, and the `count`-th of those, vectorise. They bound the `count` least.
             for lane in range(_LANES):
-                least[lane] = scores[0, lane]
-            for line in range(1, len(scores)):
+                least[lane] = np.inf
+            for line in range(n_lines):
                 for lane in range(_LANES):
-                    least[lane] = scores[line, lane] if scores[line, lane] < least[lane] else least[lane]
+                    score = row[np.uint64(line * _LANES + lane)]
+                    least[lane] = score if score < least[lane] else least[lane]
             bound = np.float32(np.inf)
             for lane in range(_LANES):
                 within = np.int32(0)
@@ -183,15 +184,18 @@ def _scan(
     n, d = queries.shape
     n_cells = len(centres)
     # Visits are grouped by cell. Each query's own cell goes first: it sets a bound that few others beat.
-    heads = np.full(2 * n_cells, -1, np.int32)
+    heads = filled(np.empty(2 * n_cells, np.int32), -1)
     following = np.empty(probes.size, np.int32)
     for i in range(n):
         for rank in range(probes.shape[1]):
             turn, visit = probes[i, rank] + (n_cells if rank else 0), rank * n + i
             following[visit], heads[turn] = heads[turn], visit
     room = count if count <= _IN_ORDER else 2 * count
-    found, filled = np.full((n, room), -1, np.int32), np.zeros(n, np.int64)
-    squares, farthest = np.full((n, room), np.float32(np.inf)), np.full(n, np.float32(np.inf))
+    found, held = filled(np.empty((n, room), np.int32), -1), filled(np.empty(n, np.int64), 0)
+    squares, farthest = (
+        filled(np.empty((n, room), np.float32), np.inf),
+        filled(np.empty(n, np.float32), np.inf),
+    )
     shifted = np.empty((_CHUNK, d), np.float32)
     rows, lengths = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.float32)
     for turn in range(2 * n_cells):
@@ -226,23 +230,23 @@ def _scan(
                             bound = squares[i, count - 1] - lengths[q]
                     farthest[i] = squares[i, count - 1]
                 elif hits:
-                    own, place, length = np.uint64(i), np.uint64(filled[i]), lengths[q]
+                    own, place, length = np.uint64(i), np.uint64(held[i]), lengths[q]
                     for j in range(len(row)):
                         found[own, place], squares[own, place] = first + j, abs(row[j] + length)
                         place += np.uint64(row[j] < bound)
                         if place == room:
                             farthest[i] = _keep_nearest(found[i], squares[i], room, count)
                             place, bound = np.uint64(count), farthest[i] - length
-                    filled[i] = place
+                    held[i] = place
     for i in range(n):
-        if room > count > filled[i]:
+        if room > count > held[i]:
             found[i, count - 1] = -1  # The place past the last one kept holds whatever was seen last.
-        elif filled[i] > count:
-            _keep_nearest(found[i], squares[i], filled[i], count)
+        elif held[i] > count:
+            _keep_nearest(found[i], squares[i], held[i], count)
     return found, squares
 
 
-@kernel
+@in_place
 def _measure(
     queries: np.ndarray,
     points: np.ndarray,

@@ -1,0 +1,114 @@
+"""Tiny jobs that compile the kernels, and a second process that runs them while a first command works.
+
+numba compiles on one thread, so only another process can use another core. The two meet in the cache.
+"""
+
+import gc
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def second_process() -> Iterator[None]:
+    """Compile beside the block if the cache is empty."""
+    from eigencut._core.blocks import thread_count
+    from eigencut._core.jit import awaits_caching
+    from eigencut.partition.annealing import _anneal
+
+    if thread_count() == 1 or not awaits_caching(_anneal):
+        yield
+        return
+    command, unheard = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=unheard, stderr=unheard):
+        yield
+
+
+def _rows(n: int, d: int) -> Any:
+    import numpy as np
+
+    return np.random.default_rng(0).normal(size=(n, d)) + 2 * (np.arange(n) % 3)[:, None]
+
+
+def _cuts() -> None:
+    """What a fit needs last comes first, and imports little."""
+    import numpy as np
+
+    from eigencut.graphs.sparse import SparseGraph
+    from eigencut.partition.annealing import anneal
+    from eigencut.partition.multilevel import communities
+    from eigencut.partition.refine import refine_multilevel
+
+    weights, rng = np.ones((40, 40)), np.random.default_rng(0)
+    labels = anneal(weights, 0 * weights, 2, 1.0, rng)
+    refine_multilevel(SparseGraph.of_matrix(weights), labels, [1.0, 1.0], rng)
+    communities(SparseGraph.of_matrix(weights), 0.5, rng)
+
+
+def _tables_and_networks() -> None:
+    import numpy as np
+
+    from eigencut import SpectralClustering
+    from eigencut.geometry.neighbors.closest import Closest
+    from eigencut.graphs.sparse import SparseGraph
+    from eigencut.partition.multilevel import grown_groups
+
+    for d in (8, 2):
+        model = SpectralClustering(4).fit(X := _rows(600, d))
+        model.score_samples(X), model.embedding_, model.levels_
+    SpectralClustering(4, affinity="precomputed").fit(model.affinity_matrix_)
+    # Only large inputs reach these.
+    Closest(X.astype(np.float32)).query(X)
+    grown_groups(
+        SparseGraph.of_matrix(model.affinity_matrix_), np.zeros(len(X), np.int32), np.random.default_rng(0)
+    )
+
+
+def _pictures() -> None:
+    import numpy as np
+
+    from eigencut import segment_image, segment_video
+
+    picture = np.random.default_rng(0).integers(40, size=(48, 48, 3), dtype=np.uint8)
+    picture[16:32, 16:32] += 150
+    segment_image(picture, 3)
+    segment_image(picture, box=(12, 12, 36, 36))
+    segment_video(np.stack([picture] * 2), 3)
+
+
+def _other_methods() -> None:
+    from eigencut import SpectralClustering, graphs, tune
+
+    X = _rows(600, 3)
+    for method in ("lll", "exact", "ongr", "lsc", "nystrom", "kasp", "lelvm", "sssc"):
+        SpectralClustering(3, method=method, n_landmarks=60).fit(X).predict(X)
+    window = graphs.Window((20, 30), 2)
+    for affinity in (graphs.Entropic(10), graphs.SpanningTrees(window), window):
+        for method in ("auto", "lll"):
+            SpectralClustering(3, affinity=affinity, method=method, n_landmarks=60).fit(X)
+    tune(SpectralClustering(3), X, {"n_neighbors": [8, 10]})
+
+
+WARM_UPS: dict[str, Callable[[], None]] = {
+    "cuts": _cuts,
+    "tables and networks": _tables_and_networks,
+    "pictures": _pictures,
+    "other methods": _other_methods,
+}
+
+
+def _until_the_pipe_closes() -> None:
+    """It closes when the first process leaves its block, or dies."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_until_the_pipe_closes, daemon=True).start()
+    gc.disable()
+    for warm_up in WARM_UPS.values():
+        warm_up()
