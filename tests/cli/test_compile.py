@@ -53,7 +53,8 @@ def test_a_kernel_awaits_caching_until_it_is_compiled_and_after_an_edit(tmp_path
 
 def test_filling_and_fetching_do_in_a_kernel_what_they_do_in_python():
     def make():
-        prefetch(flags := filled(np.empty(3, np.bool_), True), 99)
+        flags = filled(np.empty(3, np.bool_), True)
+        prefetch(flags, 99)
         return flags, filled(np.empty((2, 3), np.float32), np.inf), filled(np.empty(0, np.int32), -1)
 
     assert all(np.array_equal(*pair) for pair in zip(make(), numba.njit(make)(), strict=True))
