@@ -129,8 +129,8 @@ def _large(photograph, strokes, mask, megapixels):
     segment_image(image[::step, ::step], scribbles=strokes[::step, ::step])
     segmenter = Segmenter(image, n_jobs=1)
     labels, first = timed(segmenter.segment, scribbles=strokes)
-    further = timed(segmenter.segment, scribbles=strokes)[1]
-    return {"IoU": pictures.overlap(mask, labels == _OBJECT), "s": first, "again s": further}
+    further = timed(segmenter.segment, scribbles=_one_more(strokes, mask, labels))[1]
+    return {"IoU": pictures.overlap(mask, labels == _OBJECT), "s": first, "a dab more s": further}
 
 
 def large(folder, seeds):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenes import landscape, painted, strokes_on
 from scipy import ndimage
 
-from eigencut import segment_image
+from eigencut import Segmenter, segment_image
 from eigencut.segmentation import clip, refine
 
 
@@ -75,3 +75,19 @@ def test_strokes_on_a_shrunk_picture_give_borders_true_to_the_pixel(monkeypatch)
     np.testing.assert_array_equal(
         segment_image(painted(truth), scribbles=strokes, mask=mask, n_jobs=3), labels
     )
+
+
+def test_tiles_agree_with_one_cut_and_a_further_stroke_redraws_only_some(monkeypatch):
+    monkeypatch.setattr(clip, "PICTURE_CELLS", 5000)
+    truth, cuts, cut = landscape(121, 161), [], refine.refine
+    image, strokes = painted(truth), strokes_on(truth)
+    whole = segment_image(image, scribbles=strokes)
+    monkeypatch.setattr(refine, "_TILE", 25)
+    monkeypatch.setattr(refine, "refine", lambda *arguments: cuts.append(cut(*arguments)))
+    segmenter = Segmenter(image)
+    assert np.mean(segmenter.segment(scribbles=strokes) == whole) > 0.999
+    first = len(cuts)
+    strokes[76:82, 10:20] = 2
+    mended = segmenter.segment(scribbles=strokes)
+    assert first < len(cuts) < 1.7 * first
+    np.testing.assert_array_equal(mended, segment_image(image, scribbles=strokes))

@@ -1,15 +1,15 @@
 """The unit of work: a picture, or a chunk of frames with the next one as its halo."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
-from eigencut._core.blocks import each
 from eigencut.data.image_stack import Frames
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
@@ -20,7 +20,7 @@ from eigencut.graphs.window.stencil import Stencil
 from eigencut.segmentation.colour import ColourNormalisation, lengths
 from eigencut.segmentation.features import Patches
 from eigencut.segmentation.pixels import despeckled, enlarged, voted
-from eigencut.segmentation.refine import refine
+from eigencut.segmentation.refine import Redrawn, refine_tiles
 from eigencut.segmentation.regions import Regions, merge, sum_borders
 from eigencut.segmentation.strokes import Strokes
 from eigencut.solvers.reduced import ReducedProblem
@@ -60,6 +60,7 @@ class FrameChunk:
     least_landmarks: int
     seed: int
     patches: Patches | None
+    _redrawn: dict[int, Redrawn] = field(default_factory=lambda: defaultdict(dict))  # By the cells' width.
 
     @cached_property
     def _cells(self) -> Frames:
@@ -186,13 +187,8 @@ class FrameChunk:
         factor, (pixels, inside) = self.norm.factor, self.frames
 
         def cut(labels: np.ndarray, width: int, reach: int, colours_at: Callable[..., np.ndarray]) -> None:
-            fixed, before = strokes.impose(labels, self.times, factor // width), cells.copy()
-
-            def in_frame(frame: int) -> None:
-                at = partial(colours_at, frame)
-                refine(labels[frame], fixed[frame], at, before[frame], self._colours[0][frame], width, reach)
-
-            list(each(in_frame, range(len(labels))))
+            fixed, known = strokes.impose(labels, self.times, factor // width), self._redrawn[width]
+            refine_tiles(labels, fixed, colours_at, cells, self._colours[0], width, reach, known)
 
         reach = max(1, round(_REACH * np.sqrt(cells[0].size)))
         cut(cells, 1, reach, lambda *places: self.norm.sharp_colours(self._cells.pixels[places]))

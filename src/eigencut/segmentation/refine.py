@@ -4,9 +4,11 @@ Only the band becomes a graph, so the work follows the length of the borders and
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
+from eigencut._core.blocks import each
 from eigencut._core.jit import kernel, plain
 from eigencut.segmentation.mincut import contested
 
@@ -15,6 +17,51 @@ _LEAST_LINK = 0.02
 _TOLERANCE = 0.5  # Colours this close, in units of the contrast, are alike.
 _DOUBT = 0.02
 _NEIGHBOURS = np.array([[0, 1], [1, 0], [1, 1], [1, -1]])
+_TILE = 384  # In pixels.
+
+# By tile: a hash of what went in, and the places and labels of the pixels that changed.
+Redrawn = dict[tuple[int, ...], tuple[int, tuple[np.ndarray, np.ndarray], np.ndarray]]
+
+
+def refine_tiles(
+    labels: np.ndarray,
+    fixed: np.ndarray,
+    colours_at: Callable[..., np.ndarray],
+    cells: np.ndarray,
+    cell_colours: np.ndarray,
+    factor: int,
+    reach: int,
+    known: Redrawn,
+) -> None:
+    """`refine` for several frames, in overlapping tiles. A tile that is as `known` has it is not cut again.
+
+    So a further stroke pays only for the borders that it moves.
+    """
+    side, halo = -(-_TILE // factor), 2 * reach + 2
+
+    def redraw(tile: tuple[int, ...]) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray] | None:
+        frame, row, column = tile
+        top, left, bottom, right = max(row - halo, 0), max(column - halo, 0), row + side, column + side
+        coarse = np.s_[frame, top : bottom + halo, left : right + halo]
+        if np.ptp(cells[coarse]) == 0:
+            return None
+        y, x = top * factor, left * factor
+        fine = np.s_[frame, y : (bottom + halo) * factor, x : (right + halo) * factor]
+        digest = hash((labels[fine].tobytes(), fixed[fine].tobytes(), cells[coarse].tobytes()))
+        last = known.get(tile)
+        if last is None or last[0] != digest:
+            new, at = labels[fine].copy(), lambda rows, columns: colours_at(frame, rows + y, columns + x)
+            refine(new, fixed[fine], at, cells[coarse], cell_colours[coarse], factor, reach)
+            own = np.s_[row * factor - y : bottom * factor - y, column * factor - x : right * factor - x]
+            changed = new[own] != labels[fine][own]
+            rows, columns = np.divmod(np.flatnonzero(changed), changed.shape[1])
+            last = known[tile] = digest, (rows + row * factor, columns + column * factor), new[own][changed]
+        return last[1:]
+
+    tiles = list(product(range(len(cells)), *(range(0, length, side) for length in cells.shape[1:])))
+    for tile, changes in zip(tiles, list(each(redraw, tiles)), strict=True):
+        if changes is not None:
+            labels[tile[0]][changes[0]] = changes[1]
 
 
 def refine(

@@ -90,7 +90,7 @@ def find_strokes(scribbles: Any, stack: ImageStack, has_box: bool = False) -> St
             layer = paints.read(layer, _photographs(stack, slice(frame, frame + 1))[0])
         elif layer.dtype.kind == "f" and not np.array_equal(layer, np.round(layer)):
             raise InputError("Scribbles must be whole numbers, with 0 for an unmarked pixel.")
-        rows, columns = np.nonzero(layer)
+        rows, columns = np.divmod(np.flatnonzero(layer != 0), layer.shape[1])  # Quicker than `nonzero`.
         places.append(np.array([np.full(len(rows), frame), rows, columns]))
         marks.append(layer[rows, columns])
     values, names = np.unique(np.concatenate(marks or [np.empty(0)]), return_inverse=True)
