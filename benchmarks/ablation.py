@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.image import img_to_graph
 from sklearn.neighbors import kneighbors_graph
 
-from benchmarks import datasets, harness, suite
+from benchmarks import datasets, harness, suite, workloads
 from eigencut.geometry import space
 from eigencut.graphs import adaptive
 from eigencut.graphs.sparse import SparseGraph
@@ -47,6 +47,10 @@ def noisy_picture():
     return links, labels.ravel()
 
 
+def many_topics():
+    return workloads.embeddings(15_000, 400)
+
+
 def cloud():
     return np.random.default_rng(0).lognormal(size=(1000, 5)), np.zeros(1000, int)
 
@@ -75,6 +79,12 @@ STEPS = {
     "Second, finer level": (GIVEN, POINTS, (cut_search, "_FINER", 1000)),
     "Balanced cut": (GIVEN, ALL, (cut_search, "_balanced", nothing)),
     "Eigenvector candidate": (GIVEN, GRAPHS, (cut_search, "_spectral", nothing)),
+    "Merging many clusters without a scale": (
+        GIVEN,
+        ("embeddings", "synthetic"),
+        (cut_search, "_MANY", 10**9),
+    ),
+    "Borders by random walks": (BOTH, GRAPHS, (cut_search, "by_walks", lambda _, labels: labels)),
     "Gaussian borders": (
         BOTH,
         POINTS,
@@ -119,7 +129,10 @@ def main():
     options = parser.parse_args()
     sets = [(field, path) for field in suite.FIELDS for path in sorted(options.suite.glob(f"{field}/*.npz"))]
     sets += [("digits", (name, options.data)) for name in suite.DIGITS[:4]]
-    sets += [("synthetic", make) for make in (faint_communities, uneven_neighbors, noisy_picture, cloud)]
+    sets += [
+        ("synthetic", make)
+        for make in (faint_communities, uneven_neighbors, noisy_picture, many_topics, cloud)
+    ]
     columns = [*suite.FIELDS, "digits", "synthetic"]
     with multiprocessing.get_context("spawn").Pool() as pool:
 

@@ -12,7 +12,7 @@ from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 from eigencut.partition import prepared
 from eigencut.partition.annealing import anneal, merge_order
-from eigencut.partition.refine import refine, refine_multilevel
+from eigencut.partition.refine import by_walks, refine, refine_multilevel
 
 seeds = st.integers(0, 2**31)
 
@@ -105,3 +105,14 @@ def test_hundreds_of_uneven_clusters_are_found():
     labels = np.repeat(np.arange(200), np.r_[[400] * 5, rng.integers(12, 40, 195)])
     points = 3 * rng.normal(size=(200, 16))[labels] + rng.normal(size=(len(labels), 16))
     assert accuracy(labels, SpectralClustering(200).fit_predict(points)) > 0.99
+
+
+@given(seeds)
+def test_borders_by_walks_follow_the_dense_transition_matrix(seed):
+    weights, labels = reference.random_graph(30, 0.2, seed) + 0.01, np.arange(30) % 3
+    found, degrees = by_walks(SparseGraph.of_matrix(weights), labels), weights.sum(axis=1)
+    walk = np.linalg.matrix_power(0.3 * np.eye(30) + 0.7 * weights / degrees[:, None], 3)
+    for _ in range(5):
+        moved = ((walk - degrees / degrees.sum()) @ np.eye(3)[labels]).argmax(axis=1)
+        labels = moved if len(set(moved)) == 3 else labels
+    assert np.array_equal(found, labels)

@@ -22,10 +22,16 @@ Convert = Callable[[Any], np.ndarray]
 MAPPED_BYTES = 2**26
 _CHUNK_ROWS = 65_536
 _CHUNK_VALUES = 2**21
+#: Wide chunks in a block. A search among many cells needs many rows at a time to fill its matrix products.
+CHUNKS = 8
 
 
 def chunk_rows(n_columns: int) -> int:
     return int(np.clip(_CHUNK_VALUES // n_columns, 1024, _CHUNK_ROWS))
+
+
+def block_rows(n_columns: int) -> int:
+    return min(CHUNKS * chunk_rows(n_columns), _CHUNK_ROWS)
 
 
 class Block:
@@ -133,7 +139,7 @@ def as_source(table: Matrix | Source) -> Source:
 def array_source(table: Matrix, prepare: Convert | None = None) -> Source:
     """Blocks of an array in memory, or of a mapped file."""
     n, d = table.shape
-    rows = row_blocks(n, _CHUNK_ROWS // 4 if sp.issparse(table) else chunk_rows(d))
+    rows = row_blocks(n, _CHUNK_ROWS // 4 if sp.issparse(table) else block_rows(d))
     readers = [partial(_read_slice, table, block, prepare) for block in rows]
     sizes = [block.stop - block.start for block in rows]
     if prepare is not None:
@@ -145,7 +151,7 @@ def portable_source(table: Matrix) -> Source:
     """Blocks that can be sent to another process: a mapped file by its name, and any other array by value."""
     table = check_table(table, finite=False)
     n, d = table.shape
-    rows = row_blocks(n, 8 * chunk_rows(d))
+    rows = row_blocks(n, CHUNKS * chunk_rows(d))
     mapped = _mapping(table)
     if mapped is not None and mapped.filename and table.flags.forc and table.nbytes == mapped.nbytes:
         order = "C" if table.flags.c_contiguous else "F"
@@ -178,9 +184,9 @@ def _map_rows(block: Block, work: Callable[[Matrix], np.ndarray]) -> np.ndarray:
 
 
 def _read_slice(table: Matrix, rows: slice, prepare: Convert | None) -> Iterator[Matrix]:
-    chunk = table[rows]
-    yield chunk if prepare is None else prepare(chunk)
-    _release_pages(chunk)
+    for chunk in [table[rows]] if sp.issparse(table) else _chunks(table[rows]):
+        yield chunk if prepare is None else prepare(chunk)
+        _release_pages(chunk)
 
 
 def _read_file(open_file: Callable[[], Any], rows: slice) -> Iterator[Matrix]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from eigencut._core import memory, progress
 from eigencut._core.parts import Array, kept, look_up
-from eigencut.data.sources import Block, Source
+from eigencut.data.sources import CHUNKS, Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Added, Closest
 from eigencut.geometry.outlier_scores import Scorer
@@ -98,7 +99,9 @@ def _assign(
 ) -> Assigned:
     row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
     scores, gaps = np.empty((2, block.size), np.float32)
-    for points, residuals in block.apply(scorer.space.placed):
+    chunks = block.apply(scorer.space.placed)
+    while some := list(islice(chunks, CHUNKS)):
+        points, residuals = map(np.concatenate, zip(*some, strict=True))
         found, squares = closest.query(points)
         rows = slice(done, done + len(found))
         row_to_node[rows], gaps[rows] = found, squares

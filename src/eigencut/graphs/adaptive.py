@@ -67,7 +67,11 @@ class Adaptive(Affinity):
 
 def neighbors_for(n_rows: int, n_clusters: int | None, most: int = MOST_NEIGHBORS) -> int:
     """The most neighbours: fewer where clusters are so small that they would reach far outside them."""
-    return int(np.clip(n_rows // (n_clusters or _ROWS_PER_NEIGHBOR), 3, most))
+    size = n_rows // (n_clusters or _ROWS_PER_NEIGHBOR)
+    # Past the fewest, they are only to average out noise, and must stay well inside a small cluster too.
+    return int(
+        np.clip(min(size, max(NEIGHBORS, size // _ROWS_PER_NEIGHBOR)) if n_clusters else size, 3, most)
+    )
 
 
 def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGraph:

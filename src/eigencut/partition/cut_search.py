@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -22,9 +22,9 @@ from eigencut.partition.components import assign_rest, group_components
 from eigencut.partition.density import LIKELY
 from eigencut.partition.hierarchy import TOP, WINDOW, Level, agreement
 from eigencut.partition.mixture import linear_rule, log_likelihood
-from eigencut.partition.multilevel import absorbed, communities, merged_down, modularity
+from eigencut.partition.multilevel import LARGE, absorbed, communities, merged_down, modularity
 from eigencut.partition.prepared import Prepared
-from eigencut.partition.refine import refine, refine_multilevel
+from eigencut.partition.refine import by_walks, refine, refine_multilevel
 from eigencut.solvers.auto import LEADING
 
 _SMALL = 0.15  # A group below this share of a mean cluster yields to larger ones.
@@ -36,6 +36,7 @@ _ANNEALED = 10, 150, 400
 _KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4  # Restarts need only a sample, as the refinement follows.
 _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
+_ROUNDING = 1e-12
 _TIE = 0.005  # Log-likelihood a dimension, within which the graph decides.
 _THINNER, _AS_GOOD = 0.5, 0.8  # Shares of a cut's weight and of its modularity, at which another outdoes it.
 _SAME = 0.95  # Labels that agree this far are the same clusters.
@@ -53,6 +54,15 @@ def cut_search(
         if level is None
         else _best(prepared, [_refined(prepared, level)])
     )
+    # Without points, only the graph can redraw a border. That costs a pass for each cluster.
+    is_cheap = n_clusters * (len(prepared.graph.targets) + len(labels)) <= LEADING * LARGE
+    if (
+        prepared.nodes.geometry is None
+        and prepared.groups is None
+        and prepared.nodes.pairs is None
+        and is_cheap
+    ):
+        labels = by_walks(prepared.graph, labels)
     labels = assign_rest(labels, prepared.graph.components(), prepared.nodes.geometry)
     return labels if prepared.groups is None else labels[prepared.groups]
 
@@ -146,8 +156,8 @@ def _from_levels(prepared: Prepared, k: int) -> list[np.ndarray]:
     """From the coarsest level that has k groups, however uneven, and from a finer one."""
     hierarchy, sizes = prepared.hierarchy, prepared.supernode_sizes
     least = min(SMALLEST_GROUP, sizes.sum() / (4 * k))
-    groups = ((level, np.bincount(level.labels, sizes) >= least) for level in hierarchy.levels)
-    enough = [(level, kept) for level, kept in groups if kept.sum() >= k]
+    groups = ((level, np.bincount(level.labels, sizes) >= least) for level in hierarchy.rising())
+    enough = list(islice(((level, kept) for level, kept in groups if kept.sum() >= k), _FINER + 1))
     if not enough and not hierarchy.is_complete:
         return _from_levels(prepared.finer, k)
     enough = enough or [(Level(prepared.top, np.arange(len(sizes))), np.ones(len(sizes), bool))]
@@ -188,6 +198,8 @@ def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.nda
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:
     """The level's clusters with their borders moved node by node."""
     labels, rng = level.labels[prepared.hierarchy.supernodes], prepared.options.rng(10)
+    if modularity(prepared.hierarchy.graph, level.labels + 1)[1] < _ROUNDING:  # There is no border.
+        return labels
     start = np.where(labels < 0, labels.max() + 1, labels)
     refined = communities(prepared.graph, level.resolution, rng, start, keep=True)
     return np.where(labels < 0, -1, (np.cumsum(np.bincount(refined, labels >= 0) > 0) - 1)[refined])
@@ -196,11 +208,12 @@ def _refined(prepared: Prepared, level: Level) -> np.ndarray:
 def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | None:
     """The best normalised cut that annealing finds, with τ keeping tiny groups from using up clusters."""
     graph, hierarchy, rng = prepared.graph, prepared.hierarchy, prepared.options.rng(4)
-    levels = (level.labels[hierarchy.supernodes] for level in reversed(hierarchy.levels))
-    for groups in chain([np.arange(graph.n_nodes)], levels):
-        groups = compact(np.where(small, 0, groups + 1)) - small.any()
-        if groups.max() < np.clip(_ANNEALED[0] * k, *_ANNEALED[1:]):
-            break
+    most, kept = np.clip(_ANNEALED[0] * k, *_ANNEALED[1:]), np.bincount(hierarchy.supernodes, ~small) > 0
+    groups = np.arange(graph.n_nodes)
+    if np.sum(~small) > most:
+        few = takewhile(lambda level: len(np.unique(level.labels[kept])) <= most, hierarchy.rising())
+        groups = [next(hierarchy.rising()), *few][-1].labels[hierarchy.supernodes]
+    groups = compact(np.where(small, 0, groups + 1)) - small.any()
     if groups.max() < min(2 * k, graph.n_nodes - 1) - 1:
         return None
     weights = contract(graph, groups + 1).tocsr()[1:, 1:].toarray()

@@ -1,5 +1,6 @@
 """Partitions of one graph from coarse to fine, each found apart from the others on a graph of supernodes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -16,7 +17,8 @@ TOP = 128.0
 #: Levels over which the resolution doubles.
 WINDOW = 3
 _BOTTOM = 1e-5  # Below this, only detached parts stay apart.
-_FINE_LEVELS = 3 * WINDOW
+_BAND = 3 * WINDOW
+_FEW = 2_000  # Groups, among which a level costs too little to contract further.
 #: Supernodes in a cluster of the finest level.
 SUPERNODES = 4
 _WORTH_CONTRACTING = 4  # Nodes in a supernode.
@@ -41,27 +43,46 @@ class Hierarchy:
 
     @cached_property
     def levels(self) -> list[Level]:
-        highest = min(self.top, len(self.supernodes))
-        resolutions = np.exp(np.arange(np.log(highest), np.log(_BOTTOM), -np.log(2) / WINDOW))
+        """From coarse to fine."""
+        return [*self._broad, *list(self._band(None, 1))[::-1], self._finest]
 
-        def level(base: SparseGraph, groups: np.ndarray, number: int) -> Level:
-            rng = np.random.default_rng([self.seed, 9, number])
-            return Level(float(resolutions[number]), communities(base, resolutions[number], rng)[groups])
+    def rising(self) -> Iterator[Level]:
+        """The levels, of which the fine and costly ones are found only if they are reached."""
+        yield from self._broad
+        yield from self.levels[len(self._broad) :]
 
-        fine = min(_FINE_LEVELS, len(resolutions))
-        levels = list(each(partial(level, self.graph, np.arange(self.graph.n_nodes)), range(fine)))
-        # Far coarser levels lose little by moving the finest level's clusters whole, and cost much less.
-        groups, n_components = levels[0].labels, self.graph.components().max() + 1
-        for found in each(
-            partial(level, contract(self.graph, groups), groups), range(fine, len(resolutions))
-        ):
-            levels.append(found)
-            if found.labels.max() < n_components:
-                break
+    def _level(self, base: SparseGraph, groups: np.ndarray, number: int) -> Level:
+        resolution = min(self.top, len(self.supernodes)) / 2 ** (number / WINDOW)
+        return Level(
+            resolution, communities(base, resolution, np.random.default_rng([self.seed, 9, number]))[groups]
+        )
+
+    def _band(self, groups: np.ndarray | None, first: int) -> Iterator[Level]:
+        """The levels from number `first` to the end of its band, which move `groups` whole."""
+        base = self.graph if groups is None else contract(self.graph, groups)
+        level = partial(self._level, base, np.arange(base.n_nodes) if groups is None else groups)
+        return each(level, range(first, (first // _BAND + 1) * _BAND))
+
+    @cached_property
+    def _finest(self) -> Level:
+        return self._level(self.graph, np.arange(self.graph.n_nodes), 0)
+
+    @cached_property
+    def _broad(self) -> list[Level]:
+        """Far coarser levels lose little by moving a finer level's clusters whole, and cost much less."""
+        levels, source, n_components = list[Level](), self._finest, self.graph.components().max() + 1
+        while not levels or (levels[-1].labels.max() >= n_components and levels[-1].resolution > _BOTTOM):
+            band = list(self._band(source.labels, _BAND + len(levels)))
+            levels, source = levels + band, band[0] if source.labels.max() > _FEW else source
+        last = next(
+            (i for i, level in enumerate(levels) if level.labels.max() < n_components), len(levels) - 1
+        )
         # Nothing changes below that, so the coarsest level holds for two more doublings.
-        last, steps = levels[-1], range(1, 2 * WINDOW + 1)
-        levels += [last._replace(resolution=last.resolution / 2 ** (step / WINDOW)) for step in steps]
-        return levels[::-1]
+        held = (
+            Level(levels[last].resolution / 2 ** (step / WINDOW), levels[last].labels)
+            for step in range(1, 2 * WINDOW + 1)
+        )
+        return [*levels[: last + 1], *held][::-1]
 
 
 def build_hierarchy(graph: SparseGraph, top: float, seed: int, grain: int = SUPERNODES) -> Hierarchy:

@@ -8,6 +8,8 @@ from eigencut._core.jit import filled, kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.sparse import SparseGraph
 
+_WALKS, _STEPS, _ONWARD = 5, 3, 0.7  # A walker that sometimes stays cannot swing between two sides.
+
 
 def refine(
     graph: SparseGraph, labels: np.ndarray, tau: float, sweeps: int = 30
@@ -32,6 +34,24 @@ def refine_multilevel(
             coarse[groups] = labels
             labels = refine_multilevel(contract(graph, groups), coarse, taus[1:] or taus, rng)[0][groups]
     return refine(graph, labels, taus[0])
+
+
+def by_walks(graph: SparseGraph, labels: np.ndarray) -> np.ndarray:
+    """Each node joins the cluster in which a short random walk from it ends most often, beyond chance.
+
+    Single moves count every neighbour as sure of its cluster. In a walk, one on a border counts for less.
+    """
+    k, degrees = int(labels.max()) + 1, np.maximum(graph.degrees(), 1e-300)[:, None]
+    for _ in range(_WALKS):
+        ends = (labels[:, None] == np.arange(k)).astype(np.float64)
+        chance = degrees.T @ ends / degrees.sum()
+        for _ in range(_STEPS):
+            ends += _ONWARD * (graph.matmat(ends) / degrees - ends)
+        moved = np.where(labels < 0, -1, (ends - chance).argmax(axis=1))
+        if np.array_equal(moved, labels) or not np.bincount(moved + 1, minlength=k + 1)[1:].all():
+            break
+        labels = moved
+    return labels
 
 
 @kernel

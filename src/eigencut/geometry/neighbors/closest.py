@@ -3,6 +3,7 @@
 import numpy as np
 
 from eigencut._core.jit import filled, kernel, plain
+from eigencut.geometry.neighbors.centres import lloyd
 from eigencut.geometry.neighbors.index import Index
 
 _TREE_DIMENSIONS = 6
@@ -37,11 +38,12 @@ class Added:
     """The nearest of the last `count` points."""
 
     def __init__(self, points: np.ndarray, count: int) -> None:
-        self._closest, self._first = Closest(points[-count:]), len(points) - count
+        self._points, self._first = points[-count:], len(points) - count
 
     def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        indices, squares = self._closest.query(queries)
-        return indices + self._first, squares
+        indices = lloyd(queries, self._points, steps=0).labels
+        steps = queries - self._points[indices]
+        return indices + self._first, np.vecdot(steps, steps)
 
 
 class _Tree:

@@ -133,36 +133,46 @@ def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int)
 
 @kernel
 def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    lanes = max(_LANES, count)  # Loops of a constant length would be unrolled, and then not vectorised.
     norms = filled(np.empty(len(centres), np.float32), 0)
     for c in range(len(centres)):
         for axis in range(centres.shape[1]):
             norms[c] += centres[c, axis] * centres[c, axis]
     found = filled(np.empty((len(queries), count), np.int32), 0)
     squares = filled(np.empty((len(queries), count), np.float32), np.inf)
-    n_lines, least = -(-len(centres) // _LANES), np.empty(_LANES, np.float32)
-    row = filled(np.empty(n_lines * _LANES, np.float32), np.inf)
+    n_lines, least = -(-len(centres) // lanes), np.empty(lanes, np.float32)
+    row = filled(np.empty(n_lines * lanes, np.float32), np.inf)
+    hot, hits = np.empty(lanes + 1, np.int32), np.empty(len(row) + 1, np.uint32)
     for first in range(0, len(queries), _CHUNK):
         products = np.dot(queries[first : first + _CHUNK], centres.T)
         for i in range(len(products)):
             for c in range(len(centres)):
                 row[c] = norms[c] - np.float32(2) * products[i, c]
             # Each lane's least score, and the `count`-th of those, vectorise. They bound the `count` least.
-            for lane in range(_LANES):
+            for lane in range(lanes):
                 least[lane] = np.inf
             for line in range(n_lines):
-                for lane in range(_LANES):
-                    score = row[np.uint64(line * _LANES + lane)]
+                for lane in range(lanes):
+                    score = row[np.uint64(line * lanes + lane)]
                     least[lane] = score if score < least[lane] else least[lane]
             bound = np.float32(np.inf)
-            for lane in range(_LANES):
+            for lane in range(lanes):
                 within = np.int32(0)
-                for other in range(_LANES):
+                for other in range(lanes):
                     within = np.int32(within + (least[other] <= least[lane]))
                 bound = min(bound, least[lane] if within >= count else bound)
-            for lane in range(_LANES):
-                for c in range(lane, len(centres) if least[lane] <= bound else 0, _LANES):
-                    if row[c] <= bound and row[c] < squares[first + i, count - 1]:
-                        _insert(found, squares, first + i, c, row[c])
+            n_hits = np.uint64(0)  # These two lists are made without a branch to mispredict.
+            for lane in range(lanes):
+                hot[n_hits] = lane
+                n_hits += np.uint64(least[lane] <= bound)
+            size = np.uint64(0)
+            for h in range(n_hits):
+                for line in range(n_lines):
+                    hits[size] = cell = np.uint64(line * lanes + hot[h])
+                    size += np.uint64(row[cell] <= bound)
+            for h in range(size):
+                if row[hits[h]] < squares[first + i, count - 1]:
+                    _insert(found, squares, first + i, hits[h], row[hits[h]])
     return found
 
 

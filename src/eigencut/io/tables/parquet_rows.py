@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencut._core.errors import InputError
-from eigencut.data.sources import Source, chunk_rows, source_of
+from eigencut.data.sources import Source, block_rows, chunk_rows, source_of
 from eigencut.io.tables.parquet_parts import Parquet, RowGroup, batches, open_parquet
 
 Convert = Callable[[Any], np.ndarray]  # From a pyarrow.RecordBatch.
@@ -34,7 +34,7 @@ def converted(
     runs: list[list[RowGroup]] = []
     sizes: list[int] = []
     for group in parquet.groups:  # Small row groups share a block.
-        if not runs or runs[-1][0].file != group.file or sizes[-1] >= chunk_rows(width):
+        if not runs or runs[-1][0].file != group.file or sizes[-1] >= block_rows(width):
             runs.append([])
             sizes.append(0)
         runs[-1].append(group)
