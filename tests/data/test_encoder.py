@@ -87,3 +87,16 @@ def test_numbers_alone_are_taken_as_they_are_and_none_refuses_text():
     assert np.array_equal(model.labels_, SpectralClustering(3).fit_predict(numbers.to_numpy()))
     with pytest.raises(InputError, match="Found the text"):
         SpectralClustering(3, encoder=None).fit(TABLE)
+
+
+def test_a_surveys_answers_weigh_the_same_and_a_lone_one_is_left_out_only_among_few():
+    rng, kinds = np.random.default_rng(0), np.arange(600) % 2
+    answers = kinds[:, None] ^ (rng.random((600, 10)) < np.linspace(0.05, 0.25, 10))
+    survey = (
+        pd.DataFrame(np.where(answers, "yes", "no"))
+        .add_prefix("q")
+        .assign(region=rng.choice(["a", "b"], 600))
+    )
+    for table, n_used in ((survey, 11), (survey.iloc[:, [0, 1, 2, 10]], 3)):
+        spans = np.ptp(TableEncoder().fit_transform(table), axis=0)
+        assert np.allclose(spans, spans[0]) and len(spans) == 2 * n_used

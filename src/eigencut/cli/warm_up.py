@@ -77,7 +77,7 @@ def _pictures() -> None:
     picture[16:32, 16:32] += 150
     segment_image(picture, 3)
     segment_image(picture, box=(12, 12, 36, 36))
-    segment_video(np.stack([picture] * 2), 3)
+    segment_video(np.tile(picture, (2, 6, 6, 1)), 3)  # Large enough to be shrunk.
 
 
 def _other_methods() -> None:

@@ -20,6 +20,7 @@ _SIGMAS = 3  # By which agreement must beat chance.
 _COPY = 0.9  # The agreement of two columns that say one thing, as a city and its country do.
 _LEAST_TYPICAL = 0.1  # Beside measurements that agree with nothing, faint agreement is still faint.
 _LONE = 0.1  # Of a typical measurement's agreement.
+_OUTVOTING = 6  # Where agreeing answers outnumber lone ones by this many, the lone ones decide nothing.
 # At a power of 0.5 a column's share of the squared distance would be its share of the agreement. A gap parts
 # neighbours more than a spread does, so weak columns are held a little lower.
 _POWER, _HEAVIEST = 0.6, 1.5
@@ -45,8 +46,10 @@ def weigh(used: dict[Column, Any], coded: list[Column]) -> dict[str, float]:
     totals[totals < _SIGMAS * np.sqrt(variances.sum(axis=1))] = 0
     weights = totals[m:] / max(np.mean(totals[:m] if measured else totals), _LEAST_TYPICAL)
     weights = np.where(weights < _LONE, 0, np.minimum(np.abs(weights) ** _POWER, _HEAVIEST))
-    if not measured and np.count_nonzero(weights) < 2:
-        return equal
+    if not measured:
+        # Answers alone form a lattice, on which even slightly longer steps would decide every neighbour.
+        lone = weights == 0
+        weights = 1.0 - lone * (1 < np.sum(~lone) < np.sum(lone) + _OUTVOTING)
     return dict(zip(equal, weights.round(2).tolist(), strict=True))
 
 
