@@ -25,3 +25,12 @@ def test_in_many_dimensions_most_find_their_nearest(n):
     closest = Closest(rows[:n])
     assert np.array_equal(closest.query(rows[:n])[0], np.arange(n))
     assert np.mean(closest.query(rows[n:])[0] == cdist(rows[n:], rows[:n]).argmin(axis=1)) > 0.95
+
+
+@pytest.mark.parametrize("d", [2, 20])
+def test_added_points_find_themselves_however_far_they_lie(d):
+    points = np.random.default_rng(0).normal(size=(340, d)).astype(np.float32)
+    points[300:] += 1e4
+    closest = Closest(points, 40)
+    assert np.array_equal(closest.query(points)[0], np.arange(340))
+    assert np.array_equal(closest.query(points[:300])[0], np.arange(300))

@@ -1,6 +1,7 @@
 """One near point for each of very many queries, several times faster than a full search."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.neighbors.centres import lloyd
@@ -9,6 +10,7 @@ from eigencut.geometry.neighbors.index import Index
 _TREE_DIMENSIONS = 6
 _LEAF = 16
 _PROBES = 4
+_CANCELLED = 1e-3  # Of a squared length. Products in float32 cannot rank squared distances far below it.
 
 
 class Closest:
@@ -39,11 +41,16 @@ class Added:
 
     def __init__(self, points: np.ndarray, count: int) -> None:
         self._points, self._first = points[-count:], len(points) - count
+        self._tree, self._blurs = cKDTree(self._points), _CANCELLED * np.vecdot(self._points, self._points)
 
     def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         indices = lloyd(queries, self._points, steps=0).labels
         steps = queries - self._points[indices]
-        return indices + self._first, np.vecdot(steps, steps)
+        squares = np.vecdot(steps, steps)
+        close = np.flatnonzero(squares < self._blurs[indices])
+        distances, indices[close] = self._tree.query(queries[close])
+        squares[close] = distances**2
+        return indices + self._first, squares
 
 
 class _Tree:
