@@ -210,6 +210,15 @@ def test_correlations_with_negative_entries(seed):
         check_graph(np.corrcoef(points), labels, seed)
 
 
+@pytest.mark.parametrize("dtype", ["float16", ">f8"])
+def test_dense_values_of_a_type_that_sparse_matrices_lack(dtype, seed):
+    graph, labels = communities(3, 200, seed)
+    check_graph(graph.toarray().astype(dtype), labels, seed)
+    wide = sp.hstack([graph, sp.csr_array((len(labels), 3000))])
+    model = SpectralClustering(3).fit(wide)
+    assert np.array_equal(model.predict(wide.toarray().astype(dtype)), model.labels_)
+
+
 def test_64_bit_indices(seed):
     graph, labels = communities(3, 200, seed)
     graph.indices, graph.indptr = graph.indices.astype(np.int64), graph.indptr.astype(np.int64)

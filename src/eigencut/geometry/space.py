@@ -51,7 +51,7 @@ class Space:
 
         def convert(rows: slice) -> None:
             block = unit_rows(table[rows]) if self.cosine else table[rows]
-            block = _bounded(sp.csr_array(block) * self.scale) if wide else self._shift(block)
+            block = _bounded(sp.csr_array(block, dtype=float) * self.scale) if wide else self._shift(block)
             if self.basis is None:
                 points[rows] = block
                 return

@@ -30,7 +30,7 @@ def check_square(matrix: Matrix) -> None:
 
 def affinity_graph(matrix: Matrix) -> SparseGraph:
     """The graph of a matrix of similarities. The diagonal is ignored, as in scikit-learn."""
-    weights = sp.csr_array(matrix)
+    weights = sp.csr_array(matrix, dtype=None if sp.issparse(matrix) else np.float64)  # SciPy has no float16.
     weights = sp.csr_array((weights.data.astype(np.float64), weights.indices, weights.indptr), weights.shape)
     if _holds_distances(weights):
         raise InputError(
