@@ -85,3 +85,9 @@ def test_a_model_of_several_files_is_saved_and_predicts(cli):
     assert cli.facts("predict m.npz a.csv b.csv")["labels"] == labels
     assert load("m.npz").predict([TABLE, TABLE]).tolist() == labels
     assert "fitted on 2" in cli.refusal("predict m.npz a.csv")
+
+
+def test_the_json_has_a_residual_for_each_eigenvalue(cli):
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(60, 3)))
+    facts = cli.facts("cluster rows.npy -k 2")
+    assert len(facts["report"]["residuals"]) == len(facts["eigenvalues"])

@@ -187,7 +187,7 @@ class Outcome:
             "cluster_sizes": self.sizes.tolist(),
             "eigenvalues": np.asarray(self.model.eigenvalues_).tolist(),
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
-            "report": asdict(self.model._clustering.report),  # It does not solve for residuals.
+            "report": asdict(self.model._completed().report),
         }
         return facts | ({"weights": np.asarray(self.model.weights_).tolist()} if len(self.views) > 1 else {})
 
