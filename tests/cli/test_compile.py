@@ -1,10 +1,14 @@
 import os
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import numba
 import numpy as np
+import pytest
+from command import command  # noqa: F401
 
+from eigencut._core import jit
 from eigencut._core.jit import awaits_caching, filled, prefetch
 
 AFTER_COMPILING = """
@@ -49,6 +53,16 @@ def test_a_kernel_awaits_caching_until_it_is_compiled_and_after_an_edit(tmp_path
     assert awaits_caching(one) and one() == 1 and not awaits_caching(one)
     os.utime(source, (source.stat().st_mtime + 3600,) * 2)
     assert awaits_caching(one)
+    assert not awaits_caching(one.py_func)  # What a kernel is under NUMBA_DISABLE_JIT.
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_second_process_compiles_only_if_jobs_allow_it(jobs, command, monkeypatch):
+    monkeypatch.setattr(jit, "awaits_caching", lambda kernel: True)
+    monkeypatch.setattr("eigencut.cli.warm_up.subprocess", started := MagicMock())
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(60, 3)))
+    command(f"cluster rows.npy -k 2 --jobs {jobs}")
+    assert started.Popen.call_count == jobs - 1
 
 
 def test_filling_and_fetching_do_in_a_kernel_what_they_do_in_python():

@@ -87,7 +87,7 @@ def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 def awaits_caching(function: Any) -> bool:
     """Whether there is a cache, and it has nothing for this kernel that is as new as its source."""
-    if (folder := function.stats.cache_path) is None:
+    if not hasattr(function, "stats") or (folder := function.stats.cache_path) is None:
         return False
     source = Path(function.py_func.__code__.co_filename)
     entries = Path(folder).glob(f"{source.stem}.{function.__name__}-*.nbi")

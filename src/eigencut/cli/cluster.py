@@ -93,7 +93,7 @@ def cluster(
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
     shared.check_paths([*files, must_link, cannot_link], [output, save, report])
     _refuse_for_others(edges or bipartite or distances, len(files), save, scheduler)
-    with console.working(quiet):
+    with console.working(quiet, jobs):
         from eigencut.cli import results
         from eigencut.io.pairs import read_constraints
         from eigencut.io.tables.layout import ReadOptions

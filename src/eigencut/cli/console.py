@@ -65,10 +65,10 @@ class _Display(progress.Listener):
 
 
 @contextmanager
-def working(quiet: bool = False) -> Iterator[None]:
+def working(quiet: bool = False, jobs: int | None = None) -> Iterator[None]:
     """Show the stages of the work inside the block. Without a terminal, only say when kernels compile."""
     if quiet or not _stderr.is_terminal:
-        with progress.listening(None if quiet else _Display(None)), second_process():
+        with progress.listening(None if quiet else _Display(None)), second_process(jobs):
             yield
         return
     columns = (
@@ -78,7 +78,7 @@ def working(quiet: bool = False) -> Iterator[None]:
         TimeElapsedColumn(),
     )
     bar = Progress(*columns, console=_stderr, transient=True, redirect_stdout=False, refresh_per_second=5)
-    with bar, progress.listening(_Display(bar)), second_process():
+    with bar, progress.listening(_Display(bar)), second_process(jobs):
         yield
 
 

@@ -37,7 +37,7 @@ def predict(
 ) -> None:
     """Put new rows in the clusters of a saved model."""
     shared.check_paths([model_file, *files], [output])
-    with console.working(quiet):
+    with console.working(quiet, jobs):
         import numpy as np
 
         from eigencut._core import progress

@@ -83,7 +83,7 @@ def segment(
         raise InputError("--cutout needs to know the object. Give --box, --scribbles or both.")
     patches = Path(features) if features and features.lower().endswith(".npy") else None
     picked, sides, start = _picked(frames), _sides(box), time.perf_counter()
-    with console.working(quiet), ExitStack() as stack:
+    with console.working(quiet, jobs), ExitStack() as stack:
         from eigencut.cli import segment_files as files
         from eigencut.cli.scheduler import connected
         from eigencut.io.arrays import read_npy

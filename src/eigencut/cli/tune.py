@@ -83,7 +83,7 @@ def tune(
     grid |= {"sigma": _bandwidths(sigma)} if sigma is not None else {}
     label_file = Path(labels) if labels and labels.lower().endswith(".npy") else None
     shared.check_paths([file, label_file], [output, table, heat_map, save])
-    with console.working(quiet):
+    with console.working(quiet, jobs):
         from eigencut import SpectralClustering
         from eigencut.cli.results import Outcome, say_notes
         from eigencut.cluster import tuning

@@ -14,13 +14,15 @@ from typing import Any
 
 
 @contextmanager
-def second_process() -> Iterator[None]:
-    """Compile beside the block if the cache is empty."""
-    from eigencut._core.blocks import thread_count
+def second_process(jobs: int | None) -> Iterator[None]:
+    """Compile beside the block if the cache is empty, and `jobs` allows a second core."""
+    from eigencut._core.blocks import thread_count, threads
     from eigencut._core.jit import awaits_caching
     from eigencut.partition.annealing import _anneal
 
-    if thread_count() == 1 or not awaits_caching(_anneal):
+    with threads(jobs):
+        cores = thread_count()
+    if cores == 1 or not awaits_caching(_anneal):
         yield
         return
     command, unheard = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
