@@ -114,6 +114,25 @@ def levels(path):
     return fitted(path, data, n_clusters=3, outliers="auto", min_cluster_size=10)
 
 
+def grown_sample(path):
+    X = make_blobs([700, 700, 18], centers=[[0, 0], [12, 0], [0, 300]], random_state=0, shuffle=False)[
+        0
+    ].round(3)
+    with (
+        patch.multiple(
+            "eigencut.geometry.sampling", ALL_ROWS=150, FLAT_SAMPLE_ROWS=150, _ROWS_PER_CLUSTER=15
+        ),
+        patch("eigencut.geometry.coverage._MOST_UNCOVERED", 40),
+    ):
+        return fitted(path, (X[:-2], np.r_[X[:1400:200] + 0.1, X[-2:]]))
+
+
+def many_clusters(path):
+    """The file holds the graph in place of the eigenvectors."""
+    X = make_blobs(170, centers=[[20 * x, x % 2] for x in range(32)], random_state=0)[0].round(3)
+    return fitted(path, (X[:160], X[160:]), n_clusters=32, n_landmarks="auto")
+
+
 def frame(path):
     return fitted(path, (people(60, 0)[0], new_people(path)[:9]), outliers=0.05)
 
@@ -141,6 +160,8 @@ def cases():
         "sssc-kmeans": partial(fitted, method="sssc", assign_labels="kmeans"),
         "v2-levels": levels,
         "v2-frame": frame,
+        "v2-grown-sample": grown_sample,
+        "v2-many-clusters": many_clusters,
     }
 
 
@@ -174,6 +195,8 @@ def record(path, make):
         facts["rows"] = json.loads(pd.DataFrame(new).to_json(orient="values"))
         facts["predict"] = model.predict(new).tolist()
         facts["predict_proba"] = model.predict_proba(new).round(6).tolist()
+    if getattr(getattr(model, "_clustering", None), "deferred", None) is not None:
+        del facts["embedding_sums"]  # They are solved for on loading, and a repeated eigenvalue's may turn.
     if hasattr(model, "levels_"):
         facts["levels"], facts["level"] = model.levels_.T.tolist(), model.level_
         facts["outlier_scores"] = model.outlier_scores_.astype(float).round(4).tolist()
