@@ -86,10 +86,13 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and err
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
+_OTHER_FLAGS = {"encoder": "--no-scale", "min_cluster_size": "--min-size", "n_clusters": "-k"}
+
+
 def flag(name: str, value: object) -> str:
     """An option of the library, as it is typed here."""
-    if name == "encoder":
-        return "--no-scale"
+    if name in _OTHER_FLAGS:
+        return _OTHER_FLAGS[name]
     if value is False:
         return "--month-first" if name == "day_first" else flag(f"no_{name}", None)
     return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")

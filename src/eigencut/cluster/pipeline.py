@@ -8,6 +8,7 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import count
+from eigencut._core.wording import option
 from eigencut.cluster.details import with_outliers
 from eigencut.cluster.nodes import distinct_nodes, require_distinct, select_nodes, whole
 from eigencut.cluster.plan import Plan, note_ignored, on_dask
@@ -82,7 +83,7 @@ def _require_rows(plan: Plan, n_clusters: int) -> None:
     if n_clusters * plan.least_rows > plan.n_rows:
         raise InputError(
             f"{plan.n_rows:,} rows are too few for {n_clusters} cluster(s) of at least {plan.least_rows:,} "
-            "each. Lower min_cluster_size."
+            f"each. Lower {option('min_cluster_size')}."
         )
 
 
@@ -107,7 +108,8 @@ def _large_enough(state: FitState, found: Partition, k: int, chosen: bool) -> tu
         with progress.recording():
             found, trial = _labelled(trial, asked)
     raise InputError(
-        f"Found no {k} clusters of at least {least:,} rows each. Lower min_cluster_size or n_clusters."
+        f"Found no {k} clusters of at least {least:,} rows each. "
+        f"Lower {option('min_cluster_size', 'n_clusters')}."
     )
 
 
