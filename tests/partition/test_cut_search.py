@@ -1,4 +1,6 @@
 import itertools
+import json
+import pickle
 
 import numpy as np
 import pytest
@@ -116,3 +118,9 @@ def test_borders_by_walks_follow_the_dense_transition_matrix(seed):
         moved = ((walk - degrees / degrees.sum()) @ np.eye(3)[labels]).argmax(axis=1)
         labels = moved if len(set(moved)) == 3 else labels
     assert np.array_equal(found, labels)
+
+
+def test_a_report_is_plain_data_and_pickles_before_its_residuals_are_read():
+    report = SpectralClustering(3).fit(blobs([50] * 3, 4, 8, 0)[0]).report_
+    assert json.loads(json.dumps(vars(report)))["cluster_sizes"] == [50] * 3
+    assert pickle.loads(pickle.dumps(report)).residuals == report.residuals != []

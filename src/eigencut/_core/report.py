@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 _LISTED = 12
 
@@ -10,6 +11,8 @@ _LISTED = 12
 @dataclass(frozen=True, repr=False)
 class Report:
     """`str(report)` is the text. Every field is plain JSON data, and part of the model file."""
+
+    __slots__ = ("__dict__", "__weakref__", "_find_residuals")  # So `vars(report)` holds only data.
 
     n_rows: int
     n_columns: int | None  # None for a precomputed graph.
@@ -27,14 +30,19 @@ class Report:
     def with_residuals_from(self, find: Callable[[], list[float]]) -> "Report":
         """A copy that calls `find` if its residuals are ever read. Its text leaves them out."""
         other = replace(self)
-        vars(other)["_find_residuals"] = find
+        object.__setattr__(other, "_find_residuals", find)
         del vars(other)["residuals"]
         return other
 
     def __getattr__(self, name: str) -> list[float]:
         if name != "residuals":
             raise AttributeError(f"A report has no field {name!r}.")
-        return vars(self)["_find_residuals"]()
+        return object.__getattribute__(self, "_find_residuals")()
+
+    def __setstate__(self, state: Any) -> None:
+        for values in state if isinstance(state, tuple) else [state]:
+            for name, value in values.items():
+                object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
         parts = [self._summary()]
