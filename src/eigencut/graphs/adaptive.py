@@ -19,7 +19,10 @@ NEIGHBORS, MOST_NEIGHBORS = 12, 30
 _FALL = 4.0  # The farthest neighbour weighs e⁻⁴ of a point at no distance.
 _COMMON_PART = 0.7
 _WEAKEST = 1e-4  # Of an edge's weight, so that far groups stay attached.
-_ROWS_PER_NEIGHBOR = 4  # Where k is unknown.
+_ROWS_PER_NEIGHBOR = 4
+_COSTLY_ROWS = (
+    20_000  # Past this, more neighbours than the fewest are worth their time only in large clusters.
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,10 +71,9 @@ class Adaptive(Affinity):
 def neighbors_for(n_rows: int, n_clusters: int | None, most: int = MOST_NEIGHBORS) -> int:
     """The most neighbours: fewer where clusters are so small that they would reach far outside them."""
     size = n_rows // (n_clusters or _ROWS_PER_NEIGHBOR)
-    # Past the fewest, they are only to average out noise, and must stay well inside a small cluster too.
-    return int(
-        np.clip(min(size, max(NEIGHBORS, size // _ROWS_PER_NEIGHBOR)) if n_clusters else size, 3, most)
-    )
+    if n_rows > _COSTLY_ROWS:
+        most = int(np.clip(size // _ROWS_PER_NEIGHBOR, NEIGHBORS, most))
+    return int(np.clip(size, 3, most))
 
 
 def _weighted_by_dimension(graph: SparseGraph, squares: np.ndarray) -> SparseGraph:
