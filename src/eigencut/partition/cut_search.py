@@ -226,7 +226,10 @@ def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | Non
         np.fill_diagonal(rewards, 0)
     labels = anneal(weights, np.ascontiguousarray((rewards + rewards.T)[1:, 1:]), k, _BALANCED * volume, rng)
     taus = [share * volume for share in _REFINING]
-    return np.where(small, -1, refine_multilevel(graph, np.r_[labels, k][groups], taus, rng)[0])
+    start = np.empty(hierarchy.graph.n_nodes, np.int32)
+    start[hierarchy.supernodes] = np.r_[labels, k][groups]
+    start = refine_multilevel(hierarchy.graph, start, taus[2:], rng)[0][hierarchy.supernodes]
+    return np.where(small, -1, refine(graph, start, taus[0])[0])
 
 
 def _spectral(prepared: Prepared, k: int, small: np.ndarray, vectors: np.ndarray) -> np.ndarray | None:
