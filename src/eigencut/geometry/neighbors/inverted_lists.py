@@ -100,7 +100,7 @@ def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square
     found[row, place], squares[row, place] = index, square
 
 
-@kernel
+@helper
 def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int) -> np.float32:
     """Move the `count` least of the first `size` to the front, in any order, and return a bound on them.
 
