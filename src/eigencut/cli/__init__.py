@@ -1,6 +1,5 @@
 """The command line. Commands import numerical libraries inside their functions, so `--help` is quick."""
 
-import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,9 +8,7 @@ import typer
 
 from eigencut import __version__
 from eigencut._core.wording import spelling
-from eigencut.cli import cluster, compile, console, demo, interrupts, options, predict, segment, tune
-
-_ALLOCATIONS_PER_COLLECTION = 500_000
+from eigencut.cli import cluster, compile, console, demo, interrupts, options, predict, segment, start, tune
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,9 +52,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # A quarter of a short run would go on searching the imported modules for garbage, on the way in and out.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    with interrupts.stop_promptly():
+    with interrupts.stop_promptly(), start.lean():
         status = run(sys.argv[1:])
-    gc.freeze()
     sys.exit(status)

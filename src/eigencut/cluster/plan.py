@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS
+import sklearn
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice, check_count, check_positive
@@ -26,6 +26,7 @@ from eigencut.solvers.base import Options
 from eigencut.solvers.tiled import TiledLLL
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
+_OWN_GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
 _LANDMARKS = 1000
 _PROJECTED_DIMENSIONS = 50
 _CHEAP_SEARCH = 2e10  # Multiplications in an exact search that takes a fraction of a second.
@@ -231,7 +232,8 @@ def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int |
         raise InputError(f"affinity must be an object, not a class: write {given.__name__}(...).")
     if callable(given):
         return Kernel(given, parameters=settings.kernel_params or {})
-    check_choice("affinity", given, ("auto", "nearest_neighbors", *PRECOMPUTED, *PAIRWISE_KERNEL_FUNCTIONS))
+    if not (isinstance(given, str) and given in _OWN_GRAPHS):  # scikit-learn's kernels are slow to import.
+        check_choice("affinity", given, (*_OWN_GRAPHS, *sklearn.metrics.pairwise.PAIRWISE_KERNEL_FUNCTIONS))
     if given in PRECOMPUTED:
         return None
     if given == "nearest_neighbors":
@@ -251,7 +253,7 @@ def _named_kernel(name: str, settings: Settings) -> Kernel:
     given = {key: value for key, value in _given(settings).items() if key in ("gamma", "degree", "coef0")}
     offered = {"gamma": None if name == "rbf" else 1.0, "degree": 3, "coef0": 1}
     offered |= {**(settings.kernel_params or {}), **given}
-    known = signature(PAIRWISE_KERNEL_FUNCTIONS[name]).parameters
+    known = signature(sklearn.metrics.pairwise.PAIRWISE_KERNEL_FUNCTIONS[name]).parameters
     parameters = {key: value for key, value in offered.items() if key in known}
     return Kernel(name, parameters.pop("gamma", None), parameters)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics.pairwise import pairwise_kernels
+import sklearn
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
@@ -67,10 +67,10 @@ class Kernel(Affinity):
             if not sp.issparse(rows):
                 rows = rows - geometry.space.centre
             gamma = self.rbf_gamma(geometry) * geometry.space.scale**2
-            pairwise = partial(pairwise_kernels, metric="rbf", gamma=gamma)
+            pairwise = partial(sklearn.metrics.pairwise.pairwise_kernels, metric="rbf", gamma=gamma)
         else:
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
-            pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
+            pairwise = partial(sklearn.metrics.pairwise.pairwise_kernels, metric=self.function, **parameters)
         return rows.astype(np.float64), pairwise
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
+import scipy
 import scipy.sparse as sp
 
 from eigencut._core import memory, progress

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.cluster.hierarchy import linkage
-from scipy.ndimage import maximum_filter1d
 from scipy.spatial.distance import pdist
 
 from eigencut._core import progress
@@ -118,7 +118,7 @@ def _scored_levels(prepared: Prepared) -> list[_Scored]:
 
     found = [one for one in each(scored, range(len(hierarchy.levels) - WINDOW)) if one]
     # A level beside a better one is only its blurred copy, so those that top their neighbours come first.
-    around = maximum_filter1d([one.score for one in found], 2 * WINDOW + 1) if found else []
+    around = scipy.ndimage.maximum_filter1d([one.score for one in found], 2 * WINDOW + 1) if found else []
     order = sorted(
         zip(found, around, strict=True), key=lambda pair: (pair[0].score < pair[1], -pair[0].score)
     )

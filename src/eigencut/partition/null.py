@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri, stdtrit
 
 from eigencut._core import progress
@@ -108,8 +108,8 @@ def unimodal_like(
 def _valley(slopes: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """The nearest slopes that fall and then rise, as those of the quantiles of one peak do."""
     peak = np.argmin(np.convolve(np.pad(slopes, 2, "edge"), np.ones(5), "valid")).clip(1, len(slopes) - 1)
-    falling = isotonic_regression(slopes[:peak], weights=widths[:peak], increasing=False).x
-    return np.r_[falling, isotonic_regression(slopes[peak:], weights=widths[peak:]).x]
+    falling = scipy.optimize.isotonic_regression(slopes[:peak], weights=widths[:peak], increasing=False).x
+    return np.r_[falling, scipy.optimize.isotonic_regression(slopes[peak:], weights=widths[peak:]).x]
 
 
 def rewired(graph: SparseGraph, size: int, rng: np.random.Generator) -> SparseGraph:

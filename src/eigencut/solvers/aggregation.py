@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from eigencut._core import progress
 from eigencut.geometry.landmarks.coding import Coding
@@ -50,7 +50,7 @@ def published_weights(fit: Fit) -> np.ndarray:
 
     if surplus(-25) <= 0 or surplus(10) >= 0:  # No such root: take the nearer end.
         return weights(-25 if surplus(-25) <= 0 else 10)
-    return weights(brentq(surplus, -25, 10))
+    return weights(scipy.optimize.brentq(surplus, -25, 10))
 
 
 def agreement_rounds(measure: Measure, trust: np.ndarray, power: float) -> np.ndarray:

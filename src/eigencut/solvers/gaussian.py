@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
+import sklearn
 
 from eigencut._core import memory, progress
 from eigencut._core.blocks import map_blocks
@@ -29,7 +29,7 @@ class Gaussian(Affinity):
 
     def build(self, geometry: Geometry) -> Graph:
         Kernel().check(len(geometry))
-        kernel = partial(rbf_kernel, gamma=_default_gamma(geometry.landmarks))
+        kernel = partial(sklearn.metrics.pairwise.rbf_kernel, gamma=_default_gamma(geometry.landmarks))
         return KernelGraph(geometry.points.astype(np.float64), kernel)
 
 
