@@ -117,19 +117,23 @@ def needles(given):
 
 
 def on_dask(folder, n_workers):
-    """The driver's processor time includes the scheduler's."""
+    """The driver's processor time includes the scheduler's, less what both spend when nothing runs."""
     from eigencut import SpectralClustering
     from eigencut.cli.scheduler import connected
     from eigencut.io.tables.parquet_rows import parquet_source
 
     with connected("local", n_workers) as client:
         rows = parquet_source(folder).on_dask()
+        start = time.process_time()
+        time.sleep(5)
+        idle = (time.process_time() - start) / 5
         for _ in range(2):  # The first fit loads the kernels.
             before = [time.process_time(), sum(client.run(time.process_time).values())]
             labels, seconds = timed(lambda: np.asarray(SpectralClustering(500).fit(rows).labels_))
         driver, workers = np.subtract(
             [time.process_time(), sum(client.run(time.process_time).values())], before
         )
+    driver -= idle * seconds
     return {"labels": labels, "row": [seconds, driver, workers, driver / (driver + workers)]}
 
 

@@ -14,7 +14,7 @@ from eigencut._core.blocks import threads
 from eigencut.graphs import coarsen
 from eigencut.graphs.coarsen import contract
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition import multilevel
+from eigencut.partition import batches, multilevel
 from eigencut.partition.hierarchy import agreement, build_hierarchy
 from eigencut.partition.multilevel import _move, _refine, absorbed, communities, merged_down, modularity
 
@@ -158,3 +158,14 @@ def test_the_way_for_large_graphs_finds_planted_communities_at_any_thread_count(
         with threads(count):
             found.append(communities(SparseGraph.of_matrix(matrix), 1.0, np.random.default_rng(0)))
     assert np.array_equal(*found) and adjusted_rand_score(truth, found[0]) > 0.98
+
+
+@given(seeds, resolutions)
+def test_in_a_batch_each_node_chooses_its_best_move(seed, resolution):
+    matrix, labels = reference.random_graph(16, 0.3, seed) + np.eye(16), np.arange(16, dtype=np.int32) % 5
+    *edges, degrees, _, nodes, price = arrays(matrix, labels, seed, resolution)
+    chosen = batches._choices(*edges, degrees, labels, np.bincount(labels, degrees), price, nodes)
+    for node, cluster in zip(nodes, chosen, strict=True):
+        moves = {c: np.where(np.arange(16) == node, c, labels) for c in labels[matrix[node] > 0]}
+        scores = {c: dense_modularity(matrix, moved, resolution) for c, moved in moves.items()}
+        assert scores[cluster] == pytest.approx(max(scores.values()))

@@ -57,6 +57,7 @@ def _tables_and_networks() -> None:
     from eigencut import SpectralClustering
     from eigencut.geometry.neighbors.closest import Closest
     from eigencut.graphs.sparse import SparseGraph
+    from eigencut.partition.batches import move_in_batches
     from eigencut.partition.multilevel import grown_groups
 
     for d in (8, 2):
@@ -65,9 +66,9 @@ def _tables_and_networks() -> None:
     SpectralClustering(4, affinity="precomputed").fit(model.affinity_matrix_)
     # Only large inputs reach these.
     Closest(X.astype(np.float32)).query(X)
-    grown_groups(
-        SparseGraph.of_matrix(model.affinity_matrix_), np.zeros(len(X), np.int32), np.random.default_rng(0)
-    )
+    graph, rng = SparseGraph.of_matrix(model.affinity_matrix_), np.random.default_rng(0)
+    move_in_batches(graph, labels := np.zeros(len(X), np.int32), 0.0, 1, 0, rng)
+    grown_groups(graph, labels, rng)
 
 
 def _pictures() -> None:

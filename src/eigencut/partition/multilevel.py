@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from eigencut._core.jit import filled, kernel, plain, prefetch
 from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
 from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.batches import move_in_batches
 
 _SWEEPS = 8  # Later ones move next to nothing.
 #: Entries in a graph that is too large to contract a few nodes at a time, and in one whose borders are moved
@@ -34,7 +35,10 @@ def communities(
     price = resolution / degrees.sum()
     is_large = len(graph.targets) > (_HUGE if keep else LARGE)
     few = int(_SETTLED * n * is_large)
-    _move(*arrays, price, keep, few)
+    if is_large and start is None:
+        move_in_batches(graph, labels, price, _SWEEPS, few, rng)
+    else:
+        _move(*arrays, price, keep, few)
     if is_large and keep:
         return compact(labels)
     groups = compact(grown_groups(graph, labels, rng) if is_large else _refine(*arrays, price))
