@@ -133,7 +133,7 @@ def _sampled(
     """Nodes from a sample. If that turns out to have missed something, it grows, once."""
     assert isinstance(plan.affinity, Adaptive)
     if not source.distributed:
-        memory.require(24 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
+        memory.require(20 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
     nodes = distinct_nodes(geometry, pairs and pairs.among(sample), is_part)
@@ -159,13 +159,13 @@ def _sampled(
             return _sampled(plan, source, np.union1d(sample, extra), pairs, again=True)
         added = source.take(extra, geometry.space.stacked)
         geometry, node_to_row = geometry.grown(plain(added[:, :-1]), added[:, -1]), np.r_[node_to_row, extra]
-        before, scorer = scorer, Scorer.of(geometry, by_nearest=True)
-        assigned = sampling.reassigned(source, assigned, before, scorer, sample, own)
+        scorer = Scorer.of(geometry, by_nearest=True)
+        assigned = sampling.reassigned(source, assigned, scorer)
     if is_part:
         progress.choice(
             f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
         )
-    scored = scorer, assigned.scores
+    scored = scorer, assigned.gaps
     return Nodes(len(geometry), geometry, pairs, assigned.row_to_node, node_to_row, is_part, None, scored)
 
 

@@ -41,7 +41,8 @@ def scored_points(nodes: Nodes, are_distinct: bool) -> Outliers:
     """`are_distinct` nodes, which are the default's, have had their neighbours found."""
     geometry = nodes.located
     if nodes.scored is not None:
-        return Outliers(nodes.scored[1], nodes.scored[0])
+        scorer, gaps = nodes.scored
+        return Outliers(kept(scorer.beside(nodes.row_to_node, gaps)), scorer)
     if are_distinct:
         scorer = Scorer.of(geometry, by_nearest=False)
         return Outliers(

@@ -21,7 +21,7 @@ class Nodes:
     node_to_row: np.ndarray | None = None  # With `row_to_node`: the row that each node is.
     sampled: bool = False  # Whether some rows are only assigned to their nearest node.
     source: Source | None = None  # All rows, where the method solves on them and the nodes are a sample.
-    scored: tuple[Scorer, Array] | None = None  # Outlier scores, where one pass over the rows had to do.
+    scored: tuple[Scorer, Array] | None = None  # With the rows' gaps, where one pass over them had to do.
 
     @classmethod
     def of(cls, geometry: Geometry, pairs: Pairs | None = None) -> "Nodes":

@@ -12,6 +12,7 @@ import numpy as np
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import kernel, plain
+from eigencut._core.parts import Array, look_up
 from eigencut.data.checks import Matrix
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.closest import Closest
@@ -79,35 +80,35 @@ class Scorer(Indexed):
 
     def of_points(self, points: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         if self.n_neighbors == 1:
-            return self.beside(points, residuals, *self.closest.query(points))
+            nodes, squares = self.closest.query(points)
+            return self.beside(nodes, self.gaps(points, residuals, nodes, squares))
         found = nearest = self.index.query(points, self.n_neighbors)
         if self.stretch is not None:
             nearest = _measured(plain(points @ self.stretch, np.float32), self._stretched, found.indices)
         scores = (
             _spacings(nearest, residuals, self.residuals) / self.unit / _scales(self.spacings, found.indices)
         )
-        return self._or_own(scores, points, residuals, found.indices[:, 0], found.squares[:, 0])
+        nodes = found.indices[:, 0]
+        return self._or_own(scores, nodes, self.gaps(points, residuals, nodes, found.squares[:, 0]))
 
-    def beside(
+    def gaps(
         self, points: np.ndarray, residuals: np.ndarray, nodes: np.ndarray, squares: np.ndarray
     ) -> np.ndarray:
-        """From each point's nearest node, and the squared distance to it."""
-        reach = np.sqrt(squares + residuals + self.residuals[nodes] + self.spacings[nodes] ** 2)
-        return self._or_own(reach / self.scales[nodes], points, residuals, nodes, squares)
-
-    def _or_own(
-        self,
-        scores: np.ndarray,
-        points: np.ndarray,
-        residuals: np.ndarray,
-        nodes: np.ndarray,
-        squares: np.ndarray,
-    ) -> np.ndarray:
+        """Each point's squared distance to its nearest node, plus its residual; or −1 if it is that node."""
         same = np.flatnonzero(squares <= _ROUNDING**1.5 * self.spacings[nodes] ** 2)
-        lengths = np.square(points[same]).sum(axis=1) + residuals[same]
-        same = same[abs(residuals[same] - self.residuals[nodes[same]]) <= _ROUNDING * lengths]
-        scores[same] = self.scores[nodes[same]]
-        return np.minimum(scores, 1 / _TINY, dtype=np.float32)
+        lengths, gaps = np.square(points[same]).sum(axis=1) + residuals[same], squares + residuals
+        gaps[same[abs(residuals[same] - self.residuals[nodes[same]]) <= _ROUNDING * lengths]] = -1
+        return gaps
+
+    def beside(self, nodes: Array, gaps: Array) -> Array:
+        """From each row's nearest node, and its gap."""
+        reach = np.sqrt(abs(gaps) + look_up(self.residuals + self.spacings**2, nodes))
+        return self._or_own(reach / look_up(self.scales, nodes), nodes, gaps)
+
+    def _or_own(self, scores: Array, nodes: Array, gaps: Array) -> Array:
+        return np.minimum(np.where(gaps < 0, look_up(self.scores, nodes), scores), 1 / _TINY).astype(
+            np.float32
+        )
 
 
 def _by_rank(values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigencut._core import memory, progress
-from eigencut._core.parts import Array, kept, look_up
+from eigencut._core.parts import Array, kept
 from eigencut.data.sources import CHUNKS, Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Added, Closest
@@ -50,8 +50,7 @@ def choose_rows(n_rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 class Assigned(NamedTuple):
     row_to_node: Array  # Each row's node.
-    scores: Array  # Each row's, as an outlier.
-    squares: Array  # Each row's squared distance to its node.
+    gaps: Array  # To that node, as `Scorer.gaps` gives them.
     uncovered: Uncovered | None
 
 
@@ -63,30 +62,23 @@ def assign_to_nearest(
     return _pass(source, scorer, scorer.closest, coverage, sample, own)
 
 
-def reassigned(
-    source: Source, first: Assigned, before: Scorer, scorer: Scorer, sample: np.ndarray, own: np.ndarray
-) -> Assigned:
+def reassigned(source: Source, first: Assigned, scorer: Scorer) -> Assigned:
     """After nodes were added: a pass that searches those alone, and so costs little more than reading."""
-    n = len(before.points)
-    second = _pass(source, scorer, Added(scorer.points, scorer.n_added), None, sample, own)
-    # A score holds its node's spacing, which added neighbours change.
-    gains, shifts = before.scales / scorer.scales[:n], scorer.spacings[:n] ** 2 - before.spacings**2
-    gain, shift = (look_up(x, first.row_to_node) for x in (gains, shifts / scorer.scales[:n] ** 2))
-    scores, moved = np.sqrt(abs((first.scores * gain) ** 2 + shift)), second.squares <= first.squares
-    pairs = zip(second[:3], (first.row_to_node, scores, first.squares), strict=True)
-    row_to_node, scores, squares = (kept(np.where(moved, *pair)) for pair in pairs)
-    return Assigned(row_to_node, scores, squares, None)
+    none = np.empty(0, np.int32)
+    second = _pass(source, scorer, Added(scorer.points, scorer.n_added), None, none, none)
+    row_to_node = kept(np.where(second.gaps <= first.gaps, second.row_to_node, first.row_to_node))
+    return Assigned(row_to_node, kept(np.minimum(first.gaps, second.gaps)), None)
 
 
 def _pass(source: Source, *shared: object) -> Assigned:
     with progress.stage("all rows"):
         parts = source.blocks.map(_assign, *shared)
-        row_to_node, scores, squares = (
+        row_to_node, gaps = (
             kept(parts.stack(attrgetter(name), sizes=source.sizes, like=np.empty(0, kind)))
-            for name, kind in (("row_to_node", np.int32), ("scores", np.float32), ("squares", np.float32))
+            for name, kind in (("row_to_node", np.int32), ("gaps", np.float32))
         )
         uncovered = [found for found in parts.collect(attrgetter("uncovered")) if found is not None]
-    return Assigned(row_to_node, scores, squares, Uncovered.worst(uncovered) if uncovered else None)
+    return Assigned(row_to_node, gaps, Uncovered.worst(uncovered) if uncovered else None)
 
 
 def _assign(
@@ -98,21 +90,20 @@ def _assign(
     own: np.ndarray,
 ) -> Assigned:
     row_to_node, uncovered, done = np.empty(block.size, np.int32), [], 0
-    scores, gaps = np.empty((2, block.size), np.float32)
+    gaps = np.empty(block.size, np.float32)
     chunks = block.apply(scorer.space.placed)
     while some := list(islice(chunks, CHUNKS)):
         points, residuals = map(np.concatenate, zip(*some, strict=True))
         found, squares = closest.query(points)
         rows = slice(done, done + len(found))
-        row_to_node[rows], gaps[rows] = found, squares
-        scores[rows] = scorer.beside(points, residuals, found, squares)
+        row_to_node[rows], gaps[rows] = found, scorer.gaps(points, residuals, found, squares)
         if coverage is not None:
             uncovered.append(coverage.uncovered(block.first + done, points, found, squares))
         done += len(found)
     here = slice(*np.searchsorted(sample, [block.first, block.first + block.size]))
     places = sample[here] - block.first
-    row_to_node[places], scores[places], gaps[places] = own[here], scorer.scores[own[here]], 0
-    return Assigned(row_to_node, scores, gaps, Uncovered.worst(uncovered) if uncovered else None)
+    row_to_node[places], gaps[places] = own[here], -1
+    return Assigned(row_to_node, gaps, Uncovered.worst(uncovered) if uncovered else None)
 
 
 @dataclass(frozen=True, eq=False)
