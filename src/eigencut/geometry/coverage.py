@@ -17,6 +17,7 @@ FEWEST_KINDS = _NEIGHBORS + 2
 _MOST_UNCOVERED = 2048
 _SMALLEST_GROUP = FEWEST_KINDS  # Fewer distinct rows cannot hold their own neighbours, and are outliers.
 _ROWS_PER_GROUP = 64
+_CLEAR = 4  # Times the volume of a node's neighbourhood, within which a clump is part of its cluster.
 _STRAYS = 0.2  # Of a group: its own rows that none of the others has as a neighbour.
 
 
@@ -58,7 +59,8 @@ class GroupCoverage(Coverage):
         own_scores = self._scores(np.arange(len(geometry)), nearest.squares[:, 0])
         share = np.clip(_MOST_UNCOVERED / n_rows, 1e-3, 1)
         self._threshold = np.quantile(own_scores, 1 - share, method="lower")
-        self._reach = np.where(own_scores > self._threshold, -1, nearest.squares[:, -1])
+        reach = _CLEAR ** (2 / geometry.points.shape[1]) * nearest.squares[:, -1]
+        self._reach = np.where(own_scores > self._threshold, -1, reach)
 
     def uncovered(
         self, first_row: int, points: np.ndarray, nodes: np.ndarray, squares: np.ndarray
