@@ -21,7 +21,7 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition, by_size
 from eigencut.partition.prepared import Prepared
-from eigencut.solvers.auto import Deferred
+from eigencut.solvers.auto import LEADING, Deferred
 from eigencut.solvers.base import Embedding
 
 
@@ -76,6 +76,10 @@ class Clustering:
         return replace(
             self, vectors=found.vectors, eigenvalues=found.eigenvalues, report=report, deferred=None
         )
+
+    def with_leading(self) -> "Clustering":
+        """With enough eigenvectors for a picture."""
+        return self.solved(LEADING)
 
     def for_saving(self) -> "Clustering":
         """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""

@@ -13,7 +13,6 @@ from eigencut._core.errors import InputError
 from eigencut.data.checks import check_table
 from eigencut.data.dataset import Dataset
 from eigencut.geometry.space import unit_rows
-from eigencut.solvers.auto import LEADING
 
 
 class Fitted:
@@ -96,7 +95,7 @@ class Fitted:
 
     def vectors(self, rows: np.ndarray, n_clusters: int) -> np.ndarray:
         """Rows among the leading eigenvectors, which every model keeps."""
-        vectors = self._clustering.solved(LEADING).vectors[self._nodes(rows)]
+        vectors = self._clustering.with_leading().vectors[self._nodes(rows)]
         return unit_rows(np.asarray(vectors, np.float32)[:, : n_clusters + 2])
 
     def features(self, rows: np.ndarray) -> Any:

@@ -12,7 +12,6 @@ from eigencut._core.overlay import overlay_pixels
 from eigencut.geometry.space import unit_rows
 from eigencut.plot.figures import cluster_colours, scatter_clusters
 from eigencut.plot.tree import draw_tree
-from eigencut.solvers.auto import LEADING
 
 __all__ = ["cluster_sizes", "embedding", "levels", "overlay", "search_map", "spectrum"]
 
@@ -279,7 +278,7 @@ def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
     if fit is None:
         return np.asarray(model.embedding_[rows])
     nodes = rows if fit.row_to_node is None else np.asarray(fit.row_to_node)[rows]
-    return np.asarray(fit.solved(LEADING).vectors[nodes])
+    return np.asarray(fit.with_leading().vectors[nodes])
 
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
