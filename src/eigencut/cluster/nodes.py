@@ -145,10 +145,8 @@ def _sampled(
     scorer = Scorer.of(geometry, by_nearest=is_part)
     own = np.arange(len(sample), dtype=np.int32) if nodes.row_to_node is None else nodes.row_to_node
     assigned = sampling.assign_to_nearest(source, scorer, sample, own, coverage)
-    node_to_row, uncovered = (
-        sample if nodes.node_to_row is None else sample[nodes.node_to_row],
-        assigned.uncovered,
-    )
+    node_to_row = sample if nodes.node_to_row is None else sample[nodes.node_to_row]
+    uncovered = assigned.uncovered
     if (
         coverage
         and uncovered

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from eigencut._core.blocks import each
-from eigencut._core.jit import filled, kernel, prefetch
+from eigencut._core.jit import filled, in_place, kernel, prefetch
 from eigencut.graphs.sparse import SparseGraph
 
 _BATCHES = 24
@@ -35,7 +35,7 @@ def move_in_batches(
             break
 
 
-@kernel
+@in_place
 def _adopt(
     nodes: np.ndarray, chosen: np.ndarray, degrees: np.ndarray, labels: np.ndarray, volumes: np.ndarray
 ) -> int:

@@ -36,7 +36,7 @@ _ANNEALED = 10, 150, 400
 _KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4  # Restarts need only a sample, as the refinement follows.
 _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # Of the weight, in a sum over all edges.
 _TIE = 0.01  # Log-likelihood a dimension, within which the graph decides.
 _THINNER, _AS_GOOD = 0.5, 0.8  # Shares of a cut's weight and of its modularity, at which another outdoes it.
 _SAME = 0.95  # Labels that agree this far are the same clusters.
@@ -190,9 +190,8 @@ def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.nda
     labels = _joined(prepared, twice, k, None)
     leak, more = (modularity(hierarchy.graph, x + 1)[1] for x in (labels, twice))
     nodes, tau = labels[hierarchy.supernodes], _REFINING[0] * graph.degrees().sum() / k
-    return np.where(
-        nodes < 0, -1, refine(graph, np.where(nodes < 0, k, nodes), tau)[0]
-    ), leak < _THINNER * more
+    refined = refine(graph, np.where(nodes < 0, k, nodes), tau)[0]
+    return np.where(nodes < 0, -1, refined), leak < _THINNER * more
 
 
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:

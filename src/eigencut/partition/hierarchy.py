@@ -17,7 +17,7 @@ TOP = 128.0
 #: Levels over which the resolution doubles.
 WINDOW = 3
 _BOTTOM = 1e-5  # Below this, only detached parts stay apart.
-_BAND = 3 * WINDOW
+_BAND = 3 * WINDOW  # Levels that are found on one contracted graph.
 _FEW = 2_000  # Groups, among which a level costs too little to contract further.
 #: Supernodes in a cluster of the finest level.
 SUPERNODES = 4

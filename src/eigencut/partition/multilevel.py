@@ -15,7 +15,7 @@ from eigencut.partition.batches import move_in_batches
 
 _SWEEPS = 8  # Later ones move next to nothing.
 #: Entries in a graph that is too large to contract a few nodes at a time, and in one whose borders are moved
-#: by single nodes alone. The default graph is never that.
+#: by single nodes alone.
 LARGE, _HUGE = 2**20, 2**23
 _CELL = 500  # Nodes in a group of a large graph, where its cluster has that many.
 _SETTLED = 0.1  # Of a large graph's nodes. Once fewer move in a sweep, the next level does the rest for less.
