@@ -6,7 +6,8 @@ from sklearn.datasets import make_circles, make_moons
 from eigencut import InputError, SpectralClustering
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
-from eigencut.partition.null import rewired, unimodal_like
+from eigencut.partition.clouds import along_columns
+from eigencut.partition.null import rewired
 
 KNOWN = {
     "topics": (lambda seed: topics(1500, 64, 7, seed), 7),
@@ -43,7 +44,7 @@ def test_the_null_keeps_the_spread_and_the_correlation_but_fills_the_valley():
     rng = np.random.default_rng(0)
     first = rng.normal(size=4000) + 12 * (np.arange(4000) % 2)
     points = np.c_[first, first + rng.normal(size=4000), rng.integers(2, size=(4000, 2))]
-    null = unimodal_like(points, rng)(rng)
+    null = along_columns(points, rng)(rng)
     np.testing.assert_allclose(np.ptp(null, axis=0), np.ptp(points, axis=0), rtol=0.1)
     assert np.corrcoef(null.T)[0, 1] > 0.8 and abs(np.corrcoef(null.T)[2, 3]) < 0.1
     counts = np.histogram(null[:, 0] - null[:, 0].min(), 9)[0]

@@ -15,6 +15,7 @@ from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.coarsen import compact
 from eigencut.partition.density import MOST_DIMENSIONS, PROVEN, DensityTree
 from eigencut.partition.hierarchy import WINDOW, Level, agreement
+from eigencut.partition.mending import mended
 from eigencut.partition.mixture import means_of, silhouette
 from eigencut.partition.multilevel import absorbed, modularity
 from eigencut.partition.null import graph_is_clustered, points_are_clustered
@@ -28,6 +29,7 @@ _COMPACTNESS, _STABILITY, _SMALLNESS = 2.0, 1 / 3, 0.4
 _AS_GOOD = 0.99  # Of a score.
 _CONFIRMED = 0.9  # An agreement of two methods that chance does not reach.
 _ISOLATED = 0.1  # Of the conductance of a chance cut.
+_APART = 0.5  # Of the conductance between the pieces of a Gaussian. A cloud's own fringes keep more.
 _CLEAR_GAP = 1.5  # Between two heights of the centres' dendrogram.
 _ALTERNATIVES = 3
 _NEARLY = 0.15  # Numbers of clusters within this share of each other are no alternatives.
@@ -55,8 +57,13 @@ def choose_k(prepared: Prepared) -> Choice:
         prepared = prepared.finer
         scored = _scored_levels(prepared)
     ranked: list[tuple[int, Level | None]] = [(one.n_clusters, one.level) for one in scored]
+    stands_apart = False
     if scored and nodes.geometry is not None:
         ranked.insert(1, (_coarser_count(prepared, scored[0].level), None))
+        if tree is None:
+            whole = _mended(prepared, scored[0])
+            ranked.insert(0, (whole.n_clusters, whole.level))
+            stands_apart = whole.conductance < _APART * scored[0].conductance
     if tree is not None and (peaks := tree.counts()):
         # Touching groups have faint peaks. They are real if the graph and the density draw them alike.
         confirmed = bool(scored) and scored[0].n_clusters > peaks[0] and _agrees(prepared, tree, scored[0])
@@ -64,7 +71,9 @@ def choose_k(prepared: Prepared) -> Choice:
     if nodes.pairs is not None:
         most = nodes.pairs.groups(nodes.count).max() + 1
         ranked = [(count, None) for count, _ in ranked if count <= most]
-    if not (ranked and _beats_null(prepared, scored[0].level.resolution if scored else 1.0)):
+    if not (
+        ranked and (stands_apart or _beats_null(prepared, scored[0].level.resolution if scored else 1.0))
+    ):
         ranked.insert(0, _without_structure(prepared, scored))
     return Choice(_unlike([count for count, _ in ranked]), ranked[0][1], prepared)
 
@@ -113,7 +122,7 @@ def _scored_levels(prepared: Prepared) -> list[_Scored]:
             smallness = 1 + NEIGHBORS * count / sizes.sum()
             support = np.exp(_COMPACTNESS * width) * finer**_STABILITY / smallness**_SMALLNESS
         return _Scored(
-            max(quality, 0) * support, count, leak / max(leak + quality, 1e-12), Level(resolution, labels - 1)
+            max(quality, 0) * support, count, _conductance(quality, leak), Level(resolution, labels - 1)
         )
 
     found = [one for one in each(scored, range(len(hierarchy.levels) - WINDOW)) if one]
@@ -123,6 +132,20 @@ def _scored_levels(prepared: Prepared) -> list[_Scored]:
         zip(found, around, strict=True), key=lambda pair: (pair[0].score < pair[1], -pair[0].score)
     )
     return [one for one, _ in order]
+
+
+def _mended(prepared: Prepared, best: _Scored) -> _Scored:
+    graph, labels = prepared.hierarchy.graph, best.level.labels + 1
+    sample, points = prepared.sample(best.n_clusters)
+    joined = mended(graph, labels, prepared.hierarchy.supernodes[sample], points)
+    # At the old resolution, refining would pare the joined clusters down again.
+    before, after = (np.square(np.bincount(x, graph.degrees())).sum() for x in (labels, joined))
+    level = Level(best.level.resolution * before / after, joined - 1)
+    return _Scored(best.score, int(joined.max()), _conductance(*modularity(graph, joined)), level)
+
+
+def _conductance(quality: float, leak: float) -> float:
+    return leak / max(leak + quality, 1e-12)
 
 
 def _coarser_count(prepared: Prepared, level: Level) -> int:

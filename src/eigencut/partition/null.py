@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 import scipy.sparse as sp
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import stdtrit
 
 from eigencut._core import progress
 from eigencut._core.blocks import each
 from eigencut.geometry.base import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.clouds import along_columns, closest_cloud, normal_scores
 from eigencut.partition.density import density_tree
 from eigencut.partition.mixture import log_likelihood, pulled_in, silhouette
 from eigencut.partition.multilevel import communities, modularity
@@ -19,12 +19,12 @@ from eigencut.partition.multilevel import communities, modularity
 _SAMPLES = (1_000, 20_000)  # The larger is for clusters too many or too faint to show in the smaller.
 _NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16  # Small data is noisier, and its draws are cheaper.
 # How far past the null's mean each kind of evidence must be: at least, and for one draw to tell. For points,
-# the kinds are the cut, the highest peak, the silhouette and the likelihood. A graph has only the cut.
-_POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05], [0.6, 1.5, 0.3, 0.5]])
+# the kinds are the cut, the highest peak, the silhouette, and the likelihood of the values and of their ranks,
+# in which small groups do not pass for long tails. A graph has only the cut.
+_POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.06], [0.6, 1.5, 0.3, 0.5, np.inf]])
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
 _NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.
 _CONFIDENCE = 0.995  # For each kind of evidence.
-_QUANTILES = 32  # Enough for the shape of a tail, and too few to follow chance gaps.
 
 Evidence = Callable[[np.random.Generator], list[float]]
 
@@ -39,19 +39,16 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
         while not labels.any() and finer < len(points):  # One cluster has no silhouette.
             finer *= 2
             labels = communities(graph, finer, stream)
-        near = pulled_in(cloud.points)
-        fit = log_likelihood(near, labels) - log_likelihood(near, 0 * labels)
-        return [thrift, 0.0 if tree is None else tree.significance[0], silhouette(near, labels), fit]
+        near, ranked = pulled_in(cloud.points), normal_scores(points, stream)
+        fits = (log_likelihood(x, labels) - log_likelihood(x, 0 * labels) for x in (near, ranked))
+        return [thrift, 0.0 if tree is None else tree.significance[0], silhouette(near, labels), *fits]
 
     def beats(points: np.ndarray) -> bool:
-        draw = unimodal_like(points, rng)
-        return _beats(
-            evidence(points, rng),
-            lambda stream: evidence(draw(stream), stream),
-            _POINT_GAPS,
-            len(points),
-            rng,
-        )
+        own, draw = evidence(points, rng), along_columns(points, rng)
+        if _is_plain(own, evidence(draw(rng), rng), _POINT_GAPS):
+            return True
+        draw = closest_cloud(points, draw, rng)
+        return _beats(own, lambda stream: evidence(draw(stream), stream), _POINT_GAPS, len(points), rng)
 
     sizes = sorted({min(size, len(geometry)) for size in _SAMPLES})
     return any(beats(geometry.points[rng.choice(len(geometry), size, replace=False)]) for size in sizes)
@@ -69,47 +66,7 @@ def graph_is_clustered(
         return [_cut(random if len(random.targets) else graph, resolution, stream)[1]]
 
     own = _cut(graph if size == graph.n_nodes else coarse, resolution, rng)[1]
-    return _beats([own], null, _GRAPH_GAPS, size, rng)
-
-
-def unimodal_like(
-    points: np.ndarray, rng: np.random.Generator
-) -> Callable[[np.random.Generator], np.ndarray]:
-    """Draws clouds with the points' rank correlations, and each column's nearest distribution of one peak.
-
-    That matches a Gaussian, a box and a skewed cloud alike (Helgeson and Bair).
-    """
-    n, d = points.shape
-    shares = ndtr(ndtri(0.5 / n) * np.linspace(1, -1, _QUANTILES + 1))
-    widths, quantiles = np.diff(shares), np.sort(points, axis=0).astype(np.float64)
-    places = (np.arange(n) + 0.5) / n
-    curves = [
-        np.r_[0, np.cumsum(widths * _valley(np.diff(np.interp(shares, places, column)) / widths, widths))]
-        for column in quantiles.T
-    ]
-    # Equal values are ranked at random. In the rows' order, they would seem to go together.
-    ranked = np.lexsort((rng.random(points.shape), points), axis=0).argsort(axis=0)
-    scores = ndtri(places)[ranked]
-    values, axes = np.linalg.eigh(scores.T @ scores / np.square(scores[:, 0]).sum())
-    root = axes * np.sqrt(np.maximum(values, 0))
-
-    def draw(stream: np.random.Generator) -> np.ndarray:
-        ranks = ndtr(stream.standard_normal((n, d)) @ root.T)
-        return np.column_stack(
-            [
-                np.interp(column, shares, curve - np.median(curve))
-                for column, curve in zip(ranks.T, curves, strict=True)
-            ]
-        )
-
-    return draw
-
-
-def _valley(slopes: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The nearest slopes that fall and then rise, as those of the quantiles of one peak do."""
-    peak = np.argmin(np.convolve(np.pad(slopes, 2, "edge"), np.ones(5), "valid")).clip(1, len(slopes) - 1)
-    falling = scipy.optimize.isotonic_regression(slopes[:peak], weights=widths[:peak], increasing=False).x
-    return np.r_[falling, scipy.optimize.isotonic_regression(slopes[peak:], weights=widths[peak:]).x]
+    return _is_plain([own], null(rng), _GRAPH_GAPS) or _beats([own], null, _GRAPH_GAPS, size, rng)
 
 
 def rewired(graph: SparseGraph, size: int, rng: np.random.Generator) -> SparseGraph:
@@ -123,15 +80,16 @@ def rewired(graph: SparseGraph, size: int, rng: np.random.Generator) -> SparseGr
     return SparseGraph.of_matrix(matrix + matrix.T)
 
 
+def _is_plain(own: list[float], chance: list[float], gaps: np.ndarray) -> bool:
+    return bool(np.any(own > chance + gaps[1]))
+
+
 def _beats(
     own: list[float], null: Evidence, gaps: np.ndarray, n_nodes: int, rng: np.random.Generator
 ) -> bool:
-    first, *others = rng.spawn(int(np.clip(_NULL_NODES // n_nodes, _FEWEST_DRAWS, _MOST_DRAWS)))
-    chance = np.array([null(first)])
-    if np.any(own > chance[0] + gaps[1]):
-        return True
-    chance = np.vstack([chance, *each(null, others)])
-    spread = stdtrit(len(others), _CONFIDENCE) * np.sqrt(1 + 1 / len(chance)) * chance.std(axis=0, ddof=1)
+    streams = rng.spawn(int(np.clip(_NULL_NODES // n_nodes, _FEWEST_DRAWS, _MOST_DRAWS)))
+    chance = np.array(list(each(null, streams)))
+    spread = stdtrit(len(chance) - 1, _CONFIDENCE) * np.sqrt(1 + 1 / len(chance)) * chance.std(axis=0, ddof=1)
     excess, needed = own - chance.mean(axis=0), np.maximum(gaps[0], spread)
     # A lattice is harder to cut than its null, and the neat tiles into which it falls are no evidence.
     return bool(np.any(excess > needed) and excess[0] > -needed[0])
