@@ -21,7 +21,7 @@ _NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16  # Small data is noisier
 # How far past the null's mean each kind of evidence must be: at least, and for one draw to tell. For points,
 # the kinds are the cut, the highest peak, the silhouette, and the likelihood of the values and of their ranks,
 # in which small groups do not pass for long tails. A graph has only the cut.
-_POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.06], [0.6, 1.5, 0.3, 0.5, np.inf]])
+_POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.04], [0.6, 1.5, 0.3, 0.5, np.inf]])
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
 _NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.
 _CONFIDENCE = 0.995  # For each kind of evidence.
