@@ -76,10 +76,10 @@ def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
     spreads[sizes == 0] = np.inf
     step = 1 + len(points) * len(sizes) // _MOST_DISTANCES
     points, labels = points[::step], labels[::step]
-    squares, own = np.einsum("ij,ij->i", points, points), (np.arange(len(points)), labels)
-    distances = points @ (-2 * means.T)
-    distances += spreads
+    squares, own = np.einsum("ij,ij->i", points, points), (labels, np.arange(len(points)))
+    distances = -2 * means @ points.T  # A row for each cluster, as a minimum down the columns is faster.
+    distances += spreads[:, None]
     inside = np.sqrt(np.maximum(distances[own] + squares, 0) * (sizes / np.maximum(sizes - 1, 1))[labels])
     distances[own] = np.inf
-    outside = np.sqrt(np.clip(distances.min(axis=1) + squares, 1e-300, 1e300))
+    outside = np.sqrt(np.clip(distances.min(axis=0) + squares, 1e-300, 1e300))
     return float(np.mean((outside - inside) / np.maximum(inside, outside) * (sizes[labels] > 1)))

@@ -25,6 +25,7 @@ _POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.04], [0.6, 1.5, 0.3, 0.5, np.i
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
 _NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.
 _CONFIDENCE = 0.995  # For each kind of evidence.
+_EARLY, _EARLY_CONFIDENCE = 4, 0.9995  # Draws after which overwhelming evidence spares the rest.
 
 Evidence = Callable[[np.random.Generator], list[float]]
 
@@ -88,9 +89,16 @@ def _beats(
     own: list[float], null: Evidence, gaps: np.ndarray, n_nodes: int, rng: np.random.Generator
 ) -> bool:
     streams = rng.spawn(int(np.clip(_NULL_NODES // n_nodes, _FEWEST_DRAWS, _MOST_DRAWS)))
-    chance = np.array(list(each(null, streams)))
-    spread = stdtrit(len(chance) - 1, _CONFIDENCE) * np.sqrt(1 + 1 / len(chance)) * chance.std(axis=0, ddof=1)
-    excess, needed = own - chance.mean(axis=0), np.maximum(gaps[0], spread)
+    early = list(each(null, streams[:_EARLY]))
+    return _exceeds(own, early, gaps[0], _EARLY_CONFIDENCE) or _exceeds(
+        own, [*early, *each(null, streams[_EARLY:])], gaps[0], _CONFIDENCE
+    )
+
+
+def _exceeds(own: list[float], chance: list[list[float]], least: np.ndarray, confidence: float) -> bool:
+    n = len(chance)
+    spread = stdtrit(n - 1, confidence) * np.sqrt(1 + 1 / n) * np.std(chance, axis=0, ddof=1)
+    excess, needed = own - np.mean(chance, axis=0), np.maximum(least, spread)
     # A lattice is harder to cut than its null, and the neat tiles into which it falls are no evidence.
     return bool(np.any(excess > needed) and excess[0] > -needed[0])
 
