@@ -129,7 +129,9 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         )
     _check_mix(method, affinity, settings)
     selects_nodes = isinstance(method, Auto) and isinstance(affinity, Adaptive)
-    method.check(n, n_landmarks)
+    # The default seldom solves on its landmarks, so their cost must not limit k. It is checked if it does.
+    if not (isinstance(method, Auto) and settings.n_landmarks == "auto"):
+        method.check(n, n_landmarks)
     if affinity is not None and not selects_nodes:
         method.check_affinity(affinity, n)
     n_dimensions = _dimensions(shape, n_clusters, method, affinity, settings.affinity == "auto")

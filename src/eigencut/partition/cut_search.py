@@ -35,6 +35,7 @@ _FINER = 4  # Levels, over which the resolution grows 2.5 times.
 _ANNEALED = 10, 150, 400
 _KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4  # Restarts need only a sample, as the refinement follows.
 _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
+_MOST_SCORES = 25_000_000  # Points times clusters, past which redrawing borders costs more than the fit.
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _ROUNDING = 1e-12  # Of the weight, in a sum over all edges.
 _TIE = 0.01  # Log-likelihood a dimension, within which the graph decides.
@@ -135,10 +136,11 @@ def _with_gaussians(prepared: Prepared, given: list[np.ndarray]) -> tuple[list[n
     def judged(labels: np.ndarray) -> list[tuple[np.ndarray, float]]:
         with progress.recording():
             whole = assign_rest(labels, graph.components(), prepared.geometry)
+        own = log_likelihood(points, whole[sample])
+        if k * len(points) > _MOST_SCORES:
+            return [(labels, own)]
         matrix, offset = linear_rule(points, whole[sample], k)
-        own, score = (
-            log_likelihood(points, x) for x in (whole[sample], (points @ matrix + offset).argmax(axis=1))
-        )
+        score = log_likelihood(points, (points @ matrix + offset).argmax(axis=1))
         if score <= own - _TIE:
             return [(labels, own)]
         redrawn = np.concatenate(

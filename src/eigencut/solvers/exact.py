@@ -56,6 +56,7 @@ def converge(
         f"Finding {n_vectors:,} eigenvectors of {graph.n_nodes:,} nodes",
         'Ask for fewer clusters, or use method="lll".',
     )
+    LLL().check(graph.n_nodes, options.n_landmarks)
     if not isinstance(graph, SparseGraph):
         return refine(graph, LLL().coding(graph, nodes, n_vectors, options), n_vectors, tolerance, max_passes)
     order = None
