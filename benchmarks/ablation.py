@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.stats import ortho_group
 from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.image import img_to_graph
 from sklearn.neighbors import kneighbors_graph
@@ -17,7 +18,7 @@ from benchmarks import datasets, harness, suite, workloads
 from eigencut.geometry import space
 from eigencut.graphs import adaptive
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition import choose_k, cut_search, prepared
+from eigencut.partition import choose_k, cut_search, null, prepared
 
 BOTH, GIVEN, UNKNOWN = (1, 0), (1,), (0,)
 POINTS = ("cells", "embeddings", "shapes", "tables", "digits")
@@ -53,6 +54,14 @@ def many_topics():
 
 def cloud():
     return np.random.default_rng(0).lognormal(size=(1000, 5)), np.zeros(1000, int)
+
+
+def turned_cloud():
+    return cloud()[0] @ ortho_group.rvs(5, random_state=0), cloud()[1]
+
+
+def uneven_groups():
+    return make_blobs([1000, 150, 80], centers=3.6 * np.eye(3, 8), random_state=0)
 
 
 def nothing(*_):
@@ -98,11 +107,26 @@ STEPS = {
     "Silhouette in a level's score": (UNKNOWN, POINTS, (choose_k, "_COMPACTNESS", 0)),
     "Stability in a level's score": (UNKNOWN, ALL, (choose_k, "_stability", lambda *_: 1)),
     "Penalty on small clusters": (UNKNOWN, POINTS, (choose_k, "_SMALLNESS", 0)),
+    "Mending large clusters": (
+        UNKNOWN,
+        (*POINTS, "synthetic"),
+        (choose_k, "mended", lambda _, labels, *__: labels),
+    ),
     "Faint peaks that the graph confirms": (UNKNOWN, ("cells", "shapes"), (choose_k, "_CONFIRMED", 2)),
     "Test against a null": (
         UNKNOWN,
         ("cells", "shapes", "tables", *GRAPHS),
         (choose_k, "_beats_null", lambda *_: True),
+    ),
+    "Turned and round nulls": (
+        UNKNOWN,
+        ("cells", "shapes", "tables", "synthetic"),
+        (null, "closest_cloud", lambda _, first, __: first),
+    ),
+    "Ranks as evidence": (
+        UNKNOWN,
+        ("cells", "shapes", "tables", "synthetic"),
+        (null, "_POINT_GAPS", null._POINT_GAPS * [1, 1, 1, 1, np.inf]),
     ),
 }
 
@@ -131,7 +155,15 @@ def main():
     sets += [("digits", (name, options.data)) for name in suite.DIGITS[:4]]
     sets += [
         ("synthetic", make)
-        for make in (faint_communities, uneven_neighbors, noisy_picture, many_topics, cloud)
+        for make in (
+            faint_communities,
+            uneven_neighbors,
+            noisy_picture,
+            many_topics,
+            cloud,
+            turned_cloud,
+            uneven_groups,
+        )
     ]
     columns = [*suite.FIELDS, "digits", "synthetic"]
     with multiprocessing.get_context("spawn").Pool() as pool:

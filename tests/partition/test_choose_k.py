@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import ortho_group
 from shapes import blobs, communities, topics
 from sklearn.datasets import make_circles, make_moons
 
@@ -38,6 +39,22 @@ def test_a_cloud_without_groups_is_one_cluster(draw, shape):
     assert (
         sum(len(report.cluster_sizes) == 1 and "no more clustered" in str(report) for report in reports) >= 4
     )
+
+
+def ball(rng, shape):
+    points = rng.standard_normal(shape)
+    return points / np.linalg.norm(points, axis=1)[:, None] * rng.random((shape[0], 1)) ** (1 / shape[1])
+
+
+@pytest.mark.parametrize("dimensions", [3, 6])
+@pytest.mark.parametrize("draw", ["random", "standard_exponential", "lognormal", ball])
+def test_a_turned_or_round_cloud_is_one_cluster(draw, dimensions):
+    def found(rng):
+        shape = 600, dimensions
+        points = draw(rng, shape) if callable(draw) else getattr(rng, draw)(size=shape)
+        return SpectralClustering("auto").fit(points @ ortho_group.rvs(dimensions, random_state=rng))
+
+    assert sum(found(np.random.default_rng(seed)).n_clusters_ == 1 for seed in range(3)) >= 2
 
 
 def test_the_null_keeps_the_spread_and_the_correlation_but_fills_the_valley():

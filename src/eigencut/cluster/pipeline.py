@@ -62,6 +62,7 @@ def cut(state: FitState) -> tuple[Clustering, FitState]:
     labels, state = _labelled(state, n_clusters, level)
     if state.plan.least_rows > 1:
         labels, state = _large_enough(state, labels, n_clusters, chosen)
+    if level is not None or state.plan.least_rows > 1:
         n_clusters = int(labels.labels.max()) + 1
         runners_up = [
             k for k in runners_up if k != n_clusters and k * state.plan.least_rows <= state.plan.n_rows
@@ -170,6 +171,7 @@ def partition(state: FitState, n_clusters: int, level: Level | None = None) -> P
         else:
             assert state.prepared is not None
             found = Partition(cut_search(state.prepared, n_clusters, partial(state.vectors, LEADING), level))
+            n_clusters = n_clusters if level is None else int(found.labels.max()) + 1
         if nodes.pairs is not None:
             embedding = embedding if state.deferred is None else state.deferred.solved(LEADING)
             found = constrained_labels(

@@ -87,7 +87,7 @@ def _independent_axes(white: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def _apart(points: np.ndarray, cloud: np.ndarray) -> float:
-    """The share of neighbours that are of a point's own set, which is a half where the two mix (Schilling)."""
+    """The share of neighbours that are of a point's own set: a half where the two mix (Schilling)."""
     both = plain(np.vstack([one - one.mean(axis=0) for one in (points, cloud)]), np.float32)
     is_real = np.arange(len(both)) < len(points)
     near = Index(both).neighbors(min(NEIGHBORS, len(points))).indices

@@ -40,6 +40,7 @@ _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _ROUNDING = 1e-12  # Of the weight, in a sum over all edges.
 _TIE = 0.01  # Log-likelihood a dimension, within which the graph decides.
 _THINNER, _AS_GOOD = 0.5, 0.8  # Shares of a cut's weight and of its modularity, at which another outdoes it.
+_SWALLOWED = 0.85  # Of the mean leak of twice as many clusters. Merging that leaves more has mended none.
 _SAME = 0.95  # Labels that agree this far are the same clusters.
 _MANY = int(TOP)  # Clusters. More lie past the hierarchy's finest level.
 
@@ -49,11 +50,11 @@ Vectors = Callable[[], np.ndarray]  # Finds the leading eigenvectors.
 def cut_search(
     prepared: Prepared, n_clusters: int, vectors: Vectors | None = None, level: Level | None = None
 ) -> np.ndarray:
-    """The labels of the nodes: from `level` if it is given, which then has `n_clusters`."""
+    """The labels of the nodes: from `level` if it is given, which then has at most `n_clusters`."""
     labels = (
         _search(prepared, n_clusters, vectors)
         if level is None
-        else _best(prepared, [_refined(prepared, level)])
+        else _best(prepared, [_without_crumbs(prepared, level, _refined(prepared, level))])
     )
     # Without points, only the graph can redraw a border. That costs a pass for each cluster.
     is_cheap = n_clusters * (len(prepared.graph.targets) + len(labels)) <= LEADING * LARGE
@@ -89,14 +90,17 @@ def _search(prepared: Prepared, k: int, vectors: Vectors | None) -> np.ndarray:
             return peaks
         if len(np.unique(components[~small])) >= k:
             return group_components(components, small, k, nodes.geometry)
-    many, is_clear = _agglomerated(prepared, k, small) if k > _MANY else (None, False)
+    has_points = prepared.geometry is not None
+    many, is_clear = _agglomerated(prepared, k, small) if k > _MANY and has_points else (None, False)
     if many is not None and is_clear and nodes.pairs is None:
         return many
     levelled = _from_levels(prepared, k)
-    candidates = [*levelled, many, _balanced(prepared, k, small), peaks]
-    is_network = prepared.geometry is None and prepared.groups is None
-    if vectors and is_network and k <= LEADING and not _lasts(prepared, levelled[0]):
-        candidates.append(_spectral(prepared, k, small, vectors()))
+    candidates = [*levelled, many, balanced := _balanced(prepared, k, small), peaks]
+    if not has_points and not _is_settled(prepared, levelled[0], balanced):
+        if k > _MANY:
+            candidates.append(_agglomerated(prepared, k, small)[0])
+        elif vectors and prepared.groups is None and k <= LEADING:
+            candidates.append(_spectral(prepared, k, small, vectors()))
     return _best(prepared, [labels for labels in candidates if labels is not None])
 
 
@@ -118,6 +122,16 @@ def _best(prepared: Prepared, candidates: list[np.ndarray]) -> np.ndarray:
     # Where every cut is thin, modularity sees only the sizes. A far thinner cut makes up for less even ones.
     outdone = ((leak < _THINNER * leak[:, None]) & (quality > _AS_GOOD * quality[:, None])).any(axis=1)
     return tied[np.where(outdone, -np.inf, quality).argmax()]
+
+
+def _is_settled(prepared: Prepared, levelled: np.ndarray, balanced: np.ndarray | None) -> bool:
+    """Whether local moves have found more than noise, so that a network needs no costlier candidate."""
+    if balanced is not None and agreement(levelled + 1, balanced + 1, prepared.sizes) > _SAME:
+        return True
+    # With k too low for them, the communities of plain modularity are clear though no grouping of them is.
+    plain_level = next(level for level in prepared.hierarchy.rising() if level.resolution >= 1)
+    finer = plain_level.labels[prepared.hierarchy.supernodes]
+    return _lasts(prepared, levelled) or (finer.max() > levelled.max() and _lasts(prepared, finer))
 
 
 def _lasts(prepared: Prepared, labels: np.ndarray) -> bool:
@@ -183,17 +197,26 @@ def _joined(prepared: Prepared, labels: np.ndarray, k: int, resolution: float | 
 
 
 def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.ndarray | None, bool]:
-    """Many clusters, of sizes that no one resolution suits; and whether twice as many would cut far more."""
+    """Many clusters, of sizes that no one resolution suits; and whether twice as many would leak far more.
+
+    Where clusters touch, one swallows the rest. Little is then cut in all, but the others leak as before.
+    """
     hierarchy, graph = prepared.hierarchy, prepared.graph
     apart = np.bincount(hierarchy.supernodes, small) > 0
     if np.sum(~apart) < 2 * k:
         return (None, False) if hierarchy.is_complete else _agglomerated(prepared.finer, k, small)
     twice = _joined(prepared, np.where(apart, -1, np.cumsum(~apart) - 1), 2 * k, None)
     labels = _joined(prepared, twice, k, None)
-    leak, more = (modularity(hierarchy.graph, x + 1)[1] for x in (labels, twice))
+
+    def leak(groups: np.ndarray) -> float:
+        between = contract(hierarchy.graph, groups + 1)
+        return float(1 - np.mean(between.tocsr().diagonal()[1:] / np.maximum(between.degrees()[1:], 1e-300)))
+
+    if (own := leak(labels)) > _SWALLOWED * (more := leak(twice)):
+        return None, False
     nodes, tau = labels[hierarchy.supernodes], _REFINING[0] * graph.degrees().sum() / k
     refined = refine(graph, np.where(nodes < 0, k, nodes), tau)[0]
-    return np.where(nodes < 0, -1, refined), leak < _THINNER * more
+    return np.where(nodes < 0, -1, refined), own < _THINNER * more
 
 
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:
@@ -204,6 +227,13 @@ def _refined(prepared: Prepared, level: Level) -> np.ndarray:
     start = np.where(labels < 0, labels.max() + 1, labels)
     refined = communities(prepared.graph, level.resolution, rng, start, keep=True)
     return np.where(labels < 0, -1, (np.cumsum(np.bincount(refined, labels >= 0) > 0) - 1)[refined])
+
+
+def _without_crumbs(prepared: Prepared, level: Level, labels: np.ndarray) -> np.ndarray:
+    """A cluster that refining has all but emptied was noise among the supernodes."""
+    before = np.bincount(level.labels + 1, prepared.supernode_sizes)
+    kept = np.bincount(labels + 1, prepared.sizes) >= np.minimum(before / 2, SMALLEST_GROUP)
+    return absorbed(prepared.graph, labels + 1, kept) - 1
 
 
 def _balanced(prepared: Prepared, k: int, small: np.ndarray) -> np.ndarray | None:

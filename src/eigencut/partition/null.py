@@ -19,8 +19,8 @@ from eigencut.partition.multilevel import communities, modularity
 _SAMPLES = (1_000, 20_000)  # The larger is for clusters too many or too faint to show in the smaller.
 _NULL_NODES, _FEWEST_DRAWS, _MOST_DRAWS = 16_000, 6, 16  # Small data is noisier, and its draws are cheaper.
 # How far past the null's mean each kind of evidence must be: at least, and for one draw to tell. For points,
-# the kinds are the cut, the highest peak, the silhouette, and the likelihood of the values and of their ranks,
-# in which small groups do not pass for long tails. A graph has only the cut.
+# the kinds are the cut, the highest peak, the silhouette, and the likelihood of the values and of their
+# ranks, in which small groups do not pass for long tails. A graph has only the cut.
 _POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.04], [0.6, 1.5, 0.3, 0.5, np.inf]])
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
 _NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.

@@ -1,0 +1,56 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from shapes import communities
+from sklearn.metrics import adjusted_rand_score
+
+from eigencut import SpectralClustering
+from eigencut._core import memory
+from eigencut.partition import choose_k
+from eigencut.partition.hierarchy import Level
+from eigencut.solvers.auto import Deferred
+
+
+@pytest.mark.parametrize("k", [150, 200])
+def test_hundreds_of_communities_with_many_outside_edges(k):
+    graph, labels = communities(200, 100, 0, noise=0.45)
+    found = SpectralClustering(k, affinity="precomputed").fit_predict(graph)
+    assert adjusted_rand_score(labels, found) > 0.9 * k / 200 and np.bincount(found).max() < 1000
+
+
+def test_hundreds_of_groups_that_touch_are_not_swallowed_by_one():
+    labels, rng = np.arange(15_000) % 200, np.random.default_rng(0)
+    points = rng.normal(size=(200, 64))[labels] + 1.6 * rng.normal(size=(15_000, 64))
+    assert adjusted_rand_score(labels, SpectralClustering(200).fit_predict(points)) > 0.5
+
+
+def test_thousands_of_clusters_need_little_memory(monkeypatch):
+    points = np.random.default_rng(0).random((16_000, 4))
+    SpectralClustering(200).fit(points[:2000])  # Compiling is not measured.
+    monkeypatch.setattr(memory, "available", lambda: 10**9)
+    tracemalloc.start()
+    try:
+        assert SpectralClustering(2500).fit(points).n_clusters_ == 2500
+        assert tracemalloc.get_traced_memory()[1] < 16_000 * 2500 * 4
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("k", [3, 12])
+def test_clear_communities_are_cut_without_eigenvectors(k, monkeypatch):
+    monkeypatch.setattr(Deferred, "solved", lambda *_: pytest.fail("Eigenvectors were solved for."))
+    graph, labels = communities(12, 100, 0)
+    found = SpectralClustering(k, affinity="precomputed").fit_predict(graph)
+    assert found.max() == k - 1 and len(set(zip(labels, found, strict=True))) == 12
+
+
+def test_a_cluster_of_the_chosen_level_that_refining_empties_is_dropped(monkeypatch):
+    graph, labels = communities(3, 200, 0)
+    noisy = np.where(np.arange(600) % 50 == 0, 3, labels)
+    monkeypatch.setattr(
+        "eigencut.cluster.pipeline.choose_k", lambda ready: choose_k.Choice([4, 3], Level(1.0, noisy), ready)
+    )
+    model = SpectralClustering("auto", affinity="precomputed").fit(graph)
+    assert model.n_clusters_ == 3 and adjusted_rand_score(labels, model.labels_) == 1
+    assert model.report_.runners_up == []
