@@ -97,7 +97,7 @@ STEPS = {
     "Gaussian borders": (
         BOTH,
         POINTS,
-        (cut_search, "linear_rule", lambda p, _, k: (np.zeros((p.shape[1], k)), 0)),
+        (cut_search, "linear_rule", lambda *_: lambda rows: np.zeros(len(rows), int)),
     ),
     "Doubting borders that cut more": (BOTH, POINTS, (cut_search, "_DOUBT", 0)),
     "Choice by likelihood": (GIVEN, POINTS, (cut_search, "_TIE", 1e9)),

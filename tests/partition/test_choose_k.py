@@ -57,6 +57,12 @@ def test_a_turned_or_round_cloud_is_one_cluster(draw, dimensions):
     assert sum(found(np.random.default_rng(seed)).n_clusters_ == 1 for seed in range(3)) >= 2
 
 
+@pytest.mark.parametrize(("shape", "share"), [((1000, 20), 0.3), ((1000, 12), 0.5), ((300, 12), 0.1)])
+def test_independent_yes_no_answers_are_one_cluster(shape, share):
+    tables = (np.random.default_rng(seed).random(shape) < share for seed in range(3))
+    assert sum(SpectralClustering("auto").fit(table).n_clusters_ == 1 for table in tables) >= 2
+
+
 def test_the_null_keeps_the_spread_and_the_correlation_but_fills_the_valley():
     rng = np.random.default_rng(0)
     first = rng.normal(size=4000) + 12 * (np.arange(4000) % 2)

@@ -25,6 +25,13 @@ def test_hundreds_of_groups_that_touch_are_not_swallowed_by_one():
     assert adjusted_rand_score(labels, SpectralClustering(200).fit_predict(points)) > 0.5
 
 
+@pytest.mark.parametrize(("k", "size", "noise", "least"), [(300, 50, 0.85, 0.95), (1500, 20, 0.9, 0.78)])
+def test_many_groups_that_overlap_get_their_borders_from_the_points(k, size, noise, least):
+    labels, rng = np.arange(k * size) % k, np.random.default_rng(0)
+    points = rng.normal(size=(k, 32))[labels] + noise * rng.normal(size=(len(labels), 32))
+    assert adjusted_rand_score(labels, SpectralClustering(k).fit_predict(points)) > least
+
+
 def test_thousands_of_clusters_need_little_memory(monkeypatch):
     points = np.random.default_rng(0).random((16_000, 4))
     SpectralClustering(200).fit(points[:2000])  # Compiling is not measured.

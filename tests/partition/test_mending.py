@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
-from shapes import blobs
+from shapes import blobs, communities
 from sklearn.metrics import adjusted_rand_score
 
 from eigencut import SpectralClustering
-from eigencut.partition.mending import _gain_as_one
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.mending import _gain_as_one, mended
 
 
 @given(st.integers(0, 2**31), st.integers(2, 4))
@@ -35,3 +36,10 @@ def test_overlapping_groups_are_not_taken_for_pieces_of_one(seed):
     assert (
         SpectralClustering("auto", random_state=seed).fit(blobs([300] * 5, 8, 3.7, seed)[0]).n_clusters_ == 5
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_pieces_that_lie_on_one_spot_are_joined():
+    matrix, labels = communities(4, 20, 0, noise=0.3)
+    joined = mended(SparseGraph.of_matrix(matrix), labels + 1, np.arange(80), np.ones((80, 2)))
+    assert joined.max() < 4

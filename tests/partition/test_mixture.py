@@ -54,3 +54,18 @@ def test_the_likelihood_of_large_clusters_is_that_of_their_own_gaussians():
 def test_halving_one_gaussian_lowers_the_likelihood():
     points = np.random.default_rng(0).normal(size=(3000, 3))
     assert log_likelihood(points, (points[:, 0] > 0) * 1) < log_likelihood(points, np.zeros(3000, int))
+
+
+@given(seeds, st.sampled_from([4, 9]))
+def test_the_linear_rule_picks_the_likeliest_gaussian(seed, dimensions):
+    labels, rng = np.repeat([0, 1, 3], [150, 40, 10]), np.random.default_rng(seed)
+    points = 1000 + (rng.normal(size=(200, dimensions)) + labels[:, None]) @ rng.normal(
+        size=(dimensions,) * 2
+    )
+    means, sizes = mixture.means_of(points, labels, 5)
+    shared = mixture._shared_covariance(points - means[labels])
+    scores = np.full((5, 200), -np.inf)
+    for c in (0, 1, 3):
+        scores[c] = np.log(sizes[c]) + multivariate_normal.logpdf(points, means[c], shared)
+    chosen = mixture._likeliest(points, labels, 5)(points)
+    np.testing.assert_allclose(scores[chosen, np.arange(200)], scores.max(axis=0), atol=1e-3)

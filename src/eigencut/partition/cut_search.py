@@ -35,7 +35,6 @@ _FINER = 4  # Levels, over which the resolution grows 2.5 times.
 _ANNEALED = 10, 150, 400
 _KMEANS_ROWS, _KMEANS_STARTS = 2_000, 4  # Restarts need only a sample, as the refinement follows.
 _DOUBT = 0.04  # Log-likelihood a dimension that Gaussians must gain to cut e times the graph's weight.
-_MOST_SCORES = 25_000_000  # Points times clusters, past which redrawing borders costs more than the fit.
 _LEAST_LEAK = 1e-3  # Less weight between clusters than this is as good as none.
 _ROUNDING = 1e-12  # Of the weight, in a sum over all edges.
 _TIE = 0.01  # Log-likelihood a dimension, within which the graph decides.
@@ -151,15 +150,11 @@ def _with_gaussians(prepared: Prepared, given: list[np.ndarray]) -> tuple[list[n
         with progress.recording():
             whole = assign_rest(labels, graph.components(), prepared.geometry)
         own = log_likelihood(points, whole[sample])
-        if k * len(points) > _MOST_SCORES:
-            return [(labels, own)]
-        matrix, offset = linear_rule(points, whole[sample], k)
-        score = log_likelihood(points, (points @ matrix + offset).argmax(axis=1))
+        rule = linear_rule(points, whole[sample], k)
+        score = log_likelihood(points, rule(points))
         if score <= own - _TIE:
             return [(labels, own)]
-        redrawn = np.concatenate(
-            map_blocks(lambda b: (everything[b] @ matrix + offset).argmax(axis=1), len(labels), 4096)
-        )
+        redrawn = np.concatenate(map_blocks(lambda b: rule(everything[b]), len(labels), 8192))
         leaks = [modularity(graph, one)[1] + _LEAST_LEAK for one in (redrawn, whole)]
         score -= _DOUBT * max(np.log(leaks[0] / leaks[1]), 0)
         return [(labels, own), (redrawn, score)][: 1 + np.bincount(redrawn, minlength=k).all()]
@@ -197,7 +192,7 @@ def _joined(prepared: Prepared, labels: np.ndarray, k: int, resolution: float | 
 
 
 def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.ndarray | None, bool]:
-    """Many clusters, of sizes that no one resolution suits; and whether twice as many would leak far more.
+    """Many clusters, of sizes that no one resolution suits; and whether twice as many would cut far more.
 
     Where clusters touch, one swallows the rest. Little is then cut in all, but the others leak as before.
     """
@@ -208,15 +203,16 @@ def _agglomerated(prepared: Prepared, k: int, small: np.ndarray) -> tuple[np.nda
     twice = _joined(prepared, np.where(apart, -1, np.cumsum(~apart) - 1), 2 * k, None)
     labels = _joined(prepared, twice, k, None)
 
-    def leak(groups: np.ndarray) -> float:
+    def mean_leak(groups: np.ndarray) -> float:
         between = contract(hierarchy.graph, groups + 1)
         return float(1 - np.mean(between.tocsr().diagonal()[1:] / np.maximum(between.degrees()[1:], 1e-300)))
 
-    if (own := leak(labels)) > _SWALLOWED * (more := leak(twice)):
+    if mean_leak(labels) > _SWALLOWED * mean_leak(twice):
         return None, False
+    leak, more = (modularity(hierarchy.graph, x + 1)[1] for x in (labels, twice))
     nodes, tau = labels[hierarchy.supernodes], _REFINING[0] * graph.degrees().sum() / k
     refined = refine(graph, np.where(nodes < 0, k, nodes), tau)[0]
-    return np.where(nodes < 0, -1, refined), own < _THINNER * more
+    return np.where(nodes < 0, -1, refined), leak < _THINNER * more
 
 
 def _refined(prepared: Prepared, level: Level) -> np.ndarray:

@@ -39,8 +39,7 @@ def mended(graph: SparseGraph, labels: np.ndarray, sample: np.ndarray, points: n
     for name in np.flatnonzero(np.bincount(names) > 1):
         rows = names[sampled] == name
         inside, own = points[rows], compact(sampled[rows])
-        matrix, offset = linear_rule(inside, own, int(own.max()) + 1)
-        if _gain_as_one(inside, compact((inside @ matrix + offset).argmax(axis=1))) < 0:
+        if _gain_as_one(inside, compact(linear_rule(inside, own, int(own.max()) + 1)(inside))) < 0:
             names = np.where(names == name, len(pieces) + pieces, names)
     return compact(names)[labels]
 
@@ -53,7 +52,7 @@ def _gain_as_one(points: np.ndarray, labels: np.ndarray) -> float:
     sizes = np.bincount(labels)
     if not sizes.all() or not 1 < len(sizes) < len(points):
         return 0.0
-    ridge = _RIDGE * points.var(axis=0).mean() * np.eye(points.shape[1])
+    ridge = (_RIDGE * points.var(axis=0).mean() or 1.0) * np.eye(points.shape[1])
 
     def spread(groups: np.ndarray) -> float:
         residuals = points - means_of(points, groups)[0][groups]

@@ -1,15 +1,22 @@
 """What the points say where clusters overlap and a graph's borders are noisy: Gaussians and silhouettes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import gammaln
 
+from eigencut._core.jit import plain
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.neighbors.index import Index
 
 _SHRINKAGE = 0.1  # Of the shared covariance towards a sphere, which keeps it invertible.
 _PRIOR = 2  # Points a dimension, by which a cluster's own covariance is drawn towards the shared one.
 _STEPS = 10  # Later ones move few points.
+_MOST_SCORES = 250_000_000  # Points times clusters, over all steps but the first, which gains the most.
 _MOST_DISTANCES = 2_000_000  # From points to centres, in one silhouette.
 _FARTHEST = 3.0  # Times the median distance from the centre.
+
+Rule = Callable[[np.ndarray], np.ndarray]  # From points to their labels.
 
 
 def pulled_in(points: np.ndarray) -> np.ndarray:
@@ -31,17 +38,26 @@ def _shared_covariance(residuals: np.ndarray) -> np.ndarray:
     return (1 - _SHRINKAGE) * scatter + _SHRINKAGE * sphere
 
 
-def linear_rule(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Classification EM for Gaussians of one covariance. A label is then argmax(x @ matrix + offset)."""
-    for _ in range(_STEPS):
-        means, sizes = means_of(points, labels, k)
-        matrix = np.linalg.solve(_shared_covariance(points - means[labels]), means.T)
-        offset = np.log(np.maximum(sizes, 1e-300)) - np.einsum("ij,ji->i", means, matrix) / 2
-        before, labels = labels, (points @ matrix + offset).argmax(axis=1)
-        labels = np.where(np.bincount(labels, minlength=len(sizes))[before] > 0, labels, before)
+def linear_rule(points: np.ndarray, labels: np.ndarray, k: int) -> Rule:
+    """Classification EM for Gaussians of one covariance, whose borders are straight."""
+    rule = _likeliest(points, labels, k)
+    for _ in range(min(_STEPS - 1, _MOST_SCORES // (k * len(points)))):
+        before, labels = labels, rule(points)
+        labels = np.where(np.bincount(labels, minlength=k)[before] > 0, labels, before)
         if np.array_equal(labels, before):
             break
-    return matrix, offset
+        rule = _likeliest(points, labels, k)
+    return rule
+
+
+def _likeliest(points: np.ndarray, labels: np.ndarray, k: int) -> Rule:
+    """Once whitened, the likeliest Gaussian is the nearest, if a further axis sets the rarer ones back."""
+    means, sizes = means_of(points, labels, k)
+    whiten = np.linalg.inv(np.linalg.cholesky(_shared_covariance(points - means[labels]))).T
+    centre, used = sizes @ means / len(points), np.flatnonzero(sizes)
+    index = Index(np.c_[(means[used] - centre) @ whiten, np.sqrt(2 * np.log(sizes.max() / sizes[used]))])
+    padded = np.c_[whiten, np.zeros(len(whiten))]
+    return lambda rows: used[index.query(plain((rows - centre) @ padded, np.float32), 1).indices[:, 0]]
 
 
 def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from eigencut._core.blocks import each
 from eigencut.geometry.base import Geometry
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.clouds import along_columns, closest_cloud, normal_scores
+from eigencut.partition.clouds import Draw, along_columns, closest_cloud, normal_scores
 from eigencut.partition.density import density_tree
 from eigencut.partition.mixture import log_likelihood, pulled_in, silhouette
 from eigencut.partition.multilevel import communities, modularity
@@ -25,6 +25,7 @@ _POINT_GAPS = np.array([[0.12, 0.7, 0.04, 0.05, 0.04], [0.6, 1.5, 0.3, 0.5, np.i
 _GRAPH_GAPS = np.array([[0.02], [0.3]])
 _NODES_PER_CLUSTER = 100  # In a random graph that stands for a larger one.
 _CONFIDENCE = 0.995  # For each kind of evidence.
+_HARDER = 3.0  # Deviations of the null's cut, within which the data's is no worse.
 _EARLY, _EARLY_CONFIDENCE = 4, 0.9995  # Draws after which overwhelming evidence spares the rest.
 
 Evidence = Callable[[np.random.Generator], list[float]]
@@ -48,8 +49,12 @@ def points_are_clustered(geometry: Geometry, resolution: float, rng: np.random.G
         own, draw = evidence(points, rng), along_columns(points, rng)
         if _is_plain(own, evidence(draw(rng), rng), _POINT_GAPS):
             return True
-        draw = closest_cloud(points, draw, rng)
-        return _beats(own, lambda stream: evidence(draw(stream), stream), _POINT_GAPS, len(points), rng)
+
+        def outdoes(cloud: Draw) -> bool:
+            return _beats(own, lambda stream: evidence(cloud(stream), stream), _POINT_GAPS, len(points), rng)
+
+        # Both must be beaten. Yes/no columns mix best with a round cloud, but cut like the first.
+        return outdoes(draw) and ((closest := closest_cloud(points, draw, rng)) is draw or outdoes(closest))
 
     sizes = sorted({min(size, len(geometry)) for size in _SAMPLES})
     return any(beats(geometry.points[rng.choice(len(geometry), size, replace=False)]) for size in sizes)
@@ -97,10 +102,10 @@ def _beats(
 
 def _exceeds(own: list[float], chance: list[list[float]], least: np.ndarray, confidence: float) -> bool:
     n = len(chance)
-    spread = stdtrit(n - 1, confidence) * np.sqrt(1 + 1 / n) * np.std(chance, axis=0, ddof=1)
-    excess, needed = own - np.mean(chance, axis=0), np.maximum(least, spread)
+    excess, spread = own - np.mean(chance, axis=0), np.sqrt(1 + 1 / n) * np.std(chance, axis=0, ddof=1)
+    needed = np.maximum(least, stdtrit(n - 1, confidence) * spread)
     # A lattice is harder to cut than its null, and the neat tiles into which it falls are no evidence.
-    return bool(np.any(excess > needed) and excess[0] > -needed[0])
+    return bool(np.any(excess > needed) and excess[0] > -max(least[0], _HARDER * spread[0]))
 
 
 def _cut(graph: SparseGraph, resolution: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
