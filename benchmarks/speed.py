@@ -105,7 +105,8 @@ def embeddings(given):
 
 def networks(given):
     for n in (10**5, 10**6, 5 * 10**6):
-        compare([(tool, (workloads.network, n, 200), "auto") for tool in (plm, eigencut)], given)
+        work = workloads.network, n, 200
+        compare([(plm, work, "auto"), (eigencut, work, "auto"), (eigencut, work, 200)], given)
 
 
 def many(given):

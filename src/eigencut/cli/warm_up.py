@@ -3,7 +3,6 @@
 numba compiles on one thread, so only another process can use another core. The two meet in the cache.
 """
 
-import gc
 import os
 import subprocess
 import sys
@@ -11,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from eigencut.cli.start import lean
 
 
 @contextmanager
@@ -43,12 +44,13 @@ def _cuts() -> None:
     from eigencut.graphs.sparse import SparseGraph
     from eigencut.partition.annealing import anneal
     from eigencut.partition.multilevel import communities
-    from eigencut.partition.refine import refine_multilevel
+    from eigencut.partition.refine import refine, refine_multilevel
 
     weights, rng = np.ones((40, 40)), np.random.default_rng(0)
-    labels = anneal(weights, 0 * weights, 2, 1.0, rng)
-    refine_multilevel(SparseGraph.of_matrix(weights), labels, [1.0, 1.0], rng)
-    communities(SparseGraph.of_matrix(weights), 0.5, rng)
+    graph, labels = SparseGraph.of_matrix(weights), anneal(weights, 0 * weights, 2, 1.0, rng)
+    refine(graph, labels, 1.0)
+    refine_multilevel(graph, labels, [1.0, 1.0], rng)
+    communities(graph, 0.5, rng)
 
 
 def _tables_and_networks() -> None:
@@ -112,6 +114,6 @@ def _until_the_pipe_closes() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_until_the_pipe_closes, daemon=True).start()
-    gc.disable()
-    for warm_up in WARM_UPS.values():
-        warm_up()
+    with lean():
+        for warm_up in WARM_UPS.values():
+            warm_up()

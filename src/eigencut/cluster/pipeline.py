@@ -22,7 +22,6 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition import LABELERS
 from eigencut.partition.base import Partition, without_empty
 from eigencut.partition.choose_k import choose_k
 from eigencut.partition.constrained_embedding import constrained_labels, spare_vectors
@@ -30,6 +29,7 @@ from eigencut.partition.cut_search import cut_search
 from eigencut.partition.enforce import enforce_constraints
 from eigencut.partition.hierarchy import Level
 from eigencut.partition.kinship import kinship, without_small
+from eigencut.partition.labelers import LABELERS
 from eigencut.partition.multilevel import modularity
 from eigencut.partition.prepared import Prepared, prepare_graph
 from eigencut.solvers.auto import LEADING, Auto, Deferred

@@ -20,7 +20,7 @@ from eigencut.graphs.base import Affinity
 from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window.affinity import Window
-from eigencut.partition import GRAPH_LABELERS, LABELERS, RULE_LABELERS
+from eigencut.partition.labelers import GRAPH_LABELERS, LABELERS, RULE_LABELERS
 from eigencut.solvers import LLL, METHODS, Auto, Method
 from eigencut.solvers.base import Options
 from eigencut.solvers.tiled import TiledLLL

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array
 
 from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import InputError
@@ -105,7 +104,13 @@ def _check_dense(data: Any, names: list[Any] | None) -> np.ndarray:
         table = _to_numbers(data.to_numpy(object, na_value=np.nan) if hasattr(data, "iloc") else table, names)
     if table.dtype.kind in "mM":
         raise InputError("The data holds dates or times, not numbers.")
-    return check_array(table, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0)
+    return _checked(table, dtype="numeric")
+
+
+def _checked(array: Any, **options: Any) -> Any:
+    from sklearn.utils import check_array  # The process that only compiles kernels is spared this import.
+
+    return check_array(array, ensure_all_finite=False, ensure_min_samples=0, **options)
 
 
 def _to_numbers(table: np.ndarray, names: list[Any] | None) -> np.ndarray:
@@ -131,9 +136,7 @@ def _check_sparse(data: Any) -> sp.csr_array:
             matrix.check_format(full_check=True)
     except ValueError as error:
         raise InputError(f"The sparse matrix is damaged: {error}") from error
-    matrix = check_array(
-        sp.csr_array(matrix), accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0
-    )
+    matrix = _checked(sp.csr_array(matrix), accept_sparse="csr")
     matrix.sum_duplicates()
     return matrix
 

@@ -1,15 +1,1 @@
 """From a graph or its eigenvectors to labels. The default, `cut_search`, reads a `Prepared` graph."""
-
-from eigencut.partition.base import Labeler
-from eigencut.partition.kmeans import kmeans_labels
-from eigencut.partition.ongr import ongr_labels
-from eigencut.partition.rotation import discretized_labels, qr_labels
-
-LABELERS: dict[str, Labeler] = {
-    "kmeans": kmeans_labels,
-    "discretize": discretized_labels,
-    "cluster_qr": qr_labels,
-    "ongr": ongr_labels,
-}
-#: Those that read the graph, and those that give a rule for new vectors.
-GRAPH_LABELERS, RULE_LABELERS = ("cut_search", "ongr"), ("kmeans", "discretize", "cluster_qr")

@@ -232,6 +232,13 @@ def _merge_two(
     return drop
 
 
+@helper
+def _restore(matrices: tuple, state: tuple, accepted: np.ndarray) -> None:
+    for node in range(len(accepted)):
+        if state[0][node] != accepted[node]:
+            _move(matrices, state, node, accepted[node])
+
+
 @in_place
 def _anneal(
     matrices: tuple,
@@ -263,6 +270,4 @@ def _anneal(
             for node in range(p):
                 accepted[node], best[node] = labels[node], labels[node] if objective > highest else best[node]
             spare, current, highest = emptied, objective, max(objective, highest)
-        for node in range(p):
-            if labels[node] != accepted[node]:
-                _move(matrices, state, node, accepted[node])
+        _restore(matrices, state, accepted)
