@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from eigencut._core import progress
-from eigencut._core.blocks import each, map_blocks
+from eigencut._core.blocks import each
 from eigencut._core.jit import plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
@@ -154,7 +154,7 @@ def _with_gaussians(prepared: Prepared, given: list[np.ndarray]) -> tuple[list[n
         score = log_likelihood(points, rule(points))
         if score <= own - _TIE:
             return [(labels, own)]
-        redrawn = np.concatenate(map_blocks(lambda b: rule(everything[b]), len(labels), 8192))
+        redrawn = rule(everything)
         leaks = [modularity(graph, one)[1] + _LEAST_LEAK for one in (redrawn, whole)]
         score -= _DOUBT * max(np.log(leaks[0] / leaks[1]), 0)
         return [(labels, own), (redrawn, score)][: 1 + np.bincount(redrawn, minlength=k).all()]

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln
 
-from eigencut._core.jit import plain
+from eigencut._core.blocks import map_blocks
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.geometry.neighbors.index import Index
 
 _SHRINKAGE = 0.1  # Of the shared covariance towards a sphere, which keeps it invertible.
 _PRIOR = 2  # Points a dimension, by which a cluster's own covariance is drawn towards the shared one.
 _STEPS = 10  # Later ones move few points.
 _MOST_SCORES = 250_000_000  # Points times clusters, over all steps but the first, which gains the most.
+_BLOCK = 131_072  # Scores that stay in the cache.
 _MOST_DISTANCES = 2_000_000  # From points to centres, in one silhouette.
 _FARTHEST = 3.0  # Times the median distance from the centre.
 
@@ -51,13 +51,17 @@ def linear_rule(points: np.ndarray, labels: np.ndarray, k: int) -> Rule:
 
 
 def _likeliest(points: np.ndarray, labels: np.ndarray, k: int) -> Rule:
-    """Once whitened, the likeliest Gaussian is the nearest, if a further axis sets the rarer ones back."""
     means, sizes = means_of(points, labels, k)
-    whiten = np.linalg.inv(np.linalg.cholesky(_shared_covariance(points - means[labels]))).T
-    centre, used = sizes @ means / len(points), np.flatnonzero(sizes)
-    index = Index(np.c_[(means[used] - centre) @ whiten, np.sqrt(2 * np.log(sizes.max() / sizes[used]))])
-    padded = np.c_[whiten, np.zeros(len(whiten))]
-    return lambda rows: used[index.query(plain((rows - centre) @ padded, np.float32), 1).indices[:, 0]]
+    matrix = np.linalg.solve(_shared_covariance(points - means[labels]), means.T)
+    offset = np.where(sizes, np.log(np.maximum(sizes, 1)), -np.inf) - np.vecdot(means, matrix.T) / 2
+
+    def best(rows: np.ndarray) -> np.ndarray:
+        scores = rows @ matrix
+        scores += offset
+        return scores.argmax(axis=1)
+
+    block = max(_BLOCK // k, 64)
+    return lambda rows: np.concatenate(map_blocks(lambda b: best(rows[b]), len(rows), block))
 
 
 def log_likelihood(points: np.ndarray, labels: np.ndarray) -> float:
