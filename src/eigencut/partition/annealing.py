@@ -234,6 +234,7 @@ def _merge_two(
 
 @helper
 def _restore(matrices: tuple, state: tuple, accepted: np.ndarray) -> None:
+    """Called from the kernel itself, `_move` would be compiled a second time."""
     for node in range(len(accepted)):
         if state[0][node] != accepted[node]:
             _move(matrices, state, node, accepted[node])

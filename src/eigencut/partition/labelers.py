@@ -1,4 +1,7 @@
-"""The values of `assign_labels` that turn eigenvectors into labels."""
+"""The values of `assign_labels` that turn eigenvectors into labels.
+
+They are kept out of `__init__`, so that importing one kernel does not load every solver.
+"""
 
 from eigencut.partition.base import Labeler
 from eigencut.partition.kmeans import kmeans_labels
