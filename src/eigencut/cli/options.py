@@ -50,7 +50,11 @@ Scale = Annotated[
 ]
 Fill = Annotated[
     str | None,
-    Option("--fill", metavar="RULE", help="For missing values: median (the default), mean, zero or refuse."),
+    Option(
+        "--fill",
+        metavar="RULE",
+        help="For missing values: auto (from similar rows), median, mean, zero or refuse.",
+    ),
 ]
 Missing = Annotated[
     list[str] | None,

@@ -17,7 +17,9 @@ from eigencut.cluster.multiview import JointSpace, ViewInput, Views
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
 from eigencut.data.cells import CellRecipe
+from eigencut.data.tables.blanks import Filler
 from eigencut.data.tables.encoder import TableEncoder
+from eigencut.data.tables.mixture import Mixture
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
 from eigencut.geometry.outlier_scores import Scorer
@@ -92,6 +94,8 @@ def check_recipes(encoder: Recipe | None, cells: CellRecipe | None, n_features: 
                 finite and known and column.scale > 0 and (column.log is None or 0 < column.log < math.inf),
                 f"column {column.name!r}",
             )
+        if encoder.filler is not None:
+            _width(encoder.filler, n_features)
     if cells is not None:
         require(
             cells.n_features == n_features and len(cells.genes) in (0, cells.n_columns), "number of genes"
@@ -122,6 +126,19 @@ def _deferred(part: Deferred, n: int) -> int:
     require((np.diff(part.starts) >= 0).all() and (part.weights > 0).all(), "edges")
     require(0 < part.n_vectors <= n and part.n_landmarks > 0 and part.seed >= 0, "eigenproblem")
     return part.n_vectors
+
+
+def _filler(part: Filler, d: int) -> int:
+    mixture, what = part.mixture, "filler of blanks"
+    k, factors = _floats(mixture.shares, (None,), what)[0], mixture.loadings.shape[-1]
+    for values, shape in ((part.centre, (d,)), (part.unit, (d,)), (mixture.loadings, (d, factors))):
+        _floats(values, shape, what)
+    for values in (mixture.means, mixture.spreads):
+        _floats(values, (k, d), what)
+    require(all(values.min() > 0 for values in (part.unit, mixture.shares, mixture.spreads)), what)
+    require(len(part.steps) == d and all(np.isfinite(steps).all() for steps in part.steps), what)
+    require(factors <= d, what)
+    return d
 
 
 def _scorer(part: Scorer, d: int) -> int:
@@ -271,7 +288,9 @@ SCHEMA = {
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
         Entry("Preparation", Recipe,
-              "columns:(Column) names:(str) id:str? has_header:bool missing:(str) reasons:{str}"),
+              "columns:(Column) names:(str) id:str? has_header:bool missing:(str) reasons:{str} filler:Filler?"),
+        Entry("Filler", Filler, "centre:array unit:array mixture:Mixture steps:((float))", _filler),
+        Entry("Mixture", Mixture, "shares:array means:array spreads:array loadings:array"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
               "decimal:str? day_first:bool? log:float? weight:weight?"),
         Entry("Cells", CellRecipe, "representation:str genes:(str) n_columns:int kept:array? total:weight?"),

@@ -39,8 +39,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The columns to take the logarithm of. "auto" means the amounts and counts with long tails.
     scale : bool, optional
         Whether to give all measurements the same spread. By default, if their units differ.
-    fill : "median", "mean", "zero" or "refuse"
-        What a missing number becomes.
+    fill : "auto", "median", "mean", "zero" or "refuse"
+        What a missing number becomes. "auto" draws it, and a missing category too, from similar rows.
     missing : value or list, optional
         More ways in which the table says "missing", such as -999.
     decimal : "." or ",", optional
@@ -77,7 +77,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         categories: Names = None,
         log: Names | bool = "auto",
         scale: bool | None = None,
-        fill: str = "median",
+        fill: str = "auto",
         missing: Any = None,
         decimal: str | None = ".",
         day_first: bool | None = None,

@@ -11,6 +11,7 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint, option
 from eigencut.data.tables import values
+from eigencut.data.tables.blanks import Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
 from eigencut.data.tables.frames import raw_table
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
@@ -29,6 +30,7 @@ class Recipe:
     has_header: bool = True
     missing: tuple[str, ...] = ()
     reasons: dict[str, str] = field(default_factory=dict)  # By name: why it is left out, or treated so.
+    filler: Filler | None = None  # Without one, blanks get their column's `fill`.
 
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
@@ -45,7 +47,11 @@ class Recipe:
             reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
         recipe = cls(columns, tuple(table.frame.columns), chosen.id, table.has_header, reasons=reasons)
         recipe = recipe.with_missing(options.missing)
-        return recipe._assemble(list(chosen.used.values()), table.frame.index), recipe
+        is_drawn = options.fill in (None, "auto")
+        features = recipe._assemble(list(chosen.used.values()), table.frame.index, is_drawn)
+        if is_drawn:  # Even of a full table, since new rows may have blanks.
+            recipe = replace(recipe, filler=Filler.of(features))
+        return recipe._filled(features), recipe
 
     @classmethod
     def plain(cls, names: list[str]) -> Self:
@@ -87,7 +93,7 @@ class Recipe:
     def transform(self, table: RawTable) -> np.ndarray:
         frame = self.aligned(table)
         entries = [self._read(column, frame[column.name], table) for column in self.columns]
-        return self._assemble(entries, frame.index)
+        return self._filled(self._assemble(entries, frame.index, self.filler is not None))
 
     def spread(self, table: RawTable) -> RawTable:
         """The table with the lists that the fitted one had, one column an entry."""
@@ -146,19 +152,22 @@ class Recipe:
         refuse_unreadable(typed, parsed.unreadable, column.kind, remedy)
         return parsed.values
 
-    def _assemble(self, entries: list[Any], row_numbers: pd.Index) -> np.ndarray:
-        """Fill, scale and stack the parsed columns."""
+    def _assemble(self, entries: list[Any], row_numbers: pd.Index, is_drawn: bool) -> np.ndarray:
+        """Scale and stack the parsed columns. A blank gets its column's fill, or NaN if that `is_drawn`."""
         n, width = len(row_numbers), self.n_features
         # A few columns may be times or map coordinates, whose differences float32 would lose.
         dtype = np.dtype(np.float64 if width <= MOST_PRECISE_COLUMNS else np.float32)
         memory.require(2 * n * width * dtype.itemsize, f"A table of {n:,} × {width:,}", "Use fewer columns.")
         features = np.zeros((width, n), dtype)
-        gaps, empty, start = {}, np.ones(n, bool), 0
+        gaps, empty, start = [], np.ones(n, bool), 0
         for column, parsed in zip(self.columns, entries, strict=True):
             if column.kind == "category":
                 places = parsed.set_categories(column.categories).codes
                 absent = places < 0
                 features[start + places[~absent].astype(int), np.flatnonzero(~absent)] = 1 / column.scale
+                if is_drawn and (blank := parsed.isna()).any():  # An unseen category is no blank.
+                    gaps.append(f"{column.name} ({blank.sum():,})")
+                    features[start : start + column.width, blank] = np.nan
             else:
                 absent = np.isnan(parsed)
                 if count := int(absent.sum()):
@@ -167,19 +176,26 @@ class Recipe:
                             f"Row {row_numbers[absent.argmax()]} has no value in column {column.name!r}. "
                             f"Fill it in, or cluster with {option(fill='median')}."
                         )
-                    gaps[column.name] = f"{column.name} ({count:,} with {shown(column, column.fill)})"
-                    parsed = np.where(absent, column.fill, parsed)
+                    how = "" if is_drawn else f" with {shown(column, column.fill)}"
+                    gaps.append(f"{column.name} ({count:,}{how})")
+                    parsed = parsed if is_drawn else np.where(absent, column.fill, parsed)
                 features[start] = (
                     np.subtract(column.bent(parsed), column.center, dtype=np.float64) / column.scale
                 )
             empty &= absent
             start += column.width
         if gaps:
-            progress.choice(f"Filled in missing values: {listed(gaps.values())}{hint('fill')}.")
+            source = ", from similar rows" if is_drawn else ""
+            progress.choice(f"Filled in missing values: {listed(gaps)}{source}{hint('fill')}.")
         if empty.any():
             rows = listed(row_numbers[empty][:1000]) if empty.sum() <= 1000 else f"{empty.sum():,} rows"
             progress.finding(f"A row with no values gets an arbitrary cluster: row {rows}.", warn=True)
         return np.ascontiguousarray(features.T)
+
+    def _filled(self, features: np.ndarray) -> np.ndarray:
+        if self.filler is not None:
+            self.filler.fill(features, self.columns)
+        return features
 
     def with_missing(self, markers: Iterable[str]) -> Self:
         return replace(self, missing=(*self.missing, *map(values.fold, markers)))

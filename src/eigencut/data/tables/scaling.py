@@ -27,7 +27,7 @@ def scale_columns(
     chosen: Chosen, weights: dict[str, float], table: RawTable, options: ColumnOptions
 ) -> tuple[tuple[Column, ...], dict[str, str]]:
     """The finished columns, and the reason for each treatment. `weights` are of categories and codes."""
-    check_choice(option("fill"), fill := options.fill or "median", FILLS)
+    check_choice(option("fill"), fill := options.fill or "auto", FILLS)
     used, scale = chosen.used, options.scale
     rows = units.sample_rows(len(table.frame), len(used))
     known = {column: _known(values, rows) for column, values in used.items() if column.kind != "category"}

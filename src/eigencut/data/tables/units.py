@@ -11,6 +11,7 @@ import pandas as pd
 from eigencut.data.tables.vectors import MANY_COLUMNS
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
+    "auto": np.median,  # Not used where the recipe has a filler.
     "median": np.median,
     "mean": np.mean,
     "zero": lambda values: 0.0,
@@ -112,9 +113,15 @@ def sample_rows(n: int, width: int) -> slice | np.ndarray:
 
 def spread(values: np.ndarray) -> float:
     """The standard deviation, but for wild values: one mistyped number must not flatten its column."""
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    reach = 10 * (high - low)
-    return float(np.std(np.clip(values, middle - reach, middle + reach) if reach > 0 else values))
+    return float(np.std(tamed(values)))
+
+
+def tamed(values: np.ndarray) -> np.ndarray:
+    """Each column with its wild values clipped. Blanks stay."""
+    quantile = np.nanquantile if np.isnan(values).any() else np.quantile
+    low, middle, high = quantile(values, [0.05, 0.5, 0.95], axis=0)
+    reach = np.where(high > low, 10 * (high - low), np.inf)
+    return np.clip(values, middle - reach, middle + reach)
 
 
 def share_a_unit(sample: np.ndarray, names: Sequence[str] | None) -> bool:
