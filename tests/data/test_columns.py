@@ -35,10 +35,11 @@ def test_mixed_units_get_one_spread_and_every_decision_is_told():
     X, encoder, notes = prepared(frame)
     assert [column.name for column in encoder.columns] == ["age", "income", "balance", "city"]
     np.testing.assert_allclose(X[:, :3].std(axis=0), 1, rtol=0.01)
-    assert X[5, 1] == 0
     assert all(name in notes for name in frame.columns)
     assert "Scaled age, income, balance" in notes
-    assert f"income (1 with {frame.income.median():,.0f})" in notes
+    assert "income (1), from similar rows" in notes
+    X, _, notes = prepared(frame, fill="median")
+    assert X[5, 1] == 0 and f"income (1 with {frame.income.median():,.0f})" in notes
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,31 @@ def test_a_first_column_of_serial_numbers_is_the_id():
     assert used(frame, keep=("customer",))[0] == "customer"
 
 
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        100_001 + np.arange(300),
+        5_000 + 7 * np.arange(300),
+        np.r_[1000:1150, 90_000:90_150],
+        np.random.default_rng(0).choice(1500, 300, replace=False),
+        np.r_[1:286, 1:11, [np.nan] * 5],
+    ],
+    ids=["in a run", "in steps", "two runs", "a sample", "repeats and blanks"],
+)
+def test_serial_numbers_are_left_out_in_any_order_and_place(numbers):
+    frame = people(300)[0].assign(account=np.random.default_rng(1).permutation(numbers))
+    assert prepared(frame)[1].reasons["account"] == "serial numbers"
+    assert "account" in used(frame, keep=("account",))
+
+
+def test_random_ids_are_warned_of_and_whole_measurements_are_not():
+    rng, frame = np.random.default_rng(0), people(300)[0]
+    with pytest.warns(EigencutWarning, match="account as a measurement"):
+        prepared(frame.assign(account=rng.integers(10**7, 10**8, 300)))
+    amounts = {f"amount{power}": rng.normal(8, 1, 300) * 4**power // 1 for power in range(2, 12)}
+    assert set(amounts) <= set(used(frame.assign(**amounts)))
+
+
 def test_one_wild_value_does_not_flatten_its_column():
     frame = people(900)[0]
     frame.loc[0, "age"] = 10**9
@@ -93,7 +119,7 @@ def test_options_choose_the_columns():
 def test_options_for_missing_values():
     frame = pd.DataFrame({"a": [1, -999, 2, 9], "b": ["1", "2", "refused", "6"]})
     options = {"missing": ("-999", "Refused"), "scale": False}
-    assert prepared(frame, **options)[0][[1, 2], [0, 1]].tolist() == [2, 2]
+    assert prepared(frame, fill="median", **options)[0][[1, 2], [0, 1]].tolist() == [2, 2]
     assert prepared(frame, fill="mean", **options)[0][[1, 2], [0, 1]].tolist() == [4, 3]
     with pytest.raises(InputError, match="Row 1 has no value in column 'a'"):
         prepared(frame, fill="refuse", **options)

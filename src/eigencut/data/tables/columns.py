@@ -13,7 +13,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint, option
-from eigencut.data.tables import units, values
+from eigencut.data.tables import serials, units, values
 from eigencut.data.tables.table import RawTable, find_columns, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.data.tables.values import listed, place, refuse_unreadable
@@ -136,6 +136,7 @@ class _Choice:
         kinds = self._each(names, self._kind)
         read = self._each([name for name, kind in kinds.items() if kind != "date"], self._read, kinds)
         dates = [name for name, kind in kinds.items() if kind == "date"]
+        read = self._without_serials(read, bool(dates))
         numbers = {column: entries for column, entries in read.values() if column.kind == "number"}
         # When a row was entered seldom bears on what it is, and a date's form may need asking about.
         if len(numbers) - len(units.flags(numbers, self.table.has_header)) >= 2:
@@ -143,6 +144,29 @@ class _Choice:
             dates = [name for name in dates if name in self.insisted]
         read |= self._each(dates, self._read, kinds)
         return dict(read[name] for name in names if name in read)
+
+    def _without_serials(self, read: dict[str, Any], has_dates: bool) -> dict[str, Any]:
+        """Serial numbers are left out unless they are all there is."""
+        numbers = {
+            name: entries
+            for name, (column, entries) in read.items()
+            if column.kind == "number" and name not in self.insisted and name not in self.embedded
+        }
+        if len(read) + has_dates < 2:
+            return read
+        serial = [name for name, entries in numbers.items() if serials.are_serial(entries)]
+        if len(serial) == len(read) + has_dates:
+            return read
+        self.left_out["serial numbers"] += serial
+        if doubted := [
+            n for n, entries in numbers.items() if n not in serial and serials.may_be_ids(entries)
+        ]:
+            progress.finding(
+                f"Used {listed(doubted)} as a measurement, though long, evenly spread whole numbers are "
+                f"often ids. Settle it with {option('id', 'drop', 'keep')}.",
+                warn=True,
+            )
+        return {name: found for name, found in read.items() if name not in serial}
 
     def _each(self, names: list[str], judge: Callable[..., Any], *more: Any) -> dict[str, Any]:
         verdicts = {}
@@ -199,8 +223,6 @@ class _Choice:
                 raise _LeftOut("always the same")
             if 10 * n_good < len(entries):
                 raise _LeftOut("nearly empty")
-            if kind == "number" and _counts_rows(entries) and len(self.typed) > 1:
-                raise _LeftOut("counts the rows")
         return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), entries
 
 
@@ -243,10 +265,6 @@ def _is_serial(typed: pd.Series) -> bool:
     """Whether a column is whole numbers that rise with every row."""
     numeric = typed.dtype.kind in "iuf" and len(typed) >= 20
     return numeric and typed.is_monotonic_increasing and typed.is_unique and bool((typed % 1 == 0).all())
-
-
-def _counts_rows(entries: np.ndarray) -> bool:
-    return len(entries) >= 10 and entries[1] - entries[0] == 1 and bool((np.diff(entries) == 1).all())
 
 
 def _as_category(
