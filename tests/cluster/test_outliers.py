@@ -85,6 +85,30 @@ def test_new_rows_of_wide_data_are_not_all_outliers():
     assert np.mean(SpectralClustering(3, outliers="auto").fit(X[:200]).predict(X[200:]) < 0) < 0.1
 
 
+def topics(rng, n, n_foreign):
+    """Unit vectors on ten topics of one subject, of very uneven spread, and last some on nothing."""
+    centres, basis = rng.normal(size=(10, 40)), np.linalg.qr(rng.normal(size=(200, 40)))[0].T
+    own = (centres[np.arange(n) % 10] + rng.uniform(0.4, 1, (n, 1)) * rng.normal(size=(n, 40))) @ basis
+    return normalize(np.r_[own + 0.1 * rng.normal(size=own.shape), rng.normal(size=(n_foreign, 200))])
+
+
+@pytest.mark.parametrize("method", ["auto", "nystrom"])
+def test_rows_with_no_real_neighbours_are_outliers_where_distances_hardly_differ(method, tmp_path):
+    X = topics(np.random.default_rng(0), 1200, 30)
+    model = SpectralClustering(10, method=method, outliers="auto")
+    flagged = model.fit_predict(X) < 0
+    assert flagged[1200:].mean() > 0.8 and flagged[:1200].mean() < 0.01
+    model.fit(X[:900]).save(tmp_path / "model.npz")
+    scores = -load(tmp_path / "model.npz").score_samples(X[900:])
+    assert (scores[300:] > 100).all() and (scores[:300] > 100).mean() < 0.01
+
+
+def test_a_large_loose_group_in_many_dimensions_is_no_crowd_of_strangers():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(size=(850, 100)), rng.normal(1, 1.5, (150, 100))]
+    assert SpectralClustering(2).fit(X).outlier_scores_.max() < 100
+
+
 def test_many_equal_rows_are_no_outliers():
     X = np.r_[make_blobs(300, 4, random_state=0)[0], np.full((40, 4), 500), np.full((2, 4), -500)]
     labels = SpectralClustering(3, outliers="auto").fit_predict(X)

@@ -147,6 +147,8 @@ def _scorer(part: Scorer, d: int) -> int:
         _floats(part.stretch, (part.points.shape[1],) * 2, "stretch")
     for values in (part.residuals, part.spacings, part.scales, part.scores):
         _floats(values, (n,), "outlier scores of the nodes")
+    if part.horizons is not None:
+        _floats(part.horizons, (n,), "outlier scores of the nodes")
     require(0 <= part.n_added < n, "outlier scores of the nodes")
     return 1
 
@@ -283,12 +285,13 @@ SCHEMA = {
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
         Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "
-              "scores:array unit:weight n_neighbors:count stretch:array? n_added:int", _scorer),
+              "scores:array unit:weight n_neighbors:count stretch:array? n_added:int horizons:array?",
+              _scorer),
         Entry("Report", Report, "n_rows:int n_columns:int? method:str assign_labels:str? cluster_sizes:[int] "
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
-        Entry("Preparation", Recipe,
-              "columns:(Column) names:(str) id:str? has_header:bool missing:(str) reasons:{str} filler:Filler?"),
+        Entry("Preparation", Recipe, "columns:(Column) names:(str) id:str? has_header:bool "
+              "missing:(str) reasons:{str} filler:Filler?"),
         Entry("Filler", Filler, "centre:array unit:array mixture:Mixture steps:((float))", _filler),
         Entry("Mixture", Mixture, "shares:array means:array spreads:array loadings:array"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "

@@ -12,14 +12,12 @@ from eigencut.data.sources import Source, as_source
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.geometry.nodes import Nodes
-from eigencut.geometry.outlier_scores import Scorer
+from eigencut.geometry.outlier_scores import UNTIED, Scorer, far_out
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.graphs.sparse import SparseGraph
 
 _REFERENCE_ROWS = 2_000  # For methods that search no neighbours: about what their landmarks cost.
 _JUDGED_ROWS = 1_000_000
-_FENCE = 3.0  # Interquartile ranges of the scores' logs above the upper quartile: Tukey's "far out".
-_UNTIED = 100.0  # The score of a node with no edge into its cluster.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,7 @@ def scored_graph(graph: SparseGraph, labels: np.ndarray) -> Outliers:
     parts = graph.components()
     ties *= np.bincount(parts)[parts] >= np.minimum(SMALLEST_GROUP, np.bincount(labels)[labels])
     shares = ties / (np.median(ties[ties > 0]) if ties.any() else 1)
-    return Outliers((1 / np.sqrt(np.maximum(shares, _UNTIED**-2))).astype(np.float32), None)
+    return Outliers((1 / np.sqrt(np.maximum(shares, UNTIED**-2))).astype(np.float32), None)
 
 
 def with_limits(outliers: Outliers, labels: Array, k: int, rule: str | float, least: int) -> Outliers:
@@ -80,9 +78,16 @@ def with_limits(outliers: Outliers, labels: Array, k: int, rule: str | float, le
     floors = np.where(sizes >= least, scores[last_kept], np.inf)
     if rule == "auto":
         # A row must stand out among all rows, and in its own cluster too, which may be a loose one.
+        # Rows that are tied to nothing may share a cluster, and do not make it loose.
         logs = pd.Series(np.log(scores, dtype=np.float64))
-        own = logs.groupby(labels).quantile(np.array([0.25, 0.75])).unstack().reindex(range(k))
-        fences = [high + _FENCE * (high - low) for low, high in (logs.quantile([0.25, 0.75]), own.T.values)]
+        own = (
+            logs.where(scores < UNTIED)
+            .groupby(labels)
+            .quantile(np.array([0.25, 0.75]))
+            .unstack()
+            .reindex(range(k))
+        )
+        fences = [far_out(*quartiles) for quartiles in (logs.quantile([0.25, 0.75]), own.T.values)]
         limit = np.exp(np.fmax(*fences))
     else:
         free = np.sort(np.where(scores > floors[labels], scores, 0))

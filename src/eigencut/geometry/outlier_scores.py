@@ -3,6 +3,9 @@
 A row's spacing is its mean distance to its nearest nodes. Alone, that marks all of a sparse cluster. Divided
 by the neighbours' own, as in the local outlier factor, it misses wide areas of noise. A power between the two
 does neither. Distances include the residuals, since what sets a row apart is often what a projection drops.
+
+In many dimensions no distance is much longer than that between unrelated rows, so no ratio gets large. There
+a stranger shows otherwise: its neighbours are unusually far, and hardly nearer than any row.
 """
 
 from dataclasses import dataclass
@@ -28,6 +31,11 @@ _STEPS = 4_000  # Between neighbours, from which their usual directions are esti
 _MOST_STRETCHED = 400  # Dimensions.
 _ROUNDING = 1e-5  # Of a squared length.
 _TINY = np.float32(1e-15)
+_MANY_DIMENSIONS = 16
+_UNRELATED = 0.6  # Of a row's mean squared distance to all rows.
+_MOST_STRANGERS = 0.08  # More of the rows than this are a loose group.
+#: Added to the score of a row that is tied to nothing.
+UNTIED = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +51,14 @@ class Scorer(Indexed):
     n_neighbors: int  # With 1, a row is judged by way of its nearest node, as the sampled path can afford.
     stretch: np.ndarray | None  # Makes a step long if neighbours seldom differ in its direction.
     n_added: int = 0  # The last of the points, which joined the sample later.
+    horizons: np.ndarray | None = None  # The spacing at each node past which a row is a stranger.
 
     @classmethod
     def of(cls, geometry: Geometry, by_nearest: bool) -> "Scorer":
         n, points, residuals, stretch = len(geometry), geometry.points, geometry.residuals, None
         residuals = np.zeros(n, np.float32) if residuals is None else residuals
         nearest = geometry.neighbors(_MORE_NEIGHBORS if n <= EXACT_POINTS else _NEIGHBORS)
+        stretched = points
         if n == 1:
             nearest = Nearest(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
         elif not by_nearest and points.shape[1] <= _MOST_STRETCHED:
@@ -60,12 +70,15 @@ class Scorer(Indexed):
             own = np.sqrt(nearest.squares[:, 0] + residuals + residuals[nearest.indices[:, 0]] + spacings**2)
         scales = _scales(spacings, nearest.indices)
         unit = np.median(own / scales)
-        scores = own / (unit * scales)
+        scores, horizons = own / (unit * scales), None
+        if points.shape[1] >= _MANY_DIMENSIONS:
+            horizons = _horizons(own, stretched, residuals)
+            scores = _marked(scores, own, horizons)
         if geometry.weights is not None:
             scores = np.where(many_copies(geometry.weights), np.minimum(scores, 1), scores)
         count = 1 if by_nearest else nearest.indices.shape[1]
         values = residuals, spacings, unit * scales, scores
-        return cls(points, geometry.space, *values, float(unit), count, stretch, geometry.n_added)
+        return cls(points, geometry.space, *values, float(unit), count, stretch, geometry.n_added, horizons)
 
     @cached_property
     def closest(self) -> Closest:
@@ -85,11 +98,9 @@ class Scorer(Indexed):
         found = nearest = self.index.query(points, self.n_neighbors)
         if self.stretch is not None:
             nearest = _measured(plain(points @ self.stretch, np.float32), self._stretched, found.indices)
-        scores = (
-            _spacings(nearest, residuals, self.residuals) / self.unit / _scales(self.spacings, found.indices)
-        )
-        nodes = found.indices[:, 0]
-        return self._or_own(scores, nodes, self.gaps(points, residuals, nodes, found.squares[:, 0]))
+        spacings, nodes = _spacings(nearest, residuals, self.residuals), found.indices[:, 0]
+        gaps = self.gaps(points, residuals, nodes, found.squares[:, 0])
+        return self._scored(spacings, self.unit * _scales(self.spacings, found.indices), nodes, gaps)
 
     def gaps(
         self, points: np.ndarray, residuals: np.ndarray, nodes: np.ndarray, squares: np.ndarray
@@ -103,12 +114,34 @@ class Scorer(Indexed):
     def beside(self, nodes: Array, gaps: Array) -> Array:
         """From each row's nearest node, and its gap."""
         reach = np.sqrt(abs(gaps) + look_up(self.residuals + self.spacings**2, nodes))
-        return self._or_own(reach / look_up(self.scales, nodes), nodes, gaps)
+        return self._scored(reach, look_up(self.scales, nodes), nodes, gaps)
 
-    def _or_own(self, scores: Array, nodes: Array, gaps: Array) -> Array:
+    def _scored(self, spacings: Array, scales: Array, nodes: Array, gaps: Array) -> Array:
+        scores = spacings / scales
+        if self.horizons is not None:
+            scores = _marked(scores, spacings, look_up(self.horizons, nodes))
         return np.minimum(np.where(gaps < 0, look_up(self.scores, nodes), scores), 1 / _TINY).astype(
             np.float32
         )
+
+
+def far_out(low: Array, high: Array) -> Array:
+    """Tukey's outer fence, from the quartiles."""
+    return high + 3 * (high - low)
+
+
+def _horizons(spacings: np.ndarray, points: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Squared distances are sums over many dimensions, and so near enough to normal for a fence."""
+    squares, offsets = np.square(spacings, dtype=np.float64), points - points.mean(axis=0, dtype=np.float32)
+    radii = np.einsum("ij,ij->i", offsets, offsets, dtype=np.float64) + residuals
+    limits = np.maximum(_UNRELATED * (radii + radii.mean()), far_out(*np.quantile(squares, [0.25, 0.75])))
+    if (beyond := squares > limits).mean() > _MOST_STRANGERS:
+        limits = np.maximum(limits, far_out(*np.quantile(squares[beyond], [0.25, 0.75])))
+    return np.sqrt(limits).astype(np.float32)
+
+
+def _marked(scores: Array, spacings: Array, horizons: Array) -> Array:
+    return np.where(spacings > horizons, scores + UNTIED, scores)
 
 
 def _by_rank(values: np.ndarray) -> np.ndarray:
