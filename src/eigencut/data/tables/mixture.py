@@ -72,7 +72,7 @@ def pick(odds: np.ndarray, chances: np.ndarray) -> np.ndarray:
 
 
 def fit_mixture(rows: np.ndarray, rng: np.random.Generator) -> Mixture:
-    """As few parts as serve rows that were held back. `rows` are standardised and shuffled; blanks are NaN."""
+    """As few parts as serve held-back rows. `rows` are standardised and shuffled; blanks are NaN."""
     held, rest = np.split(rows, [len(rows) // _HELD_BACK])
     distances = _seed_distances(rest, min(_MOST_PARTS, -(-len(rest) // _ROWS_PER_PART)), rng)
     tried, scores = [], []
