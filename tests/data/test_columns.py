@@ -119,7 +119,7 @@ def test_options_choose_the_columns():
 def test_options_for_missing_values():
     frame = pd.DataFrame({"a": [1, -999, 2, 9], "b": ["1", "2", "refused", "6"]})
     options = {"missing": ("-999", "Refused"), "scale": False}
-    assert prepared(frame, fill="median", **options)[0][[1, 2], [0, 1]].tolist() == [2, 2]
+    assert prepared(frame, **options)[0][[1, 2], [0, 1]].tolist() == [2, 2]
     assert prepared(frame, fill="mean", **options)[0][[1, 2], [0, 1]].tolist() == [4, 3]
     with pytest.raises(InputError, match="Row 1 has no value in column 'a'"):
         prepared(frame, fill="refuse", **options)

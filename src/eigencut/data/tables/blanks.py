@@ -18,6 +18,9 @@ from eigencut.data.tables.mixture import Mixture, fit_mixture, pick
 from eigencut.data.tables.units import Column, tamed
 
 _ROWS, _FEWEST_ROWS, _VALUES = 3_000, 200, 200_000  # Of the sample that is fitted, and of a block.
+_FULL_ROWS, _ROWS_PER_BLANK = 800, 4
+#: Fewer rows show too little of which are alike, and get the median.
+FEWEST_TO_DRAW = 30
 _MOST_STEPS, _ROWS_PER_STEP = 64, 5
 _FARTHEST = 1e6  # Standard deviations. A row further out would lose the differences between the parts.
 
@@ -33,7 +36,9 @@ class Filler:
     def of(cls, features: np.ndarray) -> Self:
         """Fit features in which blanks are NaN."""
         (n, width), rng = features.shape, np.random.default_rng(0)
-        sample = features[rng.choice(n, min(n, _rows(width)), replace=False)].astype(np.float64)
+        # Every fit pays for this, so a table with few blanks or none gets a smaller sample.
+        worth = max(_FULL_ROWS, _ROWS_PER_BLANK * int(np.isnan(features).sum()))
+        sample = features[rng.choice(n, min(n, worth, _rows(width)), replace=False)].astype(np.float64)
         for place in np.flatnonzero(np.isnan(sample).all(axis=0)):  # The sample missed its few values.
             sample[0, place] = np.nanmedian(features[:, place])
         steps = tuple(map(_steps, sample.T))

@@ -15,7 +15,8 @@ _PATIENCE = 2  # Doublings that may fail to.
 _SMALLEST = 3  # Rows, below which a part is given up.
 _PRIOR = 2  # Rows' worth of the usual variance that every part starts with.
 _NARROWEST, _LEAST_NOISE = 1e-4, 0.005  # Of a feature's variance, and of a part's.
-_ROUNDS, _FACTOR_ROUNDS = 3, 5  # Without factors, then with them. Blanks double both.
+_ROUNDS, _FACTOR_ROUNDS = 3, 5  # Without factors, then with them. Many blanks double both.
+_MANY_BLANKS = 0.02
 _FAINTEST = -300  # The logarithm of a chance. Smaller numbers are slow.
 
 
@@ -111,7 +112,8 @@ def _seed_distances(rows: np.ndarray, count: int, rng: np.random.Generator) -> n
 def _fitted(rows: np.ndarray, members: np.ndarray, rng: np.random.Generator) -> Mixture:
     """EM from each row's share in each part. Factors come late, or they would take the place of groups."""
     moments, gaps, loadings = _moments(rows), np.isnan(rows), np.zeros((rows.shape[1], 0))
-    for with_factors in np.repeat([False, True], np.multiply([_ROUNDS, _FACTOR_ROUNDS], 1 + gaps.any())):
+    times = 2 if gaps.mean() > _MANY_BLANKS else 1
+    for with_factors in [False] * _ROUNDS * times + [True] * _FACTOR_ROUNDS * times:
         sizes = members.sum(axis=0)
         kept = sizes >= min(_SMALLEST, sizes.max())
         counts, sums, squares = np.hsplit((members.T @ moments)[kept], 3)

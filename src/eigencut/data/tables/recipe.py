@@ -11,7 +11,7 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint, option
 from eigencut.data.tables import values
-from eigencut.data.tables.blanks import Filler
+from eigencut.data.tables.blanks import FEWEST_TO_DRAW, Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
 from eigencut.data.tables.frames import raw_table
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
@@ -47,7 +47,7 @@ class Recipe:
             reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
         recipe = cls(columns, tuple(table.frame.columns), chosen.id, table.has_header, reasons=reasons)
         recipe = recipe.with_missing(options.missing)
-        is_drawn = options.fill in (None, "auto")
+        is_drawn = options.fill in (None, "auto") and len(table.frame) >= FEWEST_TO_DRAW
         features = recipe._assemble(list(chosen.used.values()), table.frame.index, is_drawn)
         if is_drawn:  # Even of a full table, since new rows may have blanks.
             recipe = replace(recipe, filler=Filler.of(features))

@@ -11,7 +11,7 @@ import pandas as pd
 from eigencut.data.tables.vectors import MANY_COLUMNS
 
 FILLS: dict[str, Callable[[np.ndarray], Any] | None] = {
-    "auto": np.median,  # Not used where the recipe has a filler.
+    "auto": np.median,  # Where the recipe has no filler.
     "median": np.median,
     "mean": np.mean,
     "zero": lambda values: 0.0,
