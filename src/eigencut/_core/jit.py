@@ -6,6 +6,8 @@ other files. Each dtype, order and read-only flag compiles again, so pass arrays
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -30,9 +32,53 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile a serial function that releases the GIL and checks no bounds."""
     options |= _OPTIONS | {"nogil": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return cast(Function, numba.njit(**options)(function))
+    if hasattr(compiled, "_cache"):  # Not so under NUMBA_DISABLE_JIT.
+        compiled._cache = _OptionalCache(compiled._cache, function)
+    return cast(Function, compiled)
+
+
+class _OptionalCache:
+    """A kernel's cache whose faults cost only time. numba ends the call, and has no setting against that."""
+
+    def __init__(self, strict: Any, function: Any) -> None:
+        self._strict, self._function = strict, function
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._strict, name)
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return self._strict.load_overload(*key)
+        except Exception:  # A damaged pickle can raise anything.
+            self._forget()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        try:
+            self._strict.save_overload(*entry)
+        except Exception:
+            self._forget()  # The index is written first, and may now point to an older kernel's code.
+            _say_not_cached()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            for index in _indexes(self._function, self._strict.cache_path):
+                index.unlink()
+
+
+@cache  # Once a process.
+def _say_not_cached() -> None:
+    logging.getLogger("eigencut").warning(
+        "Compiled kernels could not be saved, so the next run compiles them again. "
+        "Free some disk space, or name another folder in NUMBA_CACHE_DIR."
+    )
+
+
+def _indexes(function: Any, folder: str) -> list[Path]:
+    return list(Path(folder).glob(f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbi"))
 
 
 def in_place(function: Function) -> Function:
@@ -89,9 +135,12 @@ def awaits_caching(function: Any) -> bool:
     """Whether there is a cache, and it has nothing for this kernel that is as new as its source."""
     if not hasattr(function, "stats") or (folder := function.stats.cache_path) is None:
         return False
-    source = Path(function.py_func.__code__.co_filename)
-    entries = Path(folder).glob(f"{source.stem}.{function.__name__}-*.nbi")
-    return all(entry.stat().st_mtime < source.stat().st_mtime for entry in entries)
+    edited = Path(function.py_func.__code__.co_filename).stat().st_mtime
+    try:
+        entries = [index.stat() for index in _indexes(function.py_func, folder)]
+    except OSError:  # The cache is being emptied.
+        return True
+    return all(entry.st_mtime < edited or not entry.st_size for entry in entries)
 
 
 def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:
