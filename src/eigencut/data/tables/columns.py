@@ -123,7 +123,7 @@ class _Choice:
         insisted = named("columns") | named("keep") | named("log") | self.categories
         # Naming a column of text among those to use does not keep it from being the id.
         measured = {name for name in insisted if self.typed[name].dtype.kind != "O"}
-        self.id = find_id(table, options.id, measured | self.categories)
+        self.id = find_id(table, options.id, measured | self.categories | named("drop"))
         self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
         self.text = named("text")

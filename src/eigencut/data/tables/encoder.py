@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.errors import InputError, check_choice
 from eigencut.data.tables.columns import ColumnOptions
+from eigencut.data.tables.dropped import stand_in
 from eigencut.data.tables.frames import as_pandas, raw_table
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import RawTable
@@ -32,7 +33,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     keep : str or list of str, optional
         Use these too, at full weight.
     drop : str or list of str, optional
-        Leave these out.
+        Leave these out, of the features and of what `explain` shows.
     categories : str or list of str, optional
         Use these as categories, at full weight.
     log : "auto", False, str or list of str
@@ -155,7 +156,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def summary_(self) -> pd.DataFrame:
         """What was done to each column, and why."""
         check_is_fitted(self)
-        return self._recipe.summary_
+        names = getattr(self, "feature_names_in_", ())
+        return self._recipe.summary_.rename({stand_in(name): name for name in names})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_recipe")

@@ -13,6 +13,7 @@ from eigencut._core.wording import hint, option
 from eigencut.data.tables import values
 from eigencut.data.tables.blanks import FEWEST_TO_DRAW, Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
+from eigencut.data.tables.dropped import is_stand_in, stand_in
 from eigencut.data.tables.frames import raw_table
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
 from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
@@ -25,7 +26,7 @@ from eigencut.data.tables.weights import weigh
 @dataclass(frozen=True)
 class Recipe:
     columns: tuple[Column, ...]
-    names: tuple[str, ...]  # Of every column of the table that was fitted, used or not.
+    names: tuple[str, ...]  # Of every column of the table that was fitted. A dropped one has its `stand_in`.
     id: str | None = None
     has_header: bool = True
     missing: tuple[str, ...] = ()
@@ -40,12 +41,19 @@ class Recipe:
                 "The table is empty: it has {:,} rows and {:,} columns.".format(*table.frame.shape)
             )
         chosen, weights, reasons = _weighed(choose_columns(table, options), table, options)
+        names = list(table.frame.columns)
+        dropped = options.named("drop", names) - options.named("text", names) - {chosen.id}
+        chosen = replace(chosen, left_out={x: why for x, why in chosen.left_out.items() if x not in dropped})
         _tell(chosen, weights)
+        if dropped:
+            progress.choice(f"Dropped {counted(len(dropped), 'column')}, as asked.")
+        names = [stand_in(name) if name in dropped else name for name in names]
+        reasons |= dict.fromkeys(filter(is_stand_in, names), "as asked")
         columns, why = scale_columns(chosen, weights, table, options)
         reasons |= why | chosen.left_out
         if chosen.id is not None:
             reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
-        recipe = cls(columns, tuple(table.frame.columns), chosen.id, table.has_header, reasons=reasons)
+        recipe = cls(columns, tuple(names), chosen.id, table.has_header, reasons=reasons)
         recipe = recipe.with_missing(options.missing)
         is_drawn = options.fill in (None, "auto") and len(table.frame) >= FEWEST_TO_DRAW
         features = recipe._assemble(list(chosen.used.values()), table.frame.index, is_drawn)
@@ -61,6 +69,12 @@ class Recipe:
     @property
     def n_features(self) -> int:
         return sum(column.width for column in self.columns)
+
+    def dropped(self, names: Iterable[str]) -> list[str]:
+        """Those of a table's columns that the user dropped from the fitted one."""
+        given, gone = list(names), set(filter(is_stand_in, self.names))
+        placed = self.names if not self.has_header and len(given) == len(self.names) else given
+        return [x for x, there in zip(given, placed, strict=True) if gone and gone & {stand_in(x), there}]
 
     def feature_names(self, renamed: dict[str, str]) -> list[str]:
         names = [
@@ -87,7 +101,8 @@ class Recipe:
     def __call__(self, rows: Any) -> np.ndarray:
         """The features of a DataFrame, matched by name, or of an array, matched by position."""
         table = raw_table(rows, None if any(column.decimal == "," for column in self.columns) else ".")
-        numbered = isinstance(rows, pd.DataFrame) and set(self.names) >= set(table.frame.columns)
+        known = {*self.names, *self.dropped(table.frame.columns)}
+        numbered = isinstance(rows, pd.DataFrame) and known >= set(table.frame.columns)
         return self.transform(replace(table, has_header=table.has_header or numbered))
 
     def transform(self, table: RawTable) -> np.ndarray:
@@ -103,7 +118,7 @@ class Recipe:
         for stem in stems if table.has_header else ():
             now, before = (
                 sum(values.fold(name).startswith(f"{stem}[") for name in names)
-                for names in (table.frame.columns, self.names)
+                for names in (set(table.frame) - set(self.dropped(table.frame)), self.names)
             )
             if now > before:
                 raise InputError(
