@@ -198,7 +198,8 @@ def input_facts(path: Path, view: Dataset) -> dict[str, Any]:
         used = dict.fromkeys(column.name for column in encoder.columns)
         facts["id"], facts["used"] = encoder.id, list(used)
         facts["scaled"] = [c.name for c in encoder.columns if c.kind != "category" and c.scale != 1]
-        facts["left_out"] = [name for name in encoder.names if name not in used and name != encoder.id]
+        others = {*used, encoder.id, *encoder.dropped(encoder.names)}
+        facts["left_out"] = [name for name in encoder.names if name not in others]
     return facts
 
 

@@ -13,13 +13,14 @@ from eigencut.explanation.groups import Groups
 from eigencut.explanation.neighbourhood import Neighbourhood, survey
 from eigencut.explanation.numerals import percent
 from eigencut.explanation.subject import Subject
-from eigencut.explanation.views import View
+from eigencut.explanation.views import View, without_dropped
 
 
 class Account:
     def __init__(
         self, model: Any, views: list[View], text: str | None = None, level: int | None = None
     ) -> None:
+        views = [without_dropped(view, model, text) for view in views]
         self.fitted, self._views, self._text = Fitted(model, views, level), views, text
 
     @cached_property

@@ -189,7 +189,8 @@ def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
     """How a table was read: each column's name, whether it was used, how, and why."""
     columns: list[tuple[str, bool, str, str]] = []
     if view.encoder is not None and not view.is_graph:
-        columns = list(view.encoder.summary_[["used", "treatment", "reason"]].itertuples(name=None))
+        summary = view.encoder.summary_.drop(view.encoder.dropped(view.encoder.names))
+        columns = list(summary[["used", "treatment", "reason"]].itertuples(name=None))
     fitted = {fold(name) for name, *_ in columns}
     others = [name for name in frame if name in account.subject.unused and fold(name) not in fitted]
     columns += [(name, False, "left out", "not given to the model") for name in others]

@@ -172,7 +172,11 @@ class Subject:
         assert not isinstance(X, Source)
         prefix = f"{view.name}, " if len(self.views) > 1 else ""
         names = view.names or (list(view.encoder.names) if _names_fit(view) else None)  # type: ignore[union-attr]
-        names = [prefix + name for name in column_names(names, width)]
+        names = column_names(names, width)
+        if view.encoder and (dropped := view.encoder.dropped(names)):
+            kept = np.flatnonzero(~np.isin(names, dropped))
+            X, names = (sp.csr_array(X) if sp.issparse(X) else X)[:, kept], [names[place] for place in kept]
+        names = [prefix + name for name in names]
         if width > WIDE or view.is_counts:
             matrix = sp.csr_array(X) if sp.issparse(X) else X
             self.columns.append(

@@ -18,9 +18,9 @@ from eigencut.data.cells import holds_counts
 from eigencut.data.checks import check_table, is_from
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import Source, open_table
-from eigencut.data.tables.frames import as_pandas
+from eigencut.data.tables.frames import as_pandas, raw_table
 from eigencut.data.tables.recipe import Recipe
-from eigencut.data.tables.values import tidy
+from eigencut.data.tables.values import fold, tidy
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,26 @@ def views_of(model: Any, data: Any) -> list[View]:
                 view = replace(view, X=recipe(frame))
         views.append(replace(view, name=f"view {len(views) + 1}"))
     return views
+
+
+def without_dropped(view: View, model: Any, text: Any) -> View:
+    """The view without the columns that the user dropped from the fit, unless one is asked for as `text`."""
+    fitted = [view] if view.encoder or not hasattr(model, "weights_") else model._views.inputs
+    recipes = [x.encoder for x in fitted if x.encoder and x.encoder.dropped(x.encoder.names)]
+    if not recipes:
+        return view
+
+    def shown(frame: pd.DataFrame) -> pd.DataFrame:
+        names = raw_table(pd.DataFrame(columns=frame.columns)).frame.columns  # As a recipe has them.
+        dropped = {name for recipe in recipes for name in recipe.dropped(names)}
+        return frame.loc[:, [x not in dropped or (text is not None and fold(x) == fold(text)) for x in names]]
+
+    frame, fetch = view.frame, view.fetch
+    return replace(
+        view,
+        frame=None if frame is None else shown(frame),
+        fetch=None if fetch is None else lambda rows: shown(fetch(rows)),
+    )
 
 
 def _recipe(model: Any) -> Recipe | None:

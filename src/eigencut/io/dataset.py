@@ -57,7 +57,7 @@ def read_dataset(
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
         _check_form(kind, reading, graph)
         if kind in NETWORKS:
-            dataset = read_network(path, kind, reading.encoding, columns.id, columns.columns)
+            dataset = read_network(path, kind, reading.encoding, columns)
         elif kind in CELLS:
             dataset = _from_cells(path, kind, reading, columns)
         elif kind in MATRICES:
@@ -75,6 +75,8 @@ def read_dataset(
         else:
             categories = [part for word in columns.categories for part in (word, *word.split(","))]
             dataset = _from_table(read_table(path, reading, _keeps_text([columns.id, *categories])), columns)
+        if columns.drop and dataset.is_graph and kind not in NETWORKS:
+            raise InputError("--drop: it does not apply to a graph. In an edge list, choose with --columns.")
     return replace(dataset, notes=journal.choices)
 
 
@@ -138,7 +140,8 @@ def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str
     else:
         spelling = dict(zip(encoder.aligned(table).columns, names, strict=True))
         id_name = None if id else spelling.get(encoder.id)
-        id_name = id_name or find_id(table, id, {spelling[column.name] for column in encoder.columns})
+        others = [*(column.name for column in encoder.columns), *encoder.dropped(spelling)]
+        id_name = id_name or find_id(table, id, {spelling[name] for name in others})
     if large:
         dataset = Dataset(large.rows(encoder), encoder=encoder)
         return named_by(dataset, large.column(id_name)) if id_name else dataset

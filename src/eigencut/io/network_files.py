@@ -12,6 +12,7 @@ from eigencut._core.errors import InputError, import_extra
 from eigencut._core.wording import hint
 from eigencut.data.adapters.networkx import read
 from eigencut.data.dataset import Dataset, as_texts
+from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.table import RawTable, column_names
 from eigencut.data.tables.values import counted, fold, listed
 from eigencut.data.tables.vectors import with_vectors
@@ -20,10 +21,9 @@ from eigencut.io.tables.reading import decoding
 from eigencut.io.tables.text import find_encoding, open_text
 
 
-def read_network(
-    path: Path, kind: str, encoding: str | None, id: str | None, chosen: tuple[str, ...]
-) -> Dataset:
-    """`id` names the nodes' attribute that identifies them, and `chosen` the edges' that weighs them."""
+def read_network(path: Path, kind: str, encoding: str | None, options: ColumnOptions) -> Dataset:
+    """`id` and `drop` name attributes of the nodes, and `columns` the edges' one that weighs them."""
+    id = options.id
     networkx = import_extra("networkx", "networks", f"Reading {kind}")
     memory.require(20 * path.stat().st_size, f"Reading {path.name}", "Save it as an edge list.")
     with decoding(path, kind):
@@ -34,7 +34,7 @@ def read_network(
                 # Many published files repeat an edge without saying so, which networkx refuses.
                 text = re.sub(r'(?m)(^|")\s*graph\s*\[', r"\1 graph [ multigraph 1 ", file.read(), count=1)
             graph = networkx.parse_gml(text, label=None)
-    weight = _weight(graph, chosen)
+    weight = _weight(graph, options.columns)
     dataset = read(graph, weight, graph.graph.get("edge_default", {}).get(weight))
     progress.choice(
         f"Read {counted(graph.number_of_edges(), 'edge')}, "
@@ -44,6 +44,9 @@ def read_network(
     frame = pd.DataFrame([usual | attributes for _, attributes in graph.nodes(data=True)])
     frame = frame.set_axis(column_names(list(frame.columns), frame.shape[1]), axis=1)
     frame = with_vectors(RawTable(frame), lambda name: False).frame
+    names = list(frame.columns)
+    dropped = options.named("drop", names) - options.named("text", names, optional=True)
+    frame = frame.drop(columns=[name for name in dropped if not id or fold(name) != fold(id)])
     # GML numbers its nodes, and so does igraph in GraphML.
     wanted = [id] if id else ["label", "name"] if kind == "GML" else ["name"] * (next(iter(graph)) == "n0")
     spelled = {fold(name): name for name in frame.columns}
