@@ -81,7 +81,7 @@ def test_any_table_can_be_transposed(cli):
     table.rename(index="q{}".format).to_csv("ratings.csv")
     facts = cli.facts("cluster ratings.csv --transpose -k 2 --drop length,q7 --save m.npz")
     assert (facts["ids"], ari(np.arange(30) % 2, facts["labels"])) == (list(table.columns[:30]), 1)
-    assert facts["left_out"] == ["q7"]
+    assert "q7" not in str(facts) and "Dropped 1 column" in facts["notes"]
     assert cli.facts("predict m.npz ratings.csv --transpose")["labels"][:30] == facts["labels"]
     np.save("ratings.npy", ratings)
     assert ari(np.arange(30) % 2, cli.facts("cluster ratings.npy --transpose -k 2")["labels"]) == 1

@@ -94,3 +94,14 @@ def test_the_attributes_of_nodes_can_be_dropped_and_an_edge_list_refuses(command
     assert not leaks(shown, Path("r.html"))
     networkx.write_weighted_edgelist(graph, "edges.txt")
     assert "--columns" in command.refusal("cluster edges.txt --edges --drop 3")
+
+
+def test_an_annotation_of_cells_among_views_can_be_dropped(command, monkeypatch):
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(X)
+    cells.obs["secret_kind"] = TABLE.secret_kind.to_numpy()
+    monkeypatch.setattr("eigencut.io.cell_files.read_h5ad", lambda path: cells)
+    Path("cells.h5ad").touch()
+    TABLE[list("abc")].to_csv("rows.csv", index=False)
+    shown = command("cluster cells.h5ad rows.csv -k 3 --drop secret_kind --report r.html")
+    assert not leaks(shown, Path("r.html"))

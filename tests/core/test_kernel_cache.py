@@ -27,11 +27,13 @@ def fresh(source):
 @pytest.mark.parametrize("files", ["*.nbi", "*.nbc", "*.nb?"])
 @pytest.mark.parametrize("left", [0, 0.5], ids=["emptied", "cut short"])
 def test_a_damaged_cache_is_made_anew(source, files, left):
-    assert (first := fresh(source))() == 1
+    first = fresh(source)
+    assert first() == 1
     for file in Path(first.stats.cache_path).glob(files):
         file.write_bytes(file.read_bytes()[: int(left * file.stat().st_size)])
     assert fresh(source)() == 1
-    assert (last := fresh(source))() == 1 and last.stats.cache_hits
+    last = fresh(source)
+    assert last() == 1 and last.stats.cache_hits
 
 
 def test_a_cache_whose_folder_is_gone_for_good_is_done_without(source):
