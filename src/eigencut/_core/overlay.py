@@ -5,6 +5,7 @@ import colorsys
 import numpy as np
 
 from eigencut._core.blocks import map_blocks
+from eigencut._core.hot_pixels import fence
 
 _FIRST_COLOURS = "3b82f6 f59e0b 22c55e ef4444 a855f7 06b6d4 ec4899 a3e635 92400e 0f766e fde047 6b21a8"
 _TINT = 0.45
@@ -27,10 +28,14 @@ def displayable(image: np.ndarray) -> np.ndarray:
         values = image.astype(np.float32)
         finite = np.isfinite(values)
         low, high = values.min(where=finite, initial=np.inf), values.max(where=finite, initial=-np.inf)
+        least, most = fence(values[None], np.asarray(finite[None].all(axis=3)))
+        low, high = max(low, least), min(high, most)
         for white in (1, 255, 65_535):
             if low >= 0 and white / 4 < high <= white:
                 low, high = 0, white
-        values = (np.where(finite, values, low) - low) * (255 / (high - low) if high > low else 0)
+        values = (np.where(finite, values, low).clip(low, high) - low) * (
+            255 / (high - low) if high > low else 0
+        )
         image = np.nan_to_num(values + 0.5).astype(np.uint8)
     return np.broadcast_to(image, (*image.shape[:2], 3))
 

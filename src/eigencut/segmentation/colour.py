@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from eigencut._core.blocks import each
+from eigencut._core.hot_pixels import fence
 from eigencut._core.jit import plain
 from eigencut.data.image_stack import Frames
 from eigencut.graphs.window.geometry import grid_landmarks
@@ -33,6 +34,7 @@ class ColourNormalisation:
     radius: int
     contrast: float = 1.0  # The mean difference in colour across a window's radius.
     palette: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # The bins of colour histograms.
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # Of the values, so that hot pixels set no scale.
 
     @classmethod
     def of(cls, sample: Frames, most_cells: int) -> "ColourNormalisation":
@@ -43,8 +45,10 @@ class ColourNormalisation:
             factor += 1  # A strip thinner than a cell.
         size = np.sqrt(area) / factor / 400
         is_colour = pixels.shape[3] == 3
-        low, high = _range(pixels, inside, is_colour)
-        norm = cls(factor, low, high, is_colour, max(0.7, 1.1 * size), int(np.clip(5 * size + 0.5, 3, 7)))
+        bounds = fence(pixels, inside)
+        low, high = _range(pixels, inside, bounds, is_colour)
+        blur, radius = max(0.7, 1.1 * size), int(np.clip(5 * size + 0.5, 3, 7))
+        norm = cls(factor, low, high, is_colour, blur, radius, bounds=bounds)
         cells = norm.shrunk(sample)
         colours = gaussian_filter(norm._perceptual(cells.pixels), (0, norm.blur, norm.blur, 0), truncate=2)
         inside = np.ones(colours.shape[:3], bool) if cells.inside is None else cells.inside
@@ -61,9 +65,11 @@ class ColourNormalisation:
         wide = np.result_type(pixels.dtype, np.float32)
         values = np.subtract(pixels, self.low, dtype=wide)
         values /= self.high - self.low
+        least, most = np.clip((np.array(self.bounds) - self.low) / (self.high - self.low), -1e6, 1e6)
+        np.clip(values, float(least), float(most), out=values)
         if inside is not None:
             values[~inside] = 0
-        return plain(np.clip(values, -1e6, 1e6, out=values), np.float32)
+        return plain(values, np.float32)
 
     def shrunk(self, frames: Frames) -> Frames:
         """Each cell's mean `unit` value. A cell is inside if any of its pixels is."""
@@ -138,12 +144,15 @@ def _power(values: np.ndarray, exponent: float) -> np.ndarray:
     return np.exp(exponent * np.log(values))  # NumPy vectorises these two more widely than `power`.
 
 
-def _range(pixels: np.ndarray, inside: np.ndarray | None, is_colour: bool) -> tuple[float, float]:
+def _range(
+    pixels: np.ndarray, inside: np.ndarray | None, bounds: tuple[float, float], is_colour: bool
+) -> tuple[float, float]:
     """Black and white: a usual range of colours where the values fill it, and their own range otherwise."""
     if pixels.dtype == np.uint8:
         return 0, 255
     values = pixels if inside is None else pixels[inside]
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
+    low, high = max(low, bounds[0]), min(high, bounds[1])
     for white in (1, 255, 65_535):
         if is_colour and low >= 0 and white / 4 < high <= white:
             return 0, white
