@@ -212,6 +212,7 @@ def with_size(png, side):
         ("photo.png", "-o"),
         ("photo.png -o photo.png", "overwritten"),
         ("photo.png -o out.jpg", "without loss"),
+        ("photo.png -o out.png -k auto", "no auto"),
         ("photo.png -o out.png --overlay out.mp4", "overlay"),
         ("mixed --frames :2 -o out.png", "2 frames"),
         ("mixed --frames :2 -o out.npy --overlay out.png", "overlay"),

@@ -28,8 +28,8 @@ def segment(
         Path, Argument(metavar="FILE", help="PNG, JPEG, TIFF, GIF, .npy, a video, or a folder of frames.")
     ],
     k: Annotated[
-        int | None,
-        Option("-k", "--segments", min=1, metavar="N", help="How many. By default 4, and 6 for a clip."),
+        str | None,
+        Option("-k", "--segments", metavar="N", help="How many. By default 4, and 6 for a clip."),
     ] = None,
     output: Annotated[
         Path | None, _path("-o", "--output", help="The labels: .png, .tif or .npy; .npy for a clip.")
@@ -82,7 +82,7 @@ def segment(
     if cutout and box is None and scribbles is None:
         raise InputError("--cutout needs to know the object. Give --box, --scribbles or both.")
     patches = Path(features) if features and features.lower().endswith(".npy") else None
-    picked, sides, start = _picked(frames), _sides(box), time.perf_counter()
+    wanted, picked, sides, start = _count(k), _picked(frames), _sides(box), time.perf_counter()
     with console.working(quiet, jobs), ExitStack() as stack:
         from eigencut.cli import segment_files as files
         from eigencut.cli.scheduler import connected
@@ -105,10 +105,10 @@ def segment(
         strokes = files.read_strokes(scribbles, scribbles_frame, original, movie, sides is not None)
         inside = files.read_mask(mask, original, movie)
         strokes = strokes if sides is None else files.with_box(strokes, sides, original, movie, inside)
-        if strokes is not None and k not in (None, len(strokes.values)):
+        if strokes is not None and wanted not in (None, len(strokes.values)):
             marks = "the scribbles mark" if scribbles else "a box makes"
             console.say(f"Warning: {marks} {len(strokes.values)} segments, so -k {k} is not used.")
-        count = k or (6 if is_clip else 4)
+        count = wanted or (6 if is_clip else 4)
         settings: dict[str, Any] = {"mask": inside, "random_state": seed, "n_jobs": jobs}
         settings["features"] = read_npy(patches) if patches else features
         if is_clip:
@@ -124,6 +124,15 @@ def segment(
     if not quiet:
         console.say(_summary(movie, sizes, strokes, time.perf_counter() - start))
         console.say(f"Wrote {' and '.join(str(path) for path in outputs if path)}.")
+
+
+def _count(text: str | None) -> int | None:
+    if text is not None and not (text.strip().isdecimal() and int(text)):
+        raise InputError(
+            f"-k takes a whole number of at least 1, not {text!r}. Segments have no auto: a picture can be "
+            "divided at any level of detail. Try a few numbers, or mark what you want with --scribbles."
+        )
+    return None if text is None else int(text)
 
 
 def _picked(text: str | None) -> slice:
