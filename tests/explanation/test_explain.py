@@ -192,9 +192,9 @@ def test_outliers_come_last_at_any_level_and_count_in_no_cluster():
 
 
 def test_keywords_of_a_part_set_it_apart_from_its_siblings():
-    texts = ["card, cancelled", "card, cancel", "card, lost", "card, lost", "loan rate", "loan rate"] * 2
-    vocabulary, codes = Vocabulary(texts), np.tile([0, 0, 1, 1, 2, 2], 2)
-    alone, nested = (vocabulary.keywords(codes, np.ones(12), np.array(x)) for x in ([0, 0, 0], [0, 0, 1]))
+    texts = ["card, cancelled", "card, cancel", "card, lost", "card, lost", "loan rate", "loan rate"] * 20
+    vocabulary, codes = Vocabulary(texts), np.tile([0, 0, 1, 1, 2, 2], 20)
+    alone, nested = (vocabulary.keywords(codes, np.ones(120), np.array(x)) for x in ([0, 0, 0], [0, 0, 1]))
     assert alone[2][0] == nested[2][0] == "loan rate"
     assert len([words for words in alone[0] if "cancel" in words]) == 1
     assert "card" in alone[0] and "card" not in nested[0]

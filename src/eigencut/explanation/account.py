@@ -1,6 +1,6 @@
 """All that is known of one clustering, worked out on demand: for the tables, the page and the terminal."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from eigencut.explanation.fitted import Fitted
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.neighbourhood import Neighbourhood, survey
 from eigencut.explanation.numerals import percent
+from eigencut.explanation.own_results import is_result
 from eigencut.explanation.subject import Subject
 from eigencut.explanation.views import View, without_dropped
 
@@ -29,7 +30,7 @@ class Account:
 
     @cached_property
     def subject(self) -> Subject:
-        return Subject(self._views, self.groups, self._text)
+        return Subject(self._views, self.groups, self._text, partial(is_result, self.fitted))
 
     @cached_property
     def description(self) -> Description:

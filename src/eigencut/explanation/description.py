@@ -27,7 +27,8 @@ class Description:
         columns = self.subject.columns
         measures = [measure for column in columns for measure in column.measures]
         compared = compare(columns, self.subject.grouping(self.groups))
-        return Traits(measures, compared, self.groups.sizes / self.groups.sizes.sum(), self.subject.unused)
+        shares = self.groups.sizes / self.groups.sizes.sum()
+        return Traits(measures, compared, shares, self.subject.unused, self.groups.n_clusters)
 
     def traits_of(self, group: int) -> list[Trait]:
         # The very many columns beside a text are its embedding, and mean nothing one by one.
@@ -49,7 +50,7 @@ class Description:
             for group in (group for alike in repeats(names, self._parents) for group in alike):
                 names[group] = ", ".join(self.keywords[group][:_MOST_WORDS])
         else:
-            names = (otherwise or self.traits.names(k, self._parents))[:k]
+            names = (otherwise or self.traits.names(self._parents))[:k]
         if len(self.groups) == 1 and k == 1 and self.subject.text is None:
             names = ["everything"]
         names = [

@@ -60,6 +60,7 @@ def render(account: Account) -> str:
         text=subject.text,
         has_ids=subject.ids is not None,
         lines=lines,
+        cautions=subject.cautions,
         has_markers=any(x.kind == "marker" for x in account.description.traits.measures) and not subject.text,
         is_counts=any(view.is_counts for view in subject.views),
         is_logged=any(view.genes and view.cells and view.cells.total for view in subject.views),

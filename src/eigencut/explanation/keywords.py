@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import bdtrc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from eigencut.explanation.groups import membership
@@ -15,6 +16,7 @@ from eigencut.explanation.groups import membership
 _KEYWORDS, _CANDIDATES = 10, 40
 _MOST_CHARACTERS = 2000  # Of each text.
 _LIFT = 1.5  # A keyword is this many times as common in its group as elsewhere, in any language.
+_FALSE_DISCOVERIES = 0.05
 _PHRASE_SHARE = 0.6  # A phrase replaces a word that it holds this often.
 
 # scikit-learn's list has nouns and verbs that may well be a topic, and no contractions.
@@ -48,7 +50,7 @@ class Vocabulary:
     def keywords(self, codes: np.ndarray, weights: np.ndarray, parents: np.ndarray) -> list[list[str]]:
         """Each group's best terms, by their share of its texts × log(1 + terms in a group / all uses).
 
-        They are more common in the group than in the others of its parent.
+        They are more common in the group than in the others of its parent, and by more than chance.
         """
         count = len(parents)
         uses, sizes = membership(codes, count, weights) @ self.holds, np.bincount(codes, weights, count)
@@ -56,18 +58,39 @@ class Vocabulary:
         rarity = np.log1p(totals.sum() / count / np.maximum(totals, 1))
         around = membership(parents, parents.max() + 1) @ uses
         others = np.bincount(parents, sizes)[parents] - sizes
+        # Chance goes by the texts that were read, however many each stands for.
+        seen, n_texts = membership(codes, count) @ self.holds, np.bincount(codes, minlength=count)
+        seen_around = membership(parents, parents.max() + 1) @ seen
+        shares = n_texts / np.bincount(parents, n_texts)[parents]
         found = []
         for group, size in enumerate(sizes):
             row = slice(*uses.indptr[group : group + 2])
             terms, inside = uses.indices[row], uses.data[row]
             elsewhere = around[[parents[group]]].toarray()[0, terms] - inside
             telling = inside * others[group] >= _LIFT * elsewhere * size
-            if (telling & (inside > 1)).any():
-                telling &= inside > 1
+            if others[group]:
+                here, everywhere = seen[[group]].toarray()[0], seen_around[[parents[group]]].toarray()[0]
+                telling &= _beyond_chance(here[terms], everywhere[terms], everywhere, shares[group])
             terms, inside = terms[telling], inside[telling]
             best = np.lexsort((terms, -inside * rarity[terms]))[:_CANDIDATES]
             found.append(_without_repeats(dict(zip(self.terms[terms[best]], inside[best], strict=True))))
         return found
+
+
+def _beyond_chance(inside: np.ndarray, uses: np.ndarray, all_uses: np.ndarray, share: float) -> np.ndarray:
+    """Which terms have more of their `uses` `inside` a group than its `share` of the texts explains.
+
+    Binomial tests, with Benjamini and Hochberg's allowance for their number. As in Tarone's, a term counts
+    towards that number only where it is common enough to do as well, which most words are not.
+    """
+    chances = bdtrc(inside - 1, uses.astype(np.int64), share)
+    ordered = np.sort(chances)
+    at_least = np.bincount(all_uses.astype(np.int64))[::-1].cumsum()[::-1]
+    needed = np.ceil(np.log(np.maximum(ordered, 1e-300)) / np.log(share) - 1e-6)
+    rivals = at_least[np.clip(needed, 0, len(at_least) - 1).astype(np.int64)] if len(ordered) else 0
+    ranks = np.arange(1, len(ordered) + 1)
+    passed = ordered[ordered * np.maximum(rivals, ranks) <= _FALSE_DISCOVERIES * ranks]
+    return chances <= passed.max(initial=-1)
 
 
 def _terms(text: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.collections import LineCollection
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
@@ -58,6 +59,7 @@ def cluster_map(account: Account) -> Picture | None:
     return Picture(data_uri(ax.figure), caption + " Outliers are grey." * bool(groups.labels[-1] < 0))
 
 
+@config_context(transform_output="default")  # The user may have asked for DataFrames.
 def _layout(points: np.ndarray, per_group: float) -> np.ndarray:
     rng = np.random.default_rng(0)
     if min(points.shape) > _COMPONENTS:  # In the full width, noise would mix the clusters.

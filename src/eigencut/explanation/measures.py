@@ -4,25 +4,29 @@ The effect is Cliff's delta: the chance that a member exceeds another row, less 
 It reads ranks, so a long tail hides no difference, and numbers and categories share its scale of -1 to 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.special import erf
+from scipy.special import erf, ndtri
 
 from eigencut._core.blocks import row_blocks
 from eigencut.explanation.groups import membership, ratio
 
 _NOTABLE = 0.25
 _STANDARD_ERRORS = 3  # A smaller effect may be chance.
+_BY_CHANCE = 0.05  # Among many measures it takes more, to keep a group's risk of a false trait at this.
 _SURE = 0.9  # But this much always counts, or the tiniest clusters could have no trait.
 # A group "in the middle" has this share of all rows to each side, and at most that share of others among it.
 _FLANK, _AMONG = 0.1, 0.3
 _FEWEST_IN_THE_MIDDLE = 10
 _BLOCK_VALUES = 2**21
+# Wild values are at most this share of a column, and this many times as far from its median as any other.
+_FEW, _WILD = 0.01, 20
+_PROBED = 20_000
 
 
 class Measure(NamedTuple):
@@ -42,6 +46,7 @@ class Grouping:
     weights: np.ndarray | None  # How many rows each stands for, where they are themselves a sample.
     ranked: np.ndarray
     ranked_weights: np.ndarray
+    n_measures: int = 1  # That the groups are compared by.
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each group's sum, and then the sum of all."""
@@ -83,13 +88,42 @@ class Numbers:
     def measures(self) -> list[Measure]:
         return [Measure(self.name, self.kind)]
 
-    def compare(self, groups: Grouping) -> Comparison:
-        values = np.ascontiguousarray(self.values, np.float64)
-        known = np.isfinite(values)
+    @cached_property
+    def wild(self) -> np.ndarray:
+        """The rows of a few values that a wide gap parts from the rest, as a typo's. A long tail has none."""
+        values = np.asarray(self.values, np.float64)
+        probe = values[:: 1 + len(values) // _PROBED]
+        if not len(probe := probe[np.isfinite(probe)]):
+            return np.empty(0, int)
+        centre, few = np.median(probe), int(np.ceil(_FEW * len(probe)))
+        # A column that is nearly all one value has no spread to judge the others by.
+        if not (usual := np.sort(np.abs(probe - centre))[max(len(probe) - few - 1, 0)]):
+            return np.empty(0, int)
+        distances = np.abs(values - centre)
+        rows = np.flatnonzero((distances > usual) & np.isfinite(values))
+        rows = rows[np.argsort(distances[rows], kind="stable")]
+        gaps = distances[rows] / _WILD > np.r_[usual, distances[rows]][:-1]
+        return rows[np.cumsum(gaps) > 0]
+
+    def _means(self, values: np.ndarray, known: np.ndarray, groups: Grouping) -> np.ndarray:
+        """Without the wild values, except in a group that is made of them."""
         if known.all():
             means = ratio(groups.total(values), groups.counts)
         else:
             means = ratio(groups.total(np.where(known, values, 0)), groups.total(known))
+        if not len(self.wild):
+            return means
+        tame = known.copy()
+        tame[self.wild] = False
+        counts = groups.total(tame)
+        return np.where(
+            2 * counts >= groups.total(known), ratio(groups.total(np.where(tame, values, 0)), counts), means
+        )
+
+    def compare(self, groups: Grouping) -> Comparison:
+        values = np.ascontiguousarray(self.values, np.float64)
+        known = np.isfinite(values)
+        means = self._means(values, known, groups)
         kept = known[groups.ranked]
         rows, weights = groups.ranked[kept], groups.ranked_weights[kept]
         codes, count = groups.codes[rows], groups.n_groups
@@ -102,7 +136,7 @@ class Numbers:
         inside, seen = np.bincount(codes, weights, count) / weights.sum(), np.bincount(codes, None, count)
         sums = np.bincount(codes, weights * centred[places], count) / weights.sum()
         effects = np.nan_to_num(ratio(sums, inside * (1 - inside) * (seen < len(rows))))
-        notable = _is_notable(effects, np.sqrt(shares @ centred**2), seen, len(rows))
+        notable = _is_notable(effects, np.sqrt(shares @ centred**2), seen, len(rows), groups)
 
         # Nine in ten of a group's rows lie between these two of its values.
         ordered = np.sort(codes.astype(np.int64) * len(distinct) + places) % len(distinct)
@@ -111,8 +145,9 @@ class Numbers:
         flank = np.minimum(below[low], 1 - below[high] - shares[high])
         is_narrow = below[high] + shares[high] - below[low] - inside <= _AMONG
         middle = np.where(is_narrow & (flank >= _FLANK) & (seen >= _FEWEST_IN_THE_MIDDLE), flank, 0)
-        reach = np.abs(distinct - means[-1]).max() or 1.0  # Squares of huge values would overflow.
-        spread = reach * np.sqrt(shares @ ((distinct - means[-1]) / reach) ** 2)
+        offsets = np.where(np.isin(distinct, values[self.wild]), 0, distinct - means[-1])
+        reach = np.abs(offsets).max() or 1.0  # Squares of huge values would overflow.
+        spread = reach * np.sqrt(shares @ (offsets / reach) ** 2)
         return Comparison(*(x.reshape(-1, 1) for x in (means, spread, effects, notable, middle)))
 
 
@@ -139,7 +174,7 @@ class Categories:
             ratio(x, x.sum(axis=1, keepdims=True)) for x in (counts, overall - counts, overall)
         )
         effects, spreads = np.nan_to_num(inside - rest), np.sqrt(usual * (1 - usual))
-        notable = _is_notable(effects, spreads, seen.sum(axis=1, keepdims=True), seen.sum())
+        notable = _is_notable(effects, spreads, seen.sum(axis=1, keepdims=True), seen.sum(), groups)
         return Comparison(np.r_[inside, usual], spreads, effects, notable, np.zeros(effects.shape))
 
 
@@ -165,7 +200,7 @@ class Markers:
         scale = np.sqrt(2 * (variance + rest_variance) + 1e-3 * usual_variance)
         effects = np.nan_to_num(erf(ratio(inside - rest, scale)))
         seen = np.bincount(groups.codes, minlength=groups.n_groups)[:, None]
-        notable = _is_notable(effects, 3**-0.5, seen, seen.sum())
+        notable = _is_notable(effects, 3**-0.5, seen, seen.sum(), groups)
         means = np.r_[inside, usual] + origin
         if self.judged is not None:
             _, _, effects, notable, _ = Markers(self.names, self.judged).compare(groups)
@@ -196,6 +231,7 @@ class Markers:
 
 def compare(columns: list[Columns], groups: Grouping) -> Comparison:
     """All the measures side by side."""
+    groups = replace(groups, n_measures=max(1, sum(len(column.measures) for column in columns)))
     heights = groups.n_groups + 1, 1, *[groups.n_groups] * 3
     kinds = float, float, float, bool, float
     nothing = [np.zeros((height, 0), kind) for height, kind in zip(heights, kinds, strict=True)]
@@ -214,6 +250,9 @@ def _mean_and_variance(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.maximum(ratio(moments[2], counts) - mean**2, 0)
 
 
-def _is_notable(effects: np.ndarray, spread: Any, seen: np.ndarray, total: int) -> np.ndarray:
+def _is_notable(
+    effects: np.ndarray, spread: Any, seen: np.ndarray, total: int, groups: Grouping
+) -> np.ndarray:
     error = spread * np.sqrt(1 / np.maximum(seen, 1) + 1 / np.maximum(total - seen, 1))
-    return np.abs(effects) >= np.clip(_STANDARD_ERRORS * error, _NOTABLE, _SURE)
+    errors = max(_STANDARD_ERRORS, -ndtri(_BY_CHANCE / 2 / groups.n_measures))
+    return np.abs(effects) >= np.clip(errors * error, _NOTABLE, _SURE)

@@ -1,6 +1,7 @@
 """Read the user's columns for describing: each one's kind, its values, and whether it was used."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from eigencut.data.tables.table import ENTRY, column_names, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.measures import Categories, Columns, Grouping, Markers, Numbers
+from eigencut.explanation.numerals import average
 from eigencut.explanation.views import View
 
 if TYPE_CHECKING:
@@ -32,10 +34,19 @@ _TOTAL = 10_000  # Each cell's counts are scaled to this, as in Seurat, or deep 
 
 
 class Subject:
-    """The rows at hand: all of them, or a sample of a table that is not held in memory."""
+    """The rows at hand: all of them, or a sample of a table that is not held in memory.
 
-    def __init__(self, views: list[View], groups: Groups, text: Any = None) -> None:
-        self.views, self.n_rows = views, len(groups.codes)
+    `is_result` tells whether a column, at these rows or at all, only repeats what the model found.
+    """
+
+    def __init__(
+        self,
+        views: list[View],
+        groups: Groups,
+        text: Any = None,
+        is_result: Callable[[pd.Series, np.ndarray | None], bool] = lambda column, rows: False,
+    ) -> None:
+        self.views, self.n_rows, self._is_result = views, len(groups.codes), is_result
         self.rows: np.ndarray | None = None  # In the sample.
         self._weights: np.ndarray | None = None
         if all(view.is_held for view in views):
@@ -57,6 +68,19 @@ class Subject:
     def grouping(self, groups: Groups) -> Grouping:
         codes = groups.codes if self.rows is None else groups.codes[self.rows]
         return Grouping(codes, len(groups), self._weights, *self._ranked)
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What to know before trusting the averages."""
+        found = []
+        for column in self.columns:
+            if isinstance(column, Numbers) and len(column.wild):
+                worst = average(column.measures[0], float(column.values[column.wild[-1]]), 0)
+                found.append(
+                    f"Column {column.name!r} has {values.counted(len(column.wild), 'extreme value')} "
+                    f"(as far as {worst}). Averages leave such values out, except in a cluster made of them."
+                )
+        return found
 
     def keywords(self, groups: Groups, parents: np.ndarray) -> list[list[str]]:
         rows, weights = self._worded
@@ -148,6 +172,9 @@ class Subject:
             self.unused |= {name for name in frame if self._keys[name] not in given}
         missing = recipe.missing if recipe else ()
         dtypes = {name: dtype for name, dtype in frame.dtypes.items() if name != self.text}
+        for name in [name for name in dtypes if self._keys[name] not in given]:
+            if self._is_result(frame[name], self.rows):
+                del dtypes[name]
         for is_unused in (False, True):
             numbers = [
                 name

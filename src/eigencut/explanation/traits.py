@@ -18,6 +18,8 @@ _SHORT = 60  # Characters. A longer name drops its last part, if it stays distin
 _CANDIDATES = 30
 _APART = 0.5  # Groups whose effects differ by this much are told apart.
 _OFF_CENTRE = 0.5  # With rows to both its sides, a group needs this effect to be high or low, not medium.
+# A group within this many standard deviations of the average is ordinary if a cluster is this much further.
+_NEAR, _DWARFED = 0.5, 4
 _WITHOUT_RIVALS = 0.2  # Lets strength decide, once no other group reads alike.
 _NEARLY_ALL = 0.8  # A name gives the share of a category that fewer of the rows have.
 _PLAIN = {"higher": "high", "lower": "low", "later": "late", "earlier": "early", "in the middle": "medium"}
@@ -42,6 +44,7 @@ class Traits:
     compared: Comparison
     shares: np.ndarray  # Of the rows, in each group.
     unused: Collection[str]
+    n_clusters: int
 
     def shown(self, group: int, index: int) -> str:
         """An average as text. Group -1 is all rows."""
@@ -63,10 +66,14 @@ class Traits:
     @cached_property
     def _leaning(self) -> np.ndarray:
         """Where a group is higher or lower by its ranks and by the average that is shown beside the word."""
-        means, _, effects, notable, middle = self.compared
+        means, spreads, effects, notable, middle = self.compared
         notable = notable & ((middle == 0) | (np.abs(effects) >= _OFF_CENTRE))
         signed = np.isin(self._kinds, ("number", "date"))  # Markers and categories tell by being there.
-        return notable & (effects * np.sign(means[:-1] - means[-1]) > 0) & (signed | (effects > 0))
+        gaps = np.nan_to_num(means[:-1] - means[-1])
+        clusters = gaps[: self.n_clusters]
+        furthest = np.where(gaps > 0, clusters.max(axis=0, initial=0), -clusters.min(axis=0, initial=0))
+        ordinary = np.abs(gaps) < np.minimum(_NEAR * spreads, furthest / _DWARFED)
+        return notable & (effects * np.sign(gaps) > 0) & np.where(signed, ~ordinary, effects > 0)
 
     @cached_property
     def _strengths(self) -> np.ndarray:
@@ -129,10 +136,10 @@ class Traits:
             phrase = f"{_PLAIN[how]} " * (measure.kind != "marker") + measure.column + mark
         return Trait(measure, how, inside, self.shown(-1, index), mark, phrase)
 
-    def names(self, n_clusters: int, parents: np.ndarray) -> list[str]:
+    def names(self, parents: np.ndarray) -> list[str]:
         """From the columns that were clustered, where any stands out. Groups that read alike get figures."""
         phrases = []
-        for group in range(n_clusters):
+        for group in range(self.n_clusters):
             used, unused = self._is_used, ~self._is_used
             best = self._telling(group, used, _IN_A_NAME, parents) or self._telling(
                 group, unused, _IN_A_NAME, parents

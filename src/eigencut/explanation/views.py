@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from eigencut._core.errors import InputError
 from eigencut._core.parts import computed, is_dask
 from eigencut.data.adapters import as_dataset, is_graph
-from eigencut.data.adapters.anndata import is_anndata
+from eigencut.data.adapters.anndata import annotations, is_anndata
 from eigencut.data.cells import holds_counts
 from eigencut.data.checks import check_table, is_from
 from eigencut.data.dataset import Dataset
@@ -147,13 +147,13 @@ def cells_view(data: Any) -> View:
     """An AnnData is described by its genes, whichever of its representations was clustered."""
     ids = _index_ids(data.obs_names, "cell")
     if data.X is None:
-        return View(None, ids, frame=data.obs)
+        return View(None, ids, frame=annotations(data))
     X = data.X
     if data.isbacked:
         X = X.to_memory() if hasattr(X, "to_memory") else X[...]
     X = _matrix(X)
     is_counts = not isinstance(X, Source) and holds_counts(X)
-    return View(X, ids, frame=data.obs, names=list(map(str, data.var_names)), is_counts=is_counts)
+    return View(X, ids, frame=annotations(data), names=list(map(str, data.var_names)), is_counts=is_counts)
 
 
 def _index_ids(index: pd.Index, unnamed: str = "id") -> pd.Series:

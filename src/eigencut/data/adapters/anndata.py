@@ -1,5 +1,6 @@
 """AnnData, in memory or backed by a file."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,7 +33,19 @@ def read(adata: Any, use_rep: str | None = None, normalise: bool = True) -> Data
         progress.choice(f"Used the {X.shape[1]:,} columns of obsm[{key!r}]{hint('use_rep')}.")
         genes = Genes(adata.X, names) if names and not adata.isbacked and adata.X is not None else None
         dataset = Dataset(X, _ids(adata), cells=CellRecipe(key, n_columns=X.shape[1]), genes=genes)
-    return replace(dataset, frame=adata.obs if len(adata.obs.columns) else None)
+    frame = annotations(adata)
+    return replace(dataset, frame=frame if len(frame.columns) else None)
+
+
+def annotations(adata: Any) -> pd.DataFrame:
+    """`obs` without what any call of `cluster_anndata` wrote, which says nothing of why cells differ."""
+    written = [
+        name
+        for key, record in adata.uns.items()
+        if isinstance(record, Mapping) and {"params", "levels", "report"} <= set(record)
+        for name in (key, *record["levels"], f"{key}_outlier_score")
+    ]
+    return adata.obs.drop(columns=written, errors="ignore")
 
 
 def read_new(adata: Any, recipe: CellRecipe) -> Dataset:
