@@ -1,4 +1,5 @@
 import csv
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -44,6 +45,23 @@ def test_typed_formats_keep_formulas_as_plain_text(tmp_path):
     assert pd.read_parquet(tmp_path / "l.parquet").id.tolist() == FORMULAS
     assert pd.read_json(tmp_path / "l.json").id.tolist() == FORMULAS
     assert np.load(tmp_path / "l.npy").tolist() == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("l.pq", pd.read_parquet),
+        ("l.jsonl.gz", partial(pd.read_json, lines=True)),
+        ("l.NDJSON.XZ", partial(pd.read_json, lines=True)),
+        ("l.json.bz2", pd.read_json),
+        ("l.tsv.gz", pd.read_table),
+        ("from.tsv.csv", pd.read_csv),
+        ("labels", pd.read_csv),
+    ],
+)
+def test_a_file_has_the_format_of_its_name(tmp_path, name, read):
+    write_labels(tmp_path / name, table(["a", "b"]))
+    assert read(tmp_path / name).to_dict("list") == {"id": ["a", "b"], "cluster": [0, 1]}
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

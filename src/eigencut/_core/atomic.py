@@ -67,6 +67,13 @@ def discard_unfinished() -> None:
         draft.unlink(missing_ok=True)
 
 
+def check_suffix(path: Path | None, *suffixes: str) -> None:
+    """Refuse a name that promises another format. One without a suffix, as a device has, promises none."""
+    if path and path.suffix and not path.name.lower().endswith(suffixes) and not is_device(path):
+        *others, last = (suffix for suffix in suffixes if suffix.count(".") == 1)
+        raise InputError(f"Cannot write {path}. Name it {', '.join(others)}{' or ' * bool(others)}{last}.")
+
+
 def check_writable(path: Path) -> None:
     """Refuse, before the work, a path that `atomic` would fail to write after it."""
     try:

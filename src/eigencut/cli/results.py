@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import progress
+from eigencut._core.atomic import check_suffix
 from eigencut.cli import console
 from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.cells import holds_counts
@@ -23,7 +24,7 @@ from eigencut.data.tables.table import column_names
 from eigencut.data.tables.values import counted
 from eigencut.data.tables.vectors import embeddings
 from eigencut.explanation.account import Account
-from eigencut.explanation.explain import Explanation
+from eigencut.explanation.explain import PAGE_SUFFIXES, Explanation
 from eigencut.explanation.numerals import percent
 from eigencut.explanation.traits import UNUSED
 from eigencut.explanation.views import View
@@ -32,9 +33,16 @@ from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table
 from eigencut.io.tables.parquet_parts import open_parquet
 from eigencut.io.tables.reading import file_kind
-from eigencut.io.tables.spreadsheet import label_table, write_csv, write_labels
+from eigencut.io.tables.spreadsheet import check_table_path, label_table, write_csv, write_labels
 
 _LISTED_CLUSTERS, _LISTED_KEYWORDS = 20, 6
+
+
+def check_names(output: Path | None, save: Path | None, report: Path | None = None) -> None:
+    """Before the work: each of `Outcome.write`'s paths is named for a format that it can have."""
+    check_table_path(output)
+    check_suffix(save, ".npz")
+    check_suffix(report, *PAGE_SUFFIXES)
 
 
 def say_notes(files: list[Path], views: list[Dataset]) -> None:
@@ -166,6 +174,8 @@ class Outcome:
         lines.append(size_lines(sizes, remarks, len(self.labels) - sizes.sum()))
         if any(f"){UNUSED}" in remark for remark in remarks or ()):
             lines.append(f"{UNUSED} a column that was not used for clustering")
+        if remarks:
+            lines += self._account.subject.cautions
         return "\n".join(lines)
 
     def _remarks(self) -> list[str] | None:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import progress
-from eigencut._core.atomic import atomic, check_writable
+from eigencut._core.atomic import atomic, check_suffix, check_writable
 from eigencut._core.errors import InputError
 from eigencut._core.run import running
 from eigencut.explanation.account import Account
 from eigencut.explanation.views import views_of
+
+PAGE_SUFFIXES = ".html", ".htm"
 
 
 class Explanation:
@@ -32,8 +34,10 @@ class Explanation:
         Parameters
         ----------
         path : str or path
+            Its suffix is .html or .htm, if it has one.
         """
         check_writable(Path(path))
+        check_suffix(Path(path), *PAGE_SUFFIXES)
         page = self._page
         with atomic(path) as draft:
             draft.write_text(page, "utf-8", errors="replace")
@@ -75,9 +79,10 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
         `clusters` is a DataFrame with a row for each cluster, and a last one, -1, for any outliers. It has
         `size`, `share`, a distinct `name`, `keywords` (of the text, or the markers of wide data), `examples`
         (the texts or ids of typical rows), their positions as `rows`, and the `nearest` clusters.
-        `profile` is a DataFrame of clusters, and "all", by columns: the mean of the values that are not
-        missing, the share of True, or the commonest category. `links` is a network's weight within and
-        between clusters, or None. `save(path)` writes a report, which a notebook shows by itself.
+        `profile` is a DataFrame of clusters, and "all", by columns: the mean, the share of True, or the
+        commonest category. Missing values are left out, and so, with a warning, are extreme ones such as
+        typos. `links` is a network's weight within and between clusters, or None. `save(path)` writes a
+        report, which a notebook shows by itself.
 
     Examples
     --------
@@ -103,7 +108,10 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
             and list(getattr(views[0].frame, "columns", ())) == ["text"]
         ):
             text = "text"
-        return Explanation(Account(model, views, text, level))
+        account = Account(model, views, text, level)
+        for caution in account.subject.cautions:
+            progress.finding(caution, warn=True)
+        return Explanation(account)
 
 
 def _clusters(account: Account) -> pd.DataFrame:

@@ -9,24 +9,42 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import progress
-from eigencut._core.atomic import atomic
+from eigencut._core.atomic import atomic, check_suffix
 from eigencut._core.errors import InputError, import_extra
 from eigencut.data.tables.values import listed, quoted
 
 _SHEET_ROWS = 1_048_575
 # A signed number such as -5 or +4930123 is no formula, and stays as typed.
 _FORMULA = re.compile(r"(?![-+][\d.,]*\Z)(?:\s*[-=+@＝＋－＠]|[\t\r\n])")
-_OTHER_FORMATS = ".xls .ods .npz .html .png .jpg .pdf .zip .h5ad .gml .graphml"
+_TEXTS = {
+    ".csv": "CSV",
+    ".tsv": "TSV",
+    ".txt": "CSV",
+    ".json": "JSON",
+    ".jsonl": "JSON Lines",
+    ".ndjson": "JSON Lines",
+}
+_FORMATS = {
+    # pandas packs the text, by the last suffix.
+    **{suffix + packed: form for suffix, form in _TEXTS.items() for packed in ("", ".gz", ".bz2", ".xz")},
+    ".xlsx": "workbook",
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".npy": "array",
+}
+
+
+def _format(path: Path | None) -> str:
+    name = path.name.lower() if path else ""
+    return next((form for suffix, form in _FORMATS.items() if name.endswith(suffix)), "CSV")
 
 
 def check_table_path(path: Path | None, n_rows: int = 0) -> None:
     """Refuse, before the work, a table that could not be written after it."""
-    suffix = path.suffix.lower() if path else ""
-    if suffix in _OTHER_FORMATS.split():
-        raise InputError(f"Cannot write {path}. Name it .csv, .tsv, .xlsx, .parquet, .json or .npy.")
-    if suffix == ".parquet":
+    check_suffix(path, *_FORMATS)
+    if _format(path) == "Parquet":
         import_extra("pyarrow", "parquet", "Writing Parquet")
-    if suffix == ".xlsx" and n_rows > _SHEET_ROWS:
+    if _format(path) == "workbook" and n_rows > _SHEET_ROWS:
         raise InputError(f"Cannot write {path}: a sheet holds at most {_SHEET_ROWS:,} rows. Name it .csv.")
 
 
@@ -43,9 +61,9 @@ def write_labels(path: Path, table: pd.DataFrame, typed_ids: pd.Series | None = 
     is_typed = typed_ids is not None and not pd.api.types.infer_dtype(typed_ids).startswith(
         ("mixed", "string")
     )
-    if typed_ids is not None and is_typed and path.suffix.lower() == ".parquet":  # So that it joins back.
+    if typed_ids is not None and is_typed and _format(path) == "Parquet":  # So that it joins back.
         table = table.assign(**{table.columns[0]: typed_ids.reset_index(drop=True)})
-    if path.suffix.lower() == ".npy":
+    if _format(path) == "array":
         with atomic(path) as draft, draft.open("wb") as file:
             np.save(file, table["cluster"].to_numpy())
     else:
@@ -53,18 +71,18 @@ def write_labels(path: Path, table: pd.DataFrame, typed_ids: pd.Series | None = 
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write .xlsx, .parquet, .json, .jsonl, .tsv or otherwise CSV, whole or not at all."""
+    """Write the format that the name promises, whole or not at all."""
     check_table_path(path, len(table))
-    suffix = path.suffix.lower()
+    form = _format(path)
     with atomic(path) as draft:
-        if suffix == ".xlsx":
+        if form == "workbook":
             _write_workbook(table, draft)
-        elif suffix == ".parquet":
+        elif form == "Parquet":
             table.to_parquet(draft, index=False)
-        elif suffix in (".json", ".jsonl", ".ndjson"):
-            table.to_json(draft, orient="records", lines=suffix != ".json")
+        elif form in ("JSON", "JSON Lines"):
+            table.to_json(draft, orient="records", lines=form == "JSON Lines")
         else:
-            write_csv(table, draft, "\t" if ".tsv" in map(str.lower, path.suffixes) else ",")
+            write_csv(table, draft, "\t" if form == "TSV" else ",")
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], sep: str = ",") -> None:
