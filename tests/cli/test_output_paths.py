@@ -106,3 +106,11 @@ def test_the_longest_name_is_written():
     with atomic(path) as draft:
         draft.write_text("whole")
     assert path.read_text() == "whole"
+
+
+@pytest.mark.parametrize("command", TABLE_OUTPUTS)
+def test_a_name_of_another_format_is_refused_before_the_work(command, capsys):
+    for name in ("out.feather", "out.pkl", "out.gz", "out.parquet.gz", "out.csv.zip", "out.docx"):
+        message = refusal(command, name, capsys)
+        assert message.startswith("Error: Cannot write") and "Name it ." in message
+        assert not Path(name).exists()

@@ -100,7 +100,7 @@ def cluster(
         from eigencut.io.tables.spreadsheet import check_table_path
         from eigencut.io.views import read_views
 
-        check_table_path(output)
+        results.check_names(output, save, report)
         reading = ReadOptions(
             sep,
             decimal,

@@ -85,7 +85,7 @@ def tune(
     shared.check_paths([file, label_file], [output, table, heat_map, save])
     with console.working(quiet, jobs):
         from eigencut import SpectralClustering
-        from eigencut.cli.results import Outcome, say_notes
+        from eigencut.cli.results import Outcome, check_names, say_notes
         from eigencut.cluster import tuning
         from eigencut.cluster.tuning.grid import default_grid
         from eigencut.data.checks import check_table
@@ -94,6 +94,7 @@ def tune(
         from eigencut.io.tables.reading import TABLES, file_kind
         from eigencut.io.tables.spreadsheet import check_table_path, write_table
 
+        check_names(output, save)
         _check_outputs(table, heat_map)
         unused = [*(drop or ()), labels] if labels and not label_file and file_kind(file) in TABLES else drop
         reading = ReadOptions(
