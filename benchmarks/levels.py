@@ -106,7 +106,7 @@ def cost(folder):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parser = harness.options(__doc__)
-    parser.add_argument("--suite", type=Path, metavar="DIR", help="folder of the five fields")
+    parser.add_argument("--suite", type=Path, metavar="DIR", help="folder of the six fields")
     given = parser.parse_args()
     if given.suite:
         levels(given.suite, given.seeds)

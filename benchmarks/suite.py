@@ -1,4 +1,4 @@
-"""The default on labelled sets from five fields, with k given and unknown, beside its peers' scores."""
+"""The default on labelled sets from six fields, beside its peers. `fit_score` cross-validates it."""
 
 import warnings
 from functools import cache
@@ -14,7 +14,7 @@ from benchmarks import datasets, harness
 from eigencut import SpectralClustering
 from eigencut.metrics import accuracy
 
-FIELDS = ("cells", "embeddings", "networks", "shapes", "tables")
+FIELDS = ("cells", "embeddings", "networks", "shapes", "signals", "tables")
 DIGITS = ("mnist", "usps", "pendigits", "coil20", "letter")
 
 
@@ -43,39 +43,43 @@ def fit(X, y, given, seed, **settings):
     return {"given": int(given), "k": model.n_clusters_, "true_k": k, "seconds": seconds, **scores}
 
 
-def fields(folder, chosen, seeds, every_set):
-    ours = pd.DataFrame(
-        {"field": field, "name": path.stem, "half": number % 2, **fit(*read(path), given, seed)}
-        for field in chosen
-        for number, path in enumerate(sorted(folder.glob(f"{field}/*.npz")))
-        for given in (1, 0)
-        for seed in range(seeds)
-    )
+def table(ours, folder, every_set):
+    """`ours` has a row for each fit, with its `field` and `name`."""
     peers = pd.read_csv(folder / "peers.csv")
-    best_peer = peers.groupby(["field", "name", "given"]).ari.max().rename("best peer")
-    sets = ours.groupby(["field", "name", "given"])[["ari", "k", "true_k"]].mean().join(best_peer)
+    best_peer = peers.groupby(["given", "field", "name"]).ari.max().rename("any peer")
+    sets = ours.groupby(["given", "field", "name"])[["ari", "k", "true_k"]].mean().join(best_peer)
     if every_set:
         print(sets.round(1).to_string())
     rows = []
-    for (field, given), runs in ours.groupby(["field", "given"]):
-        means = peers[(peers.field == field) & (peers.given == given)].groupby("tool").ari.mean()
-        own = sets.xs((field, given), level=("field", "given"))
-        lost = f"{np.sum(own.ari < own['best peer'] - 5)} of {len(own)}"
-        halves = runs.groupby("half").ari.mean()
-        rows.append(
-            [
-                field,
-                "given" if given else "unknown",
-                runs.ari.mean(),
-                *halves,
-                means.idxmax(),
-                means.max(),
-                lost,
-            ]
+    for (given, field), own in sets.groupby(["given", "field"]):
+        own = own.droplevel(["given", "field"])
+        theirs = peers[(peers.field == field) & (peers.given == given)].pivot(
+            index="name", columns="tool", values="ari"
         )
-    harness.print_table(
-        ["field", "k", "ARI", "odd sets", "even sets", "best peer", "its ARI", "lost by 5"], rows
+        # A peer counts if it ran on four fifths of the sets. Where it did not, it gets our score.
+        means = (
+            theirs.loc[:, theirs.count() >= 0.8 * len(own)]
+            .apply(lambda x, own=own: x.combine_first(own.ari))
+            .mean()
+        )
+        lost = f"{np.sum(own.ari < own['any peer'] - 5)} of {len(own)}"
+        rows.append(
+            [field, "given" if given else "unknown", own.ari.mean(), means.idxmax(), means.max(), lost]
+        )
+    for k, some in pd.DataFrame(rows).groupby(1):
+        rows.append(["mean", k, some[2].mean(), "", some[4].mean(), ""])
+    harness.print_table(["field", "k", "ARI", "best peer", "its ARI", "lost by 5"], rows)
+
+
+def fields(folder, chosen, seeds, every_set):
+    ours = pd.DataFrame(
+        {"field": field, "name": path.stem, **fit(*read(path), given, seed)}
+        for field in chosen
+        for path in sorted(folder.glob(f"{field}/*.npz"))
+        for given in (1, 0)
+        for seed in range(seeds)
     )
+    table(ours, folder, every_set)
 
 
 def digits(folder, seeds):
@@ -104,7 +108,7 @@ def digits(folder, seeds):
 
 if __name__ == "__main__":
     parser = harness.options(__doc__)
-    parser.add_argument("--suite", type=Path, metavar="DIR", help="folder of the five fields")
+    parser.add_argument("--suite", type=Path, metavar="DIR", help="folder of the six fields")
     parser.add_argument("--fields", nargs="+", choices=FIELDS, default=FIELDS)
     parser.add_argument("--sets", action="store_true", help="also print every set")
     given = parser.parse_args()

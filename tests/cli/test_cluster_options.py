@@ -89,5 +89,14 @@ def test_a_model_of_several_files_is_saved_and_predicts(cli):
 
 def test_the_json_has_a_residual_for_each_eigenvalue(cli):
     np.save("rows.npy", np.random.default_rng(0).normal(size=(60, 3)))
-    facts = cli.facts("cluster rows.npy -k 2")
-    assert len(facts["report"]["residuals"]) == len(facts["eigenvalues"])
+    facts = cli.facts("cluster rows.npy -k 2 --method exact")
+    assert len(facts["report"]["residuals"]) == len(facts["eigenvalues"]) == 2
+    assert cli.facts("cluster rows.npy -k 2")["eigenvalues"] == []
+
+
+def test_a_range_of_k(cli):
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(150, 3)) + 12 * np.eye(3)[np.arange(150) % 3])
+    facts = cli.facts("cluster rows.npy -k 2-6")
+    assert facts["n_clusters"] == facts["alternatives"][0]["n_clusters"] == 3
+    for wrong in ("6-2", "0-3", "2-", "2-3-4"):
+        assert "a range such as 4-8" in cli.refusal(f"cluster rows.npy -k {wrong}")

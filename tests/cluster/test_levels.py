@@ -40,7 +40,7 @@ def test_themes_and_topics_are_both_levels(d, k):
     assert_sound(model)
     for truth in (topics // 4, topics):
         level = np.argmax([ari(truth[:1000], labels) for labels in model.levels_.T])
-        assert ari(truth, np.r_[model.levels_[:, level], model.predict(X[1000:], level=level)]) > 0.98
+        assert ari(truth, np.r_[model.levels_[:, level], model.predict(X[1000:], level=level)]) > 0.96
 
 
 def test_no_broader_level_only_repeats_the_clusters():

@@ -137,8 +137,8 @@ def test_settings_objects_names_and_sparse_rows_survive(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path):
-    with pytest.raises(InputError, match=r"newer eigencut, in format version 3.*upgrade"):
-        load(edited(saved, tmp_path / "m.npz", lambda header, _: header.update(version=3, clustering=None)))
+    with pytest.raises(InputError, match=r"newer eigencut, in format version 99.*upgrade"):
+        load(edited(saved, tmp_path / "m.npz", lambda header, _: header.update(version=99, clustering=None)))
 
 
 def test_other_files_are_no_models(tmp_path):

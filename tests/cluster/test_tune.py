@@ -9,10 +9,9 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.neighbors import kneighbors_graph
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, graphs, tune
-from eigencut.cluster.tuning.scores import KnownLabels, Structure
+from eigencut.cluster.tuning.scores import KnownLabels
 from eigencut.geometry import base as geometry
 from eigencut.geometry.neighbors.index import Index
-from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
 
 RINGS, RING = make_circles(300, noise=0.04, factor=0.5, random_state=0)
@@ -43,8 +42,9 @@ def test_neighbours_landmarks_and_weights_are_found_once(monkeypatch):
         monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
     grid = {"n_neighbors": [8, 30, 15], "sigma": [1, 2], "n_clusters": [2, 3, 4]}
     assert len(tune(SpectralClustering(method="lll", n_landmarks=60), BLOBS, grid).table) == 18
-    # Once for the search, and once for the best model's own fit.
-    assert sorted(calls) == sorted(2 * ["kmeans_landmarks", "linear_coding", "neighbors"])
+    # Once for the search, and once for the best model's own fit. The default, which judges, searches
+    # for its graph, for near-copies, and for bridges between components.
+    assert sorted(calls) == sorted(2 * ["kmeans_landmarks", "linear_coding", "neighbors"] + 3 * ["neighbors"])
 
 
 def test_a_large_k_in_the_grid_does_not_change_the_other_cells():
@@ -126,7 +126,8 @@ def test_modularity_equals_its_dense_formula():
     expected = (
         np.sum((links - np.outer(degrees, degrees) / links.sum()) * (BLOB[:, None] == BLOB)) / links.sum()
     )
-    assert Structure(SparseGraph.of_matrix(links), None, False)(BLOB)["modularity"] == pytest.approx(expected)
+    table = tune(SpectralClustering(affinity="precomputed"), links, {"n_clusters": [4]}).table
+    assert table.modularity[0] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,10 @@ def test_touching_is_true_and_only_real_clusters_are_stable(tmp_path):
     model = SpectralClustering(6).fit(X)
     page, labels = page_of(explain(model, X), tmp_path), model.labels_
     others = labels[np.argsort(cdist(X, X))[:, 1:11]] != labels[:, None]
+    counted = (
+        np.arange(10) < np.maximum(np.bincount(labels) - 1, 1)[labels, None]
+    )  # A small cluster has fewer.
+    others = np.ma.array(others, mask=~counted)
     assert rounds_to(others.mean(), re.search(r"(\S+) are in another cluster", plain(page))[1])
     rows = tables(page)[0][1:]
     for label, *_, touches, _ in rows:

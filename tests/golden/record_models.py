@@ -3,8 +3,8 @@
     PYTHONPATH=<a release>/src python tests/golden/record_models.py
 
 A recorded model is never made again. To cover a new class or field, add a case and run this with the first
-release that writes it. Those named v2-* have format version 2. The others have version 1, and came from
-commit 4f0c7c0, whose modules two cases patch. `people` is older: it came from
+release that writes it. Those named v2-* and v3-* have those format versions. The others have version 1, and
+came from commit 4f0c7c0, whose modules two cases patch. `people` is older: it came from
 `eigencut cluster -k 3 --keep city --save` on the tests' `people()`.
 
 Each NAME.npz has NAME.json beside it: new rows, and what the release that recorded them gave.
@@ -137,6 +137,13 @@ def frame(path):
     return fitted(path, (people(60, 0)[0], new_people(path)[:9]), outliers=0.05)
 
 
+def blanks_and_range(path):
+    """The file holds what fills the blanks, the alternatives, and the graph for the eigenvectors."""
+    rows = people(90, 0)[0]
+    rows.loc[::7, "income"] = np.nan
+    return fitted(path, (rows, new_people(path)[:9]), n_clusters=(2, 5), n_landmarks="auto")
+
+
 def cases():
     solvers = import_module("eigencut.solvers")
     return {
@@ -162,6 +169,7 @@ def cases():
         "v2-frame": frame,
         "v2-grown-sample": grown_sample,
         "v2-many-clusters": many_clusters,
+        "v3-blanks-and-range": blanks_and_range,
     }
 
 
@@ -195,7 +203,7 @@ def record(path, make):
         facts["rows"] = json.loads(pd.DataFrame(new).to_json(orient="values"))
         facts["predict"] = model.predict(new).tolist()
         facts["predict_proba"] = model.predict_proba(new).round(6).tolist()
-    if getattr(getattr(model, "_clustering", None), "deferred", None) is not None:
+    if getattr(getattr(model, "_clustering", None), "unsolved", None) is not None:
         del facts["embedding_sums"]  # They are solved for on loading, and a repeated eigenvalue's may turn.
     if hasattr(model, "levels_"):
         facts["levels"], facts["level"] = model.levels_.T.tolist(), model.level_

@@ -7,9 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from eigencut import SpectralClustering
 from eigencut._core import memory
-from eigencut.partition import choose_k
-from eigencut.partition.hierarchy import Level
-from eigencut.solvers.auto import Deferred
+from eigencut.solvers.auto import Effort
 
 
 @pytest.mark.parametrize("k", [150, 200])
@@ -46,18 +44,7 @@ def test_thousands_of_clusters_need_little_memory(monkeypatch):
 
 @pytest.mark.parametrize("k", [3, 12])
 def test_clear_communities_are_cut_without_eigenvectors(k, monkeypatch):
-    monkeypatch.setattr(Deferred, "solved", lambda *_: pytest.fail("Eigenvectors were solved for."))
+    monkeypatch.setattr(Effort, "spent_on", lambda *_: pytest.fail("Eigenvectors were solved for."))
     graph, labels = communities(12, 100, 0)
     found = SpectralClustering(k, affinity="precomputed").fit_predict(graph)
     assert found.max() == k - 1 and len(set(zip(labels, found, strict=True))) == 12
-
-
-def test_a_cluster_of_the_chosen_level_that_refining_empties_is_dropped(monkeypatch):
-    graph, labels = communities(3, 200, 0)
-    noisy = np.where(np.arange(600) % 50 == 0, 3, labels)
-    monkeypatch.setattr(
-        "eigencut.cluster.pipeline.choose_k", lambda ready: choose_k.Choice([4, 3], Level(1.0, noisy), ready)
-    )
-    model = SpectralClustering("auto", affinity="precomputed").fit(graph)
-    assert model.n_clusters_ == 3 and adjusted_rand_score(labels, model.labels_) == 1
-    assert model.report_.runners_up == []

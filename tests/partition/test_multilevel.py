@@ -15,7 +15,8 @@ from eigencut.graphs import coarsen
 from eigencut.graphs.coarsen import contract
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition import batches, multilevel
-from eigencut.partition.hierarchy import agreement, build_hierarchy
+from eigencut.partition.agreement import agreements
+from eigencut.partition.hierarchy import Hierarchy
 from eigencut.partition.multilevel import _move, _refine, absorbed, communities, merged_down, modularity
 
 seeds, resolutions = st.integers(0, 2**31), st.sampled_from([0.3, 1.0, 4.0])
@@ -102,7 +103,7 @@ def test_small_clusters_join_along_a_path_and_detached_ones_are_left():
 def test_agreement_is_the_adjusted_rand_index(seed):
     first, second, sizes = np.random.default_rng(seed).integers(1, 5, (3, 30))
     expected = adjusted_rand_score(np.repeat(first, sizes), np.repeat(second, sizes))
-    assert agreement(first, second, sizes.astype(float)) == pytest.approx(expected)
+    assert agreements([first], [second], sizes.astype(float))[0, 0] == pytest.approx(expected)
 
 
 def test_the_hierarchy_runs_from_one_cluster_through_the_planted_ones_at_any_thread_count():
@@ -110,13 +111,11 @@ def test_the_hierarchy_runs_from_one_cluster_through_the_planted_ones_at_any_thr
     built = []
     for count in (1, 3):
         with threads(count):
-            built.append(build_hierarchy(SparseGraph.of_matrix(matrix), 128, 0))
-    levels = [level.labels[built[0].supernodes] for level in built[0].levels]
+            built.append(Hierarchy(SparseGraph.of_matrix(matrix), 128, 0).levels)
+    levels = [level.labels for level in built[0]]
     assert not levels[0].any() and levels[-1].max() > 100
     assert max(adjusted_rand_score(truth, labels) for labels in levels) > 0.8  # Not yet refined.
-    assert all(
-        np.array_equal(a.labels, b.labels) for a, b in zip(built[0].levels, built[1].levels, strict=True)
-    )
+    assert all(np.array_equal(a.labels, b.labels) for a, b in zip(*built, strict=True))
 
 
 def test_a_hub_takes_many_leaves_in_one_round(monkeypatch):

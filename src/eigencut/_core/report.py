@@ -1,9 +1,7 @@
 """What a fit did, in plain language."""
 
 import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 _LISTED = 12
 
@@ -11,8 +9,6 @@ _LISTED = 12
 @dataclass(frozen=True, repr=False)
 class Report:
     """`str(report)` is the text. Every field is plain JSON data, and part of the model file."""
-
-    __slots__ = ("__dict__", "__weakref__", "_find_residuals")  # So `vars(report)` holds only data.
 
     n_rows: int
     n_columns: int | None  # None for a precomputed graph.
@@ -27,30 +23,13 @@ class Report:
     n_constraints: int = 0
     broken_constraints: int = 0
 
-    def with_residuals_from(self, find: Callable[[], list[float]]) -> "Report":
-        """A copy that calls `find` if its residuals are ever read. Its text leaves them out."""
-        other = replace(self)
-        object.__setattr__(other, "_find_residuals", find)
-        del vars(other)["residuals"]
-        return other
-
-    def __getattr__(self, name: str) -> list[float]:
-        if name != "residuals":
-            raise AttributeError(f"A report has no field {name!r}.")
-        return object.__getattribute__(self, "_find_residuals")()
-
-    def __setstate__(self, state: Any) -> None:
-        for values in state if isinstance(state, tuple) else [state]:
-            for name, value in values.items():
-                object.__setattr__(self, name, value)
-
     def __str__(self) -> str:
         parts = [self._summary()]
         if self.runners_up:
             parts.append(f"Runners-up for the number of clusters: {', '.join(map(str, self.runners_up))}.")
         if self.n_constraints:
             parts.append(f"Constraints: {self.broken_constraints:,} of {self.n_constraints:,} broken.")
-        if vars(self).get("residuals"):
+        if self.residuals:
             parts.append(
                 f"Largest residual of {len(self.residuals)} eigenvectors: {max(self.residuals):.1e}."
             )

@@ -23,7 +23,9 @@ def cluster(
         list[Path],
         Argument(help=f"{shared.FILES} Several are views."),
     ],
-    k: Annotated[str, Option("-k", "--clusters", metavar="N|auto", help="How many clusters.")] = "auto",
+    k: Annotated[
+        str, Option("-k", "--clusters", metavar="N|A-B|auto", help="How many clusters, or a range.")
+    ] = "auto",
     output: shared.Output = None,
     save: Annotated[Path | None, _path("--save", help="Save the model, for `eigencut predict`.")] = None,
     report: Annotated[Path | None, _path("--report", help="Write a page that explains the clusters.")] = None,
@@ -86,7 +88,7 @@ def cluster(
     quiet: shared.Quiet = False,
 ) -> None:
     """Cluster the rows of a table, or the nodes of a graph."""
-    n_clusters = shared.count_or_auto(k, "-k")
+    n_clusters = shared.clusters(k)
     given = {"outliers": _auto_or_share(outliers), "min_cluster_size": min_size}
     given = {name: value for name, value in given.items() if value is not None}
     if len(files) > 1 and (given or levels):

@@ -110,12 +110,16 @@ def check_paths(inputs: list[Path | None], outputs: list[Path | None]) -> None:
         console.check_paths(inputs, outputs)
 
 
-def count_or_auto(text: str, option: str) -> int | str:
+def clusters(text: str) -> int | str | tuple[int, int]:
+    """The value of -k: a number, a range or auto."""
     if text.strip().lower() == "auto":
         return "auto"
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise InputError(f"{option} takes a whole number of at least 1, or auto, not {text!r}.")
-    return int(text)
+    ends = [int(end) if end.strip().isdecimal() else 0 for end in text.replace("–", "-").split("-")]
+    if len(ends) > 2 or not 1 <= ends[0] <= ends[-1]:
+        raise InputError(
+            f"-k takes a whole number of at least 1, a range such as 4-8, or auto, not {text!r}."
+        )
+    return ends[0] if len(ends) == 1 else (ends[0], ends[1])
 
 
 def column_options(

@@ -195,9 +195,10 @@ class Outcome:
             "n_rows": len(self.labels),
             "n_clusters": int(self.model.n_clusters_),
             "cluster_sizes": self.sizes.tolist(),
-            "eigenvalues": np.asarray(self.model.eigenvalues_).tolist(),
+            "eigenvalues": self.model._clustering.eigenvalues.tolist(),
+            "alternatives": [asdict(one) for one in self.model._clustering.alternatives],
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
-            "report": asdict(self.model._completed().report),
+            "report": asdict(self.model.report_),
         }
         return facts | ({"weights": np.asarray(self.model.weights_).tolist()} if len(self.views) > 1 else {})
 

@@ -228,5 +228,9 @@ def _show(scores: "pd.DataFrame", measure: str, as_json: bool, quiet: bool) -> N
         shown[settings] = shown[settings].map(str)
         console.result(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="failed"))
         best = ", ".join(f"{name}={shown[name].iloc[0]}" for name in settings)
-        by = "accuracy on the known labels" if measure == "accuracy" else "modularity and separation"
+        by = (
+            "accuracy on the known labels"
+            if measure == "accuracy"
+            else "agreement with the default's best candidates"
+        )
         console.result(f"Best of {len(scores):,} setting{'s' * (len(scores) > 1)}, by {by}: {best}.")

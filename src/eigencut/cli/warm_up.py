@@ -63,7 +63,7 @@ def _tables_and_networks() -> None:
     from eigencut.partition.multilevel import grown_groups
 
     for d in (8, 2):
-        model = SpectralClustering(4).fit(X := _rows(600, d))
+        model = SpectralClustering("auto").fit(X := _rows(900, d)).recut(4)
         model.score_samples(X), model.embedding_, model.levels_
     SpectralClustering(4, affinity="precomputed").fit(model.affinity_matrix_)
     # Only large inputs reach these.

@@ -22,7 +22,7 @@ def with_levels(clustering: Clustering, state: FitState | None) -> Clustering:
     prepared, predictor = state.prepared, clustering.predictor
     votes = predictor is None or isinstance(predictor.classifier, Vote)
     # Where "auto" found no more structure than chance gives, there is none at a finer level either.
-    is_plain = clustering.n_clusters == 1 and bool(clustering.report.runners_up)
+    is_plain = clustering.n_clusters == 1 and state.plan.n_clusters is None
     if prepared is None or prepared.groups is not None or not votes or is_plain:
         prepared = None
     sizes = count(clustering.labels, clustering.n_clusters)

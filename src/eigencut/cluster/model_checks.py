@@ -12,10 +12,12 @@ import numpy as np
 
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
+from eigencut.cluster.alternatives import Alternative
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.multiview import JointSpace, ViewInput, Views
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
+from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.data.cells import CellRecipe
 from eigencut.data.tables.blanks import Filler
 from eigencut.data.tables.encoder import TableEncoder
@@ -34,7 +36,6 @@ from eigencut.geometry.prediction import (
 from eigencut.geometry.sampling import NearestVote
 from eigencut.geometry.space import Space
 from eigencut.solvers.anchored import AnchorExtension
-from eigencut.solvers.auto import Deferred
 from eigencut.solvers.gaussian import KernelExtension
 from eigencut.solvers.kasp import CellExtension, TreeExtension
 from eigencut.solvers.ongr import ReconstructionRule
@@ -58,8 +59,8 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
-    if clustering.deferred is not None:
-        _width(clustering.deferred, len(clustering.vectors))
+    if clustering.unsolved is not None:
+        _width(clustering.unsolved, len(clustering.vectors))
     if clustering.levels is not None:
         _levels(clustering.levels, clustering)
     if (outliers := clustering.outliers) is not None:
@@ -118,7 +119,7 @@ def _levels(levels: Levels, clustering: Clustering) -> None:
         require(isinstance(voters, Vote) and len(voters.labels) == len(levels.leaves), "levels of the nodes")
 
 
-def _deferred(part: Deferred, n: int) -> int:
+def _eigenproblem(part: Eigenproblem, n: int) -> int:
     _indices(part.targets, None, n, "edges")
     _indices(part.starts, n + 1, len(part.targets) + 1, "edges")
     _floats(part.weights, part.targets.shape, "weights of the edges")
@@ -279,9 +280,10 @@ SCHEMA = {
     "part": (
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
-              "outliers:Outliers? deferred:Deferred?"),
-        Entry("Deferred", Deferred, "starts:array targets:array weights:array n_vectors:int n_landmarks:int "
-              "seed:int tolerance:weight max_passes:count", _deferred),
+              "outliers:Outliers? deferred=unsolved:Deferred? alternatives:(Alternative)?"),
+        Entry("Deferred", Eigenproblem, "starts:array targets:array weights:array n_vectors:int "
+              "n_landmarks:int seed:int tolerance:weight max_passes:count", _eigenproblem),
+        Entry("Alternative", Alternative, "n_clusters:int score:float? family:str agreement:float"),
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
         Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "

@@ -30,7 +30,7 @@ from eigencut.data.cells import CellRecipe
 from eigencut.data.tables.recipe import Recipe
 
 FORMAT = "eigencut model"
-VERSION = 2
+VERSION = 3
 _SCALARS = {"int": int, "float": float | int, "str": str, "bool": bool, "count": int, "weight": float | int}
 _RANGES = {"count": (1, 10_001), "weight": (0, np.inf)}  # The upper end is excluded.
 

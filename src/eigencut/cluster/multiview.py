@@ -25,6 +25,7 @@ from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.base import Affinity, Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.graphs.weighted import Layers
+from eigencut.partition.ranking import Span
 from eigencut.solvers import LLL, Auto
 from eigencut.solvers.aggregation import (
     Fit,
@@ -39,6 +40,7 @@ from eigencut.solvers.base import Embedding, Options, require_edges
 
 _WEIGHING_ROWS, _ROWS_PER_CLUSTER = 4_000, 50  # Tables are weighed on a sample.
 _UNKNOWN_K_VECTORS = 10
+_DIFFUSION, _SPARE_VECTORS = 4, 4
 _LIKE_WEIGHTS = 0.8
 # Added distances make neighbours so alike that fewer of them leave the graph in many tight groups.
 _MOST_NEIGHBORS = 60
@@ -122,7 +124,7 @@ def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs:
     )
     precomputed = {i: _view(i, plan, tables[i]) for i, plan in enumerate(plans) if plan.affinity is None}
     if embedded := _are_better_embedded(plans, precomputed):
-        progress.choice("The graphs link neighbours, so their eigenvectors served as coordinates.")
+        progress.choice("The graphs' eigenvectors served as coordinates.")
         tables = list(tables)
         for number, view in precomputed.items():
             tables[number] = _coordinates(view, plans[number])
@@ -146,10 +148,8 @@ def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs:
         views = [precomputed.get(i) or _view(i, plan, tables[i]) for i, plan in enumerate(plans)]
         state, weights = _add_graphs(plans, views, joined, pairs, weights)
     progress.choice(f"Weights of the {len(tables)} views: {', '.join(f'{v:.3f}' for v in weights)}.")
-    require_distinct(state.nodes, state.plan.n_clusters)
-    clustering, state = pipeline.cut(
-        replace(state, graph=pipeline.constrained(state.graph, state.nodes, state.plan))
-    )
+    require_distinct(state.nodes, state.plan.span.least)
+    clustering, state = pipeline.cut(pipeline.begun(state.plan, state.nodes, state.graph))
     if embedded or joint is None:
         clustering, joint = replace(clustering, predictor=None), None
     width = None if joint is None else sum(table.shape[1] for table in tables)
@@ -161,14 +161,16 @@ def cluster_views(settings: Sequence[Settings], tables: Sequence[Matrix], pairs:
 def _are_better_embedded(plans: list[Plan], precomputed: dict[int, View]) -> bool:
     """For the default method, graphs of neighbours give way to their eigenvectors, so that distances add.
 
-    Other graphs are better summed: a sparse network may show its groups only with all its layers' edges.
+    So does any graph beside a table. Layers of a network are better summed, as it may show its groups only
+    with all their edges.
     """
     graphs, n_vectors = [view.graph for view in precomputed.values()], plans[0].n_vectors(plans[0].n_clusters)
+    has_table = len(graphs) < len(plans)
     return (
         bool(graphs)
         and isinstance(plans[0].method, Auto)
         and all(plan.affinity is None or plan.selects_nodes for plan in plans)
-        and all(isinstance(graph, SparseGraph) and _links_neighbors(graph) for graph in graphs)
+        and all(isinstance(graph, SparseGraph) and (has_table or _links_neighbors(graph)) for graph in graphs)
         # Too few vectors are mere noise on most components, and there may be no other view to outweigh them.
         and sum(graph.components().max() >= n_vectors for graph in graphs) < len(plans)
     )
@@ -176,7 +178,9 @@ def _are_better_embedded(plans: list[Plan], precomputed: dict[int, View]) -> boo
 
 def _coordinates(view: View, plan: Plan) -> np.ndarray:
     n_vectors = min(plan.n_vectors(plan.n_clusters), plan.n_rows)
-    return unit_rows(_stretched(rough_vectors(view.graph, view.nodes, n_vectors, plan.options)))
+    embedding = rough_vectors(view.graph, view.nodes, n_vectors, plan.options)
+    # A few steps of diffusion silence the vectors that a network's random edges give it.
+    return unit_rows(_stretched(embedding) * np.maximum(1 - embedding.eigenvalues, 0) ** _DIFFUSION)
 
 
 def _stretched(embedding: Embedding) -> np.ndarray:
@@ -198,6 +202,8 @@ def _links_neighbors(graph: SparseGraph) -> bool:
 def _weigh_tables(plans: list[Plan], tables: Sequence[Matrix]) -> tuple[np.ndarray, JointSpace]:
     """Weigh each view by its agreement with the graph of the distance Σ v_j² dist_j², on a sample."""
     plan, n_vectors = plans[0], _n_vectors(plans[0])
+    # With only the clusters' own vectors, the smoothest would outweigh those that another view gives.
+    spare = _SPARE_VECTORS * isinstance(plan.method, Auto)
     size = max(_WEIGHING_ROWS, _ROWS_PER_CLUSTER * n_vectors)
     rows = plan.options.rng(6).choice(plan.n_rows, min(size, plan.n_rows), replace=False)
     default = Adaptive(neighbors_for(len(rows), plan.n_clusters))
@@ -214,10 +220,10 @@ def _weigh_tables(plans: list[Plan], tables: Sequence[Matrix]) -> tuple[np.ndarr
             geometry = replace(geometries[0], points=plain(points, np.float32))
             with progress.recording():
                 embedding = rough_vectors(
-                    default.build(geometry), Nodes.of(geometry), min(n_vectors, len(rows)), options
+                    default.build(geometry), Nodes.of(geometry), min(n_vectors + spare, len(rows)), options
                 )
             # Vectors past the real clusters follow whichever view leads, so they must count for less.
-            return fit_in(graphs, _stretched(embedding)[:, 1:])
+            return fit_in(graphs, _stretched(embedding)[:, 1:n_vectors])
 
         weights = agreement_rounds(measure, _trust(graphs, n_vectors), power=0.5)
     return weights, JointSpace([geometry.space for geometry in geometries], factors * weights)
@@ -261,7 +267,7 @@ def _add_graphs(
 
 def _view(number: int, plan: Plan, table: Matrix) -> View:
     """Every row stays a node, and a view alone need not tell k clusters apart."""
-    plan = replace(plan, n_rows=table.shape[0], n_clusters=None, selects_nodes=False)
+    plan = replace(plan, n_rows=table.shape[0], span=Span(1, table.shape[0]), selects_nodes=False)
     with naming_view(number):
         nodes = select_nodes(table, None, plan)
         graph = pipeline.build_graph(table, nodes, plan)

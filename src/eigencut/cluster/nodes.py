@@ -7,23 +7,30 @@ import numpy as np
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.jit import plain
-from eigencut.cluster.plan import Plan
+from eigencut.cluster.plan import Plan, Settings, make_plan
 from eigencut.data.checks import Matrix
+from eigencut.data.dataset import Dataset
+from eigencut.data.distances import distance_points
 from eigencut.data.pairs import Pairs
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry import sampling
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.coverage import FEWEST_KINDS, Coverage, GroupCoverage
 from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.lattice import steps_of
+from eigencut.geometry.near_copies import near_copies
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.space import Space, fit_space
 from eigencut.graphs.adaptive import Adaptive
+from eigencut.graphs.precomputed import check_square
 from eigencut.graphs.window.affinity import Window
+from eigencut.partition.density import SMOOTHING
 from eigencut.solvers.tiled import sample_grid
 
 _RAW_SAMPLE_VALUES = 2**24
 _SPACE_ROWS = 8192
+_FEWEST_KINDS, _KINDS_PER_CLUSTER = 40, 4  # Fewer clumps of near-copies are the clusters themselves.
 _ARRANGED_POINTS = 15_000  # Fewer fit in cache in any order.
 
 
@@ -45,7 +52,25 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
             )
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, whole(X, plan))
-    return distinct_nodes(geometry, pairs) if plan.selects_nodes else Nodes.of(geometry, pairs)
+    return (
+        _without_near_copies(plan, distinct_nodes(geometry, pairs))
+        if plan.selects_nodes
+        else Nodes.of(geometry, pairs)
+    )
+
+
+def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings) -> tuple[Matrix, Plan]:
+    """The default clusters a full matrix of distances as points, since its nearest entries alone mislead."""
+    if plan.labeler != "cut_search" or plan.wants_vectors or settings.n_neighbors:
+        return table, plan
+    points = data.points if isinstance(data, Dataset) else None
+    if plan.distance_neighbors and isinstance(table, np.ndarray):
+        check_square(table)
+        points = distance_points(table)
+    if points is None:
+        return table, plan
+    settings = replace(settings, metric="euclidean", random_state=plan.options.seed)
+    return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
 
 
 def sample_size(plan: Plan) -> int:
@@ -62,7 +87,14 @@ def make_geometry(plan: Plan, X: Matrix) -> Geometry:
     features = plan.affinity.features(X)
     space = _fit_space(plan, features)
     kept = features if plan.affinity.reads_table or plan.method.reads_table else None
-    return plan.affinity.geometry(_geometry(plan, *space.placed(features), space, kept))
+    geometry = _geometry(plan, *space.placed(features), space, kept)
+    return plan.affinity.geometry(_with_steps(plan, geometry, features))
+
+
+def _with_steps(plan: Plan, geometry: Geometry, rows: Matrix) -> Geometry:
+    """For a search, which would otherwise take discrete columns' layers for clusters."""
+    searches = plan.searches_points or (plan.labeler is not None and plan.n_clusters is None)
+    return replace(geometry, steps=steps_of(rows, geometry.space)) if searches else geometry
 
 
 def require_distinct(nodes: Nodes, n_clusters: int | None) -> None:
@@ -113,8 +145,8 @@ def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray) -> Geometry
         if len(sample) * plan.n_columns <= _RAW_SAMPLE_VALUES or len(sample) == plan.n_rows:
             return make_geometry(plan, source.take(sample))
         # Wide rows are projected where they lie.
-        space = _fit_space(plan, source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
-        return _unstacked(plan, source.take(sample, space.stacked), space)
+        space = _fit_space(plan, rows := source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
+        return _with_steps(plan, _unstacked(plan, source.take(sample, space.stacked), space), rows)
 
 
 def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
@@ -136,7 +168,7 @@ def _sampled(
         memory.require(20 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
-    nodes = distinct_nodes(geometry, pairs and pairs.among(sample), is_part)
+    nodes = _without_near_copies(plan, distinct_nodes(geometry, pairs and pairs.among(sample), is_part))
     geometry, coverage = nodes.located, Coverage() if is_part and not again else None
     if is_part and _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         plan.affinity.check(nodes.count)
@@ -174,6 +206,30 @@ def _subset(nodes: Nodes, geometry: Geometry, kept: np.ndarray, numbers: np.ndar
     return Nodes(len(geometry), geometry, nodes.row_pairs, row_to_node, node_to_row)
 
 
+def _merged(nodes: Nodes, firsts: np.ndarray, kinds: np.ndarray) -> Nodes:
+    geometry = nodes.located
+    residuals = None if geometry.residuals is None else geometry.residuals[firsts]
+    weights = np.bincount(kinds, nodes.weights).astype(np.int64)
+    merged = replace(geometry, points=geometry.points[firsts], weights=weights, residuals=residuals)
+    return _subset(nodes, merged, firsts, kinds)
+
+
+def _without_near_copies(plan: Plan, nodes: Nodes) -> Nodes:
+    """For the default's search they are one node, as equal rows are, unless pairs may part them."""
+    fewest = max(_FEWEST_KINDS, _KINDS_PER_CLUSTER * plan.span.least)
+    if not plan.searches_points or nodes.row_pairs is not None or nodes.count <= fewest:
+        return nodes
+    assert isinstance(plan.affinity, Adaptive)
+    plan.affinity.check(nodes.count)
+    geometry = nodes.located
+    nearest = geometry.neighbors(max(plan.affinity.count(geometry), SMOOTHING))  # One search serves all.
+    if (kinds := near_copies(geometry.points, nearest, fewest)) is None:
+        return nodes
+    firsts = np.unique(kinds, return_index=True)[1]
+    progress.finding(f"The rows are near-copies of {len(firsts):,}, and each of those was clustered as one.")
+    return replace(_merged(nodes, firsts, kinds), merged=True)
+
+
 def distinct_nodes(geometry: Geometry, pairs: Pairs | None, is_sample: bool = False) -> Nodes:
     """One node for each kind of row, since copies would fill each other's neighbour lists."""
     nodes = Nodes.of(geometry, pairs)
@@ -186,11 +242,7 @@ def distinct_nodes(geometry: Geometry, pairs: Pairs | None, is_sample: bool = Fa
         repeats, among = len(geometry) - len(firsts), " in the sample" * is_sample
         what = f"1 row{among} is a duplicate" if repeats == 1 else f"{repeats:,} rows{among} are duplicates"
         progress.finding(f"{what} of others. Equal rows share a cluster.")
-        residuals = None if geometry.residuals is None else geometry.residuals[firsts]
-        merged = replace(
-            geometry, points=geometry.points[firsts], weights=np.bincount(kinds), residuals=residuals
-        )
-        nodes = _subset(nodes, merged, firsts, kinds)
+        nodes = _merged(nodes, firsts, kinds)
     if nodes.count <= _ARRANGED_POINTS:
         return nodes
     arranged, order = nodes.located.arranged()

@@ -21,6 +21,7 @@ from eigencut.graphs.kernels import Kernel
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window.affinity import Window
 from eigencut.partition.labelers import GRAPH_LABELERS, LABELERS, RULE_LABELERS
+from eigencut.partition.ranking import Span
 from eigencut.solvers import LLL, METHODS, Auto, Method
 from eigencut.solvers.base import Options
 from eigencut.solvers.tiled import TiledLLL
@@ -36,7 +37,7 @@ _CHEAP_SEARCH = 2e10  # Multiplications in an exact search that takes a fraction
 class Settings:
     """An estimator's arguments, as given."""
 
-    n_clusters: int | str | None = None  # None where only an embedding is wanted.
+    n_clusters: int | str | tuple[int, int] | None = None  # None where only an embedding is wanted.
     method: str | Method = "auto"
     affinity: Any = "auto"
     metric: str = "euclidean"
@@ -63,7 +64,7 @@ class Plan:
 
     n_rows: int
     n_columns: int
-    n_clusters: int | None  # None where it is to be found, or where no labels are wanted.
+    span: Span  # The numbers of clusters that may be the answer.
     n_components: int | None  # Vectors, where the user fixed their number.
     method: Method
     options: Options
@@ -79,6 +80,24 @@ class Plan:
     ignored: frozenset[str] = frozenset()
     least_rows: int = 1  # In a cluster.
     outliers: float | str | None = None
+
+    #: Whether the rows are coordinates made from distances, so that new rows have no meaning.
+    from_distances: bool = False
+
+    @property
+    def n_clusters(self) -> int | None:
+        """None where it is to be found, or where no labels are wanted."""
+        return self.span.least if self.span.least == self.span.most else None
+
+    @property
+    def searches_points(self) -> bool:
+        """Whether this is the default's search on the default graph."""
+        return self.selects_nodes and self.labeler == "cut_search"
+
+    @property
+    def wants_vectors(self) -> bool:
+        """Whether the user asked for eigenvectors, by naming a method or a tolerance."""
+        return not isinstance(self.method, Auto) or self.options.tolerance is not None
 
     @property
     def affinity(self) -> Affinity | None:
@@ -112,7 +131,8 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     n, d = shape
     _check_scalars(settings, n)
     method = _method(settings.method)
-    n_clusters = None if settings.n_clusters in (None, "auto") else int(settings.n_clusters or 0)
+    span = Span(1, n) if settings.n_clusters is None else span_of(settings.n_clusters, n)
+    n_clusters = span.least if span.least == span.most else None
     affinity = _affinity(settings, method, n, n_clusters)
     landmarks = _landmarks(settings.landmarks, d, affinity)
     if not isinstance(landmarks, str):
@@ -145,7 +165,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     return Plan(
         n_rows=n,
         n_columns=d,
-        n_clusters=n_clusters,
+        span=span,
         n_components=settings.n_components,
         method=method,
         options=Options(affinity, n_landmarks, draw_seed(settings.random_state), settings.n_init, tolerance),
@@ -189,17 +209,26 @@ def on_dask(plan: Plan, has_pairs: bool) -> Plan:
     )
 
 
-def check_n_clusters(n_clusters: Any, n_rows: int) -> None:
-    check_count("n_clusters", n_clusters, also=("auto",))
-    if n_clusters != "auto" and n_clusters > n_rows:
+def span_of(n_clusters: Any, n_rows: int) -> Span:
+    """The numbers of clusters that a count, a range or "auto" allows."""
+    if isinstance(n_clusters, list | tuple):
+        if len(n_clusters) != 2:
+            raise InputError(f"A range for n_clusters is (least, most), such as (4, 8), not {n_clusters!r}.")
+        for end in n_clusters:
+            check_count("Each end of n_clusters", end)
+        if (least := n_clusters[0]) > (most := n_clusters[1]):
+            raise InputError(f"n_clusters={n_clusters!r} runs backwards: give the least number first.")
+    else:
+        check_count("n_clusters", n_clusters, also=("auto",))
+        least, most = (1, n_rows) if n_clusters == "auto" else (n_clusters, n_clusters)
+    if least > n_rows:
         raise InputError(f"n_clusters={n_clusters} is more than the {n_rows} rows, even if all are distinct.")
+    return Span(int(least), int(min(most, n_rows)))
 
 
 def _check_scalars(settings: Settings, n_rows: int) -> None:
     if n_rows < 2:
         raise InputError("The data has only 1 sample, and at least 2 rows are needed.")
-    if settings.n_clusters is not None:
-        check_n_clusters(settings.n_clusters, n_rows)
     check_choice("metric", settings.metric, ("euclidean", "cosine"))
     check_choice("assign_labels", settings.assign_labels, ("auto", "cut_search", *LABELERS))
     check_choice("eigen_solver", settings.eigen_solver, (None, "arpack", "lobpcg", "amg"))
@@ -278,12 +307,14 @@ def _ignored(
     kernel = {**affinity.parameters, "gamma": affinity.gamma} if isinstance(affinity, Kernel) else {}
     extras = settings.kernel_params or {}
     own_graph = isinstance(settings.affinity, Affinity)
+    solves = not (isinstance(method, Auto) and labeler == "cut_search")
     reads = {name: named and kernel.get(name) is not None for name in ("gamma", "degree", "coef0")} | {
         "kernel_params": all(name in kernel and kernel[name] is value for name, value in extras.items()),
         "n_neighbors": settings.affinity == PRECOMPUTED[1]
         or (isinstance(affinity, Adaptive | Anchors | Connectivity) and not own_graph),
         "metric": affinity is not None,
-        "n_components": not (method.labels_itself and labeler == method.name),
+        "n_components": solves and not (method.labels_itself and labeler == method.name),
+        "n_landmarks": solves,
         "landmarks": affinity is not None
         and not (isinstance(method, Auto) and isinstance(affinity, Adaptive)),
         "eigen_tol": method.name in ("auto", "exact", "kasp", "sssc"),
@@ -295,6 +326,9 @@ def _ignored(
 def note_ignored(plans: Sequence[Plan]) -> None:
     """Name the arguments that no plan reads. Those that only set the effort need no warning."""
     for name in sorted(frozenset.intersection(*(plan.ignored for plan in plans))):
+        if name in ("n_components", "n_landmarks") and plans[0].labeler == "cut_search":
+            progress.finding(f"{name} shapes embedding_, which the default's search for labels hardly reads.")
+            continue
         progress.finding(
             f"{name} has no effect with this affinity, method and assign_labels.",
             warn=name not in ("landmarks", "eigen_tol", "n_init"),

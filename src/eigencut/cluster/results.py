@@ -9,9 +9,11 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
 from eigencut._core.report import Report
+from eigencut.cluster.alternatives import Alternative
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import Plan
+from eigencut.cluster.spectrum import LEADING, Eigenproblem
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, EmbeddedRule, LinearRule, Predictor, Vote
@@ -21,8 +23,9 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition, by_size
 from eigencut.partition.prepared import Prepared
-from eigencut.solvers.auto import LEADING, Deferred
 from eigencut.solvers.base import Embedding
+
+_RUNNERS_UP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +33,10 @@ class FitState:
     plan: Plan
     nodes: Nodes
     graph: Graph | None
-    embedding: Embedding | None = None
-    deferred: Deferred | None = None  # Stands in for an embedding that has no vectors.
-    prepared: Prepared | None = None  # The hierarchy that every cut of this graph reads.
+    embedding: Embedding | None = None  # Where the labels needed one.
+    prepared: Prepared | None = None  # What every search of this graph reads.
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
     labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
-
-    def vectors(self, most: int) -> np.ndarray:
-        """The nodes' leading eigenvectors: at least `most`, if there are so many."""
-        assert self.embedding is not None
-        return (self.embedding if self.deferred is None else self.deferred.solved(most)).vectors
 
     @property
     def places_new_rows(self) -> bool:
@@ -48,6 +45,7 @@ class FitState:
             self.plan.affinity is not None
             and self.plan.affinity.orderless
             and self.nodes.geometry is not None
+            and not self.plan.from_distances
         )
 
 
@@ -65,17 +63,15 @@ class Clustering:
     report: Report
     levels: Levels | None = None  # These two are found when first needed. Files of version 1 lack them.
     outliers: Outliers | None = None
-    deferred: Deferred | None = None  # With it, `vectors` has no columns yet.
+    unsolved: Eigenproblem | None = None  # With it, `vectors` has no columns yet.
+    alternatives: tuple[Alternative, ...] | None = None  # Files before version 3 lack them.
 
     def solved(self, most: int | None = None) -> "Clustering":
         """With its eigenvectors, or at least the `most` leading ones."""
-        if self.deferred is None:
+        if self.unsolved is None:
             return self
-        found = self.deferred.solved(most)
-        report = replace(self.report, residuals=np.asarray(found.residuals).tolist())
-        return replace(
-            self, vectors=found.vectors, eigenvalues=found.eigenvalues, report=report, deferred=None
-        )
+        found = self.unsolved.solved(most)
+        return replace(self, vectors=found.vectors, eigenvalues=found.eigenvalues, unsolved=None)
 
     def with_leading(self) -> "Clustering":
         """With enough eigenvectors for a picture."""
@@ -83,11 +79,9 @@ class Clustering:
 
     def for_saving(self) -> "Clustering":
         """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""
-        if self.deferred is None or self.deferred.n_vectors * len(self.vectors) < 3 * len(
-            self.deferred.targets
-        ):
-            return self.solved()
-        return self
+        problem = self.unsolved
+        is_large = problem is not None and problem.n_vectors * len(self.vectors) >= 3 * len(problem.targets)
+        return self if is_large else self.solved()
 
     @cached_property
     def public_labels(self) -> Array:
@@ -98,11 +92,10 @@ class Clustering:
 
 
 def finish(
-    state: FitState, partition: Partition, n_clusters: int, runners_up: list[int]
+    state: FitState, partition: Partition, n_clusters: int, alternatives: tuple[Alternative, ...]
 ) -> tuple[Clustering, FitState]:
     """The rows' labels, the predictor and the report."""
     nodes, embedding, pairs = state.nodes, state.embedding, state.nodes.row_pairs
-    assert embedding is not None
     with progress.stage("labels"):
         labels, order, sizes = _label_rows(partition, embedding, nodes.row_to_node, n_clusters)
     predictor = None
@@ -114,13 +107,30 @@ def finish(
         describe(state),
         assign_labels=state.plan.labeler,
         cluster_sizes=[int(size) for size in sizes],
-        runners_up=runners_up,
+        runners_up=[x.n_clusters for x in alternatives if x.n_clusters != n_clusters][:_RUNNERS_UP],
         n_constraints=0 if pairs is None else len(pairs.must) + len(pairs.cannot),
         broken_constraints=0 if pairs is None else pairs.broken(labels),
     )
-    arrays = embedding.kept_vectors, nodes.row_to_node, embedding.eigenvalues, embedding.objective
+    clustering = Clustering(
+        labels,
+        n_clusters,
+        np.empty((nodes.count, 0), np.float32),
+        nodes.row_to_node,
+        np.empty(0),
+        None,
+        predictor,
+        report,
+        alternatives=alternatives,
+    )
+    plan = state.plan
+    if plan.labeler == "cut_search" and isinstance(state.graph, SparseGraph) and not plan.wants_vectors:
+        problem = Eigenproblem.of(state.graph, nodes, plan.n_vectors(n_clusters), plan.options)
+        clustering = replace(clustering, unsolved=problem)
+    elif embedding is not None:
+        found = embedding.kept_vectors, embedding.eigenvalues, embedding.objective
+        clustering = replace(clustering, vectors=found[0], eigenvalues=found[1], objective=found[2])
     state = replace(state, labels=np.argsort(order).astype(np.int32)[partition.labels])
-    return Clustering(labels, n_clusters, *arrays, predictor, report, deferred=state.deferred), state
+    return clustering, state
 
 
 def describe(state: FitState) -> Report:
@@ -152,20 +162,22 @@ def affinity_matrix(state: FitState | None) -> sp.csr_array:
     return sp.csr_array(entries, shape=(len(nodes),) * 2)
 
 
-def _classifier(nodes: Nodes, embedding: Embedding, partition: Partition, n_clusters: int) -> Classifier:
+def _classifier(
+    nodes: Nodes, embedding: Embedding | None, partition: Partition, n_clusters: int
+) -> Classifier:
     voters = nodes.located.points, partition.labels.astype(np.int32), n_clusters
     if nodes.sampled:
         return NearestVote(*voters, nodes.located.n_added)
-    if embedding.extension is not None and partition.rule is not None:
+    if embedding is not None and embedding.extension is not None and partition.rule is not None:
         return EmbeddedRule(embedding.extension, partition.rule)
     return partition.classifier or Vote(*voters)
 
 
 def _label_rows(
-    partition: Partition, embedding: Embedding, row_to_node: Array | None, n_clusters: int
+    partition: Partition, embedding: Embedding | None, row_to_node: Array | None, n_clusters: int
 ) -> tuple[Array, np.ndarray, np.ndarray]:
     """The rows' labels, counted from the largest cluster; the nodes' label behind each; and the sizes."""
-    if embedding.row_vectors is not None:
+    if embedding is not None and embedding.row_vectors is not None:
         labels = embedding.row_labels
         if partition.labels is not embedding.labels:
             rule = partition.rule or _nearest_mean(partition.labels, embedding.vectors, n_clusters)

@@ -1,24 +1,55 @@
-"""From distances between items to a graph: each item's nearest, weighed at the scale of its surroundings."""
+"""From distances between items to coordinates, and to a graph of each item's nearest."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.spatial.distance import is_valid_y, squareform
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import option
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables.values import counted
 
 _NEIGHBORS, _SCALE_RANK = 15, 7  # The rank is that of Zelnik-Manor and Perona's self-tuning.
 _FAINTEST = 1e-6  # So that a remote item still follows its nearest.
 _BLOCK_VALUES = 2**22
+_LANDMARKS, _AXES = 800, 50
+
+
+def distance_dataset(matrix: Any, ids: pd.Series | None = None) -> Dataset:
+    if matrix.shape[1] == 1 and not sp.issparse(matrix) and is_valid_y(matrix.ravel()):  # From SciPy's pdist.
+        matrix = squareform(matrix.ravel())
+    return Dataset(distance_weights(matrix), ids, is_graph=True, points=distance_points(matrix))
+
+
+def distance_points(matrix: Any) -> np.ndarray | None:
+    """Classical scaling on landmarks (de Silva and Tenenbaum). None unless their distances are all known."""
+    n = matrix.shape[0]
+    if sp.issparse(matrix):
+        if matrix.nnz < n * (n - 1) // 2:
+            return None
+        entries = sp.coo_array(matrix)
+        matrix = np.full((n, n), np.nan)
+        matrix[entries.row, entries.col] = entries.data
+    landmarks = np.sort(np.random.default_rng(0).permutation(n)[:_LANDMARKS])
+    lengths = np.fmax(matrix[:, landmarks], matrix[landmarks].T, dtype=np.float64)
+    lengths[landmarks, np.arange(len(landmarks))] = 0
+    if not (np.isfinite(lengths).all() and lengths.min() >= 0 and lengths[landmarks].any()):
+        return None
+    squares = np.square(lengths / lengths.max())
+    squares -= squares[landmarks].mean(axis=0)
+    values, axes = np.linalg.eigh((squares[landmarks].mean(axis=1, keepdims=True) - squares[landmarks]) / 2)
+    # Axes no longer than the most negative one only make up for distances that are not Euclidean.
+    kept = np.flatnonzero(values >= min(max(-values[0], 1e-9 * values[-1]), values[-1]))[-_AXES:]
+    progress.choice(f"Placed the items in {counted(len(kept), 'dimension')}, to match their distances.")
+    return squares @ (axes[:, kept] / np.sqrt(values[kept]) / -2)
 
 
 def distance_weights(matrix: Any) -> sp.csr_array:
     """exp(−d² / σᵢσⱼ). An entry that is NaN, infinite or not stored is no link; one triangle is enough."""
-    if matrix.shape[1] == 1 and not sp.issparse(matrix) and is_valid_y(matrix.ravel()):  # From SciPy's pdist.
-        matrix = squareform(matrix.ravel())
     n = matrix.shape[0]
     if matrix.shape != (n, n) or n < 2:
         raise InputError(f"A matrix of distances must be square, and this is {n:,} × {matrix.shape[1]:,}.")

@@ -12,6 +12,7 @@ from eigencut.data.checks import Matrix
 from eigencut.geometry.landmarks.choose import kmeans_landmarks, random_landmarks
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
+from eigencut.geometry.lattice import dithered, unbridged
 from eigencut.geometry.neighbors.index import Index, Nearest, is_exact
 from eigencut.geometry.space import Space
 
@@ -29,6 +30,7 @@ class Geometry:
     weights: np.ndarray | None = None  # Rows that each point stands for, where equal rows were merged.
     residuals: np.ndarray | None = None  # The squared lengths that the projection dropped.
     n_added: int = 0  # The last of the points, which joined a sample later.
+    steps: np.ndarray | None = None  # (c, p), of the discrete columns, where the default looked for them.
     _searches: dict[str, Nearest] = field(init=False, default_factory=dict)  # The widest so far.
     _codings: dict[tuple[int, float], Coding] = field(init=False, default_factory=dict)
 
@@ -38,6 +40,17 @@ class Geometry:
     @cached_property
     def index(self) -> Index:
         return Index(self.points)
+
+    @cached_property
+    def _dithered(self) -> "Geometry | None":
+        if self.steps is None or not (steps := unbridged(self.index, self.steps)).any():
+            return None
+        return replace(self, points=dithered(self.points, steps, np.random.default_rng([self.seed, 11])))
+
+    @property
+    def continuous(self) -> "Geometry":
+        """The points, dithered along columns whose steps would cut the graph into layers."""
+        return self._dithered or self
 
     @cached_property
     def landmarks(self) -> np.ndarray:

@@ -23,6 +23,8 @@ class Nodes:
     source: Source | None = None  # All rows, where the method solves on them and the nodes are a sample.
     scored: tuple[Scorer, Array] | None = None  # With the rows' gaps, where one pass over them had to do.
 
+    merged: bool = False  # Whether near-copies share a node.
+
     @classmethod
     def of(cls, geometry: Geometry, pairs: Pairs | None = None) -> "Nodes":
         """A node for each point."""

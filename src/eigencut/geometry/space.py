@@ -65,6 +65,12 @@ class Space:
         map_blocks(convert, len(points), 4096 if wide else max(128, 2**18 // table.shape[1]))
         return points, residuals
 
+    def dense_columns(self, rows: Matrix, chosen: np.ndarray) -> np.ndarray:
+        """The values of these rows, at rising places among those that `centre` covers."""
+        if not sp.issparse(rows):
+            return np.asarray(rows)[:, chosen if self.columns is None else self.columns[chosen]]
+        return _within(sp.csr_array(rows), chosen if self.columns is None else self.columns[chosen]).toarray()
+
     def _shift(self, block: Matrix) -> np.ndarray:
         block = block.toarray() if sp.issparse(block) else block
         # An offset must come off before rounding to float32, unless the values are float32 already.

@@ -13,7 +13,7 @@ from eigencut._core.errors import InputError
 from eigencut.data.adapters import anndata
 from eigencut.data.cells import CellRecipe, Genes, counts_genes
 from eigencut.data.dataset import Dataset, as_ids, as_texts, cell_dataset, named_by, table_dataset
-from eigencut.data.distances import distance_weights
+from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import two_sided
 from eigencut.data.tables import units
 from eigencut.data.tables.columns import ColumnOptions, find_id
@@ -225,7 +225,7 @@ def _from_matrix_file(
         raise InputError("--text names a column, and this file has no named columns.")
     matrix = _read_matrix(path, kind, reading)
     if reading.distances:
-        return Dataset(distance_weights(matrix), is_graph=True)
+        return distance_dataset(matrix)
     if reading.bipartite:
         return two_sided(matrix)
     if not (graph or reading.transpose) and cell_files.is_tenx_matrix(path):

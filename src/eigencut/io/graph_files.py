@@ -14,7 +14,7 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset
-from eigencut.data.distances import distance_weights
+from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import symmetric
 from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns
@@ -96,14 +96,12 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
         f"{'without weights' if weight is None else f'weighted by {weight!r}'}{hint('columns')}."
     )
     if options.distances:
-        matrix = distance_weights(sp.coo_array((weights, ends.T), shape=(len(nodes),) * 2))
+        dataset = distance_dataset(sp.coo_array((weights, ends.T), shape=(len(nodes),) * 2))
     else:
-        matrix = symmetric(ends, weights, len(nodes))
+        dataset = Dataset(symmetric(ends, weights, len(nodes)), is_graph=True)
     ids, whole = pd.Series(nodes, dtype=object, name="node"), frame[[source, target]].dtypes
     is_typed = file_kind(path) != "text" and all(dtype.kind in "iu" for dtype in whole)
-    return Dataset(
-        matrix, ids, is_graph=True, typed_ids=pd.to_numeric(ids) if is_typed else None, sides=sides
-    )
+    return replace(dataset, ids=ids, typed_ids=pd.to_numeric(ids) if is_typed else None, sides=sides)
 
 
 def _without_comments(frame: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset, as_ids, as_texts
-from eigencut.data.distances import distance_weights
+from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import two_sided
 from eigencut.data.tables.columns import ColumnOptions, _kind
 from eigencut.data.tables.table import RawTable, column_names, find_columns, is_id_name
@@ -61,7 +61,7 @@ def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, Colum
 
 def distance_table(table: RawTable) -> Dataset:
     matrix, ids = _square(table, "distances")
-    return Dataset(distance_weights(matrix), ids, is_graph=True)
+    return distance_dataset(matrix, ids)
 
 
 def holds_links(table: RawTable, bipartite: bool) -> bool:

@@ -1,1 +1,1 @@
-"""From a graph or its eigenvectors to labels. The default, `cut_search`, reads a `Prepared` graph."""
+"""From a graph or its eigenvectors to labels. The default is `search`, which reads a `Prepared` graph."""

@@ -15,9 +15,10 @@ def anneal(
     n_clusters: int,
     tau: float,
     rng: np.random.Generator,
+    effort: float = 1.0,
 ) -> np.ndarray:
     """Merge greedily, then anneal. Both matrices are dense and symmetric; `rewards` has a zero diagonal."""
-    n_trials = int(min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
+    n_trials = int(effort * min(40 + 12 * n_clusters, 160, _WORK / (len(weights) * n_clusters))) + 1
     merges = merge_order(weights, rewards, tau)
     return improve(weights, rewards, cut_merges(merges, n_clusters), tau, rng.random((n_trials, 3)))
 

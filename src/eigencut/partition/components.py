@@ -1,4 +1,4 @@
-"""What the edges cannot decide: where detached parts of a graph belong."""
+"""Where the detached parts of a graph of the user's belong, which its edges cannot say."""
 
 import heapq
 
@@ -10,8 +10,20 @@ from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.graphs.coarsen import compact
+from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.supernodes import SMALL, sizeable
 
 _SAMPLE = 2_000
+
+
+def tiny(graph: SparseGraph, weights: np.ndarray, n_clusters: int) -> np.ndarray:
+    """The nodes of components that cost nothing to cut off, and so would use up the clusters."""
+    components = graph.components()
+    sizes = np.bincount(components, weights * (graph.degrees() > 0))
+    kept = sizeable(sizes)
+    if kept.sum() != n_clusters > 1:
+        kept &= sizes >= min(SMALL * sizes.sum() / n_clusters, sizes.max() / 4)
+    return ~kept[components] & (np.sum(kept[components]) >= max(n_clusters, 2))
 
 
 def group_components(

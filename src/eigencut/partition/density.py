@@ -1,8 +1,8 @@
-"""Clusters as peaks of the density, for data of so few dimensions that a density can be estimated.
+"""The density of the points over the supernodes, and the spanning tree that joins its peaks at their saddles.
 
 A cut across a thin shape severs few edges, so no cut objective tells it from a valley. Single linkage on
-mutual reachability (Campello, Moulavi and Sander) joins peaks at their saddles, and each join is scored by
-how far the lesser side stands above it, against what chance gives.
+mutual reachability (Campello, Moulavi and Sander) does. A peak is scored by how far it stands above its
+saddle, against what chance gives.
 """
 
 from dataclasses import dataclass
@@ -12,89 +12,93 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut._core.jit import kernel, plain
+from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.geometry.outliers import SMALLEST_GROUP, crowds, within_group
-from eigencut.geometry.space import unit_rows
+from eigencut.partition.moments import summed
 
-MOST_DIMENSIONS = 3
-_SMOOTHING = 16  # Neighbours in a density. More blur narrow gaps, and fewer make peaks of noise.
+#: Neighbours in a density. More blur narrow gaps, and fewer make peaks of noise.
+SMOOTHING = 16
 _GAP = (
     1.5  # An edge's squared length counts this much, against its ends' mean squared distance to neighbours.
 )
 # The mean log-density above a saddle that even noise reaches: in a plane however large the side, and more
 # for a side of few points.
 _PERCOLATION, _LUCK = 0.25, 1.5
-_BRIDGE_POINTS = 1_000  # Of a component. A gap that no neighbour crosses is too wide to need more.
-#: Significances: of a peak worth considering, of one that no noise gives, and past which more says nothing.
-LIKELY, PROVEN, _CERTAIN = 0.6, 2.5, 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class DensityTree:
-    """A spanning tree, with the most significant saddle first."""
+class Density:
+    """A level is the log of a distance between neighbours, so the lowest are the densest."""
 
-    edges: np.ndarray  # (n − 1, 2)
-    significance: np.ndarray  # About 1 for the highest peaks of noise.
-    shares: np.ndarray  # Of all rows, on the smaller side.
+    sums: np.ndarray  # (m, 4) over each supernode's nodes: 1, the level, 1 / the local dimension, the rows.
+    edges: np.ndarray  # (e, 2) between supernodes, by rising level.
+    levels: np.ndarray  # (e,)
+    joins: np.ndarray  # The m − 1 edges of the spanning tree, the most significant saddle first.
+    significance: np.ndarray  # (m − 1,): about 1 for the highest peaks of noise.
+    smaller: np.ndarray  # (m − 1,): the rows on the smaller side.
+    peaks: np.ndarray  # (m − 1, 2): the densest supernode on each side.
 
-    def counts(self) -> list[int]:
-        """Numbers of peaks, best first: those after which the significance falls the most."""
-        likely = np.flatnonzero(self.significance[:-1] > LIKELY)
-        falls = np.minimum(self.significance[likely], _CERTAIN) / np.maximum(
-            self.significance[likely + 1], 1e-3
-        )
-        return [int(count) for count in likely[np.argsort(-falls, kind="stable")] + 2]
+    @property
+    def dimension(self) -> float:
+        """The intrinsic dimension of the points."""
+        return float(self.sums[:, 0].sum() / self.sums[:, 2].sum())
 
-    def labels(self, n_clusters: int, least_share: float) -> np.ndarray:
-        """Where there are more peaks than clusters, those that hold `least_share` of the rows come first."""
-        order = np.argsort((self.significance <= 1) | (self.shares < least_share), kind="stable")
-        return _components(self.edges[order[n_clusters - 1 :]], len(self.edges) + 1)
+    def parts(self, cut: np.ndarray) -> np.ndarray:
+        """The supernodes' labels, once the tree has lost the joins `cut`."""
+        return _components(self.edges[np.delete(self.joins, cut)], len(self.sums))
+
+    def prominence(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How significantly each cluster stands above its densest border, and with how many rows."""
+        saddles = _saddles(self.edges, self.levels, plain(labels, np.int32), int(labels.max()) + 1)
+        is_above = self.sums[:, 1] < saddles[labels] * self.sums[:, 0]
+        above = summed(self.sums, labels, is_above.astype(np.float64), len(saddles))
+        return _significance(above, saddles), above[:, 3]
 
 
-def density_tree(geometry: Geometry) -> DensityTree | None:
-    """None where there are too many dimensions or too few points."""
-    n = len(geometry)
-    count = min(_SMOOTHING, n // 6)
-    if count < 4 or _spanned(geometry.points) > MOST_DIMENSIONS:
-        return None
-    nearest = geometry.neighbors(_SMOOTHING)
-    squares = np.maximum(nearest.squares, 1e-30, dtype=np.float64)
+def density_of(geometry: Geometry, groups: np.ndarray) -> Density:
+    n, m = len(geometry), int(groups.max()) + 1
+    nearest, count = geometry.neighbors(SMOOTHING), min(SMOOTHING, max(n // 6, 2), n - 1)
+    squares = np.maximum(nearest.squares, np.float32(1e-30))
     # Within d dimensions, the number of neighbours grows as the d-th power of the distance.
-    growth = np.log(squares[:, count - 1] / squares[:, count // 4]) / (2 * np.log(count / (count // 4 + 1)))
-    spacing = squares[:, :count].mean(axis=1, where=within_group(nearest)[:, :count])
-    rows = np.ones(n) if geometry.weights is None else geometry.weights.astype(np.float64)
-    # Equal rows are density: they shrink the spacing as that many scattered ones would.
-    shrink = ((rows + rows[nearest.indices[:, :count]].sum(axis=1)) / (count + 1)) ** (-2 * growth.mean())
-    spacing[crowds(nearest, rows)] = np.median(spacing)
-    edges = np.column_stack([np.repeat(np.arange(n), squares.shape[1]), nearest.indices.ravel()])
-    edges = np.r_[edges, _bridges(geometry.points, edges)]
-    lengths = np.r_[
-        squares.ravel(), np.square(np.subtract(*geometry.points[edges[squares.size :].T])).sum(axis=1)
-    ]
-    spacing *= shrink
-    levels = np.maximum(spacing[edges].max(axis=1), _GAP * lengths * shrink[edges].max(axis=1))
-    order = np.lexsort((lengths, levels))
-    sums = np.column_stack([np.ones(n), np.log(spacing) / 2, np.clip(growth, 0.1, 1.5), rows])
-    joins, sides = _link(plain(edges[order], np.int64), sums)
-    points, heights, growths, rows = np.moveaxis(sides, 2, 0)
-    dimensions = np.maximum(points / growths, 1)
-    heights = dimensions * (np.log(levels[order[joins], None]) / 2 - heights / points)
-    # Along a line one chance gap parts the data, and in space a whole wall of them is needed.
-    significance = (heights / (_PERCOLATION * (2 / dimensions) ** 2 + _LUCK / np.sqrt(rows))).min(axis=1)
-    # A few outliers are no peak of their own, but may be all that is left for a given k.
-    significance = np.minimum(significance, np.where(rows.min(axis=1) < SMALLEST_GROUP, LIKELY, np.inf))
-    ranks = np.argsort(-significance, kind="stable")
-    return DensityTree(
-        edges[order[joins[ranks]]], significance[ranks], rows.min(axis=1)[ranks] / rows[-1].sum()
+    growth = np.log(squares[:, count - 1] / squares[:, count // 4]) / (
+        2 * np.log(max(count, 2) / (count // 4 + 1))
     )
+    spacing = squares[:, :count].mean(axis=1, where=within_group(nearest)[:, :count], dtype=np.float64)
+    rows, shrink = np.ones(n), np.ones(n)
+    if geometry.weights is not None:
+        # Equal rows are density: they shrink the spacing as that many scattered ones would.
+        rows = geometry.weights.astype(np.float64)
+        shrink = ((rows + rows[nearest.indices[:, :count]].sum(axis=1)) / (count + 1)) ** (-2 * growth.mean())
+        spacing[crowds(nearest, rows)] = np.median(spacing)
+    spacing *= shrink
+    sums = summed(
+        np.c_[np.ones(n), np.log(spacing) / 2, np.clip(growth, 0.02, 1.5), rows], groups, np.ones(n), m
+    )
+    members = np.argsort(groups, kind="stable").astype(np.int32)
+    edges, lengths = _borders(nearest.indices, squares, spacing, shrink, plain(groups, np.int32), members, m)
+    bridges, gaps = _bridges(geometry.points, groups, _components(edges, m))
+    edges, lengths = np.r_[edges, bridges].astype(np.int32), np.r_[lengths, _GAP * gaps + 1e-30]
+    own = sums[:, 1] / sums[:, 0]
+    levels = np.maximum(np.log(lengths) / 2, own[edges].max(axis=1))
+    order = np.lexsort((lengths, levels))
+    edges, levels = edges[order], levels[order]
+    joins, sides, peaks = _link(edges, sums.copy(), own)
+    significance = _significance(sides, levels[joins, None]).min(axis=1)
+    ranks = np.argsort(-significance, kind="stable")
+    smaller = sides[:, :, 3].min(axis=1)
+    return Density(sums, edges, levels, joins[ranks], significance[ranks], smaller[ranks], peaks[ranks])
 
 
-def _spanned(points: np.ndarray) -> int:
-    """The dimensions in use: constant and repeated columns add none."""
-    sample = points[:: -(-len(points) // 256)]
-    return int(np.linalg.matrix_rank(unit_rows(sample - sample[0]), rtol=1e-4))
+def _significance(sums: np.ndarray, saddles: np.ndarray) -> np.ndarray:
+    nodes, levels, growths, rows = np.moveaxis(sums + 1e-30, -1, 0)
+    dimensions = np.maximum(nodes / growths, 1)
+    heights = dimensions * np.maximum(saddles - levels / nodes, 0)
+    # Along a line one chance gap parts the data, and in space a whole wall of them is needed.
+    significance = heights / (_PERCOLATION * (2 / dimensions) ** 2 + _LUCK / np.sqrt(rows))
+    # A few outliers are no peak of their own, but may be all that is left for a given k.
+    return np.where(rows < SMALLEST_GROUP, np.minimum(significance, 0.6), significance)
 
 
 def _components(edges: np.ndarray, n: int) -> np.ndarray:
@@ -102,15 +106,21 @@ def _components(edges: np.ndarray, n: int) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def _bridges(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Short edges that connect the components of the neighbours' graph, by Borůvka's method."""
-    parts, found = _components(edges, len(points)), np.empty((0, 2), np.int64)
-    order, sizes = np.argsort(parts, kind="stable"), np.bincount(parts)
-    ranks = np.arange(len(parts)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    nodes = order[ranks % np.repeat(1 + sizes // _BRIDGE_POINTS, sizes) == 0]
-    points, parts = points[nodes], parts[nodes]
+def _bridges(points: np.ndarray, groups: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Short edges that connect the `parts` of the supernodes, by Borůvka's method, and their squared lengths.
+
+    A gap that no neighbour crosses is so wide that one point of each supernode measures it.
+    """
+    members = np.empty(len(parts), np.int64)
+    members[groups] = np.arange(len(groups))
+    points, found = points[members], np.empty((0, 2), np.int64)
+    if parts.any():  # Where the parts are many and small, one search joins most of them.
+        near = Index(points).neighbors(min(SMOOTHING, len(parts) - 1)).indices
+        starts, ranks = np.nonzero(parts[near] != parts[:, None])
+        found = np.column_stack([starts, near[starts, ranks]])
+        parts = _components(parts[found], parts.max() + 1)[parts]
     while parts.any():
-        ends, squares = np.zeros(len(nodes), np.int64), np.full(len(nodes), np.inf)
+        ends, squares = np.zeros(len(parts), np.int64), np.full(len(parts), np.inf)
         # Any two parts differ in some bit of their numbers, so a few searches find the nearest other part.
         for bit, side in product(range(int(parts.max()).bit_length()), (0, 1)):
             own, other = (np.flatnonzero((parts >> bit) % 2 == value) for value in (side, 1 - side))
@@ -121,14 +131,50 @@ def _bridges(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
         starts = order[np.unique(parts[order], return_index=True)[1]]
         found = np.r_[found, np.column_stack([starts, ends[starts]])]
         parts = _components(parts[found], parts.max() + 1)[parts]
-    return nodes[found]
+    return found, np.square(points[found[:, 0]] - points[found[:, 1]], dtype=np.float64).sum(axis=1)
 
 
 @kernel
-def _link(edges: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Kruskal's method on sorted edges: those that join two parts, and each part's `sums` as they do."""
+def _borders(
+    indices: np.ndarray,
+    squares: np.ndarray,
+    spacing: np.ndarray,
+    shrink: np.ndarray,
+    groups: np.ndarray,
+    members: np.ndarray,
+    m: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The supernodes that neighbours link, and the least mutual reachability between them, squared."""
+    edges, lengths = np.empty((indices.size, 2), np.int32), np.empty(indices.size)
+    places, count = filled(np.empty(m, np.int64), -1), 0
+    for i in members:
+        for rank in range(indices.shape[1]):
+            j = indices[i, rank]
+            own, other = groups[i], groups[j]
+            if own != other:
+                if places[other] < 0 or edges[places[other], 0] != own:
+                    places[other], edges[count, 0], edges[count, 1], lengths[count] = (
+                        count,
+                        own,
+                        other,
+                        np.inf,
+                    )
+                    count += 1
+                reach = max(max(spacing[i], spacing[j]), _GAP * squares[i, rank] * max(shrink[i], shrink[j]))
+                lengths[places[other]] = min(lengths[places[other]], reach)
+    return edges[:count], lengths[:count]
+
+
+@kernel
+def _link(
+    edges: np.ndarray, sums: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Kruskal's method on sorted edges: those that join two parts, and each part's `sums` and peak then."""
     n, count = len(sums), 0
-    parents, joins, sides = np.arange(n), np.empty(n - 1, np.int64), np.empty((n - 1, 2, sums.shape[1]))
+    parents, joins = np.empty(n, np.int32), np.empty(n - 1, np.int64)
+    sides, peaks = np.empty((n - 1, 2, sums.shape[1])), np.empty((n - 1, 2), np.int32)
+    for i in range(n):
+        parents[i] = i
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
         while parents[a] != a:
@@ -136,8 +182,20 @@ def _link(edges: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         while parents[b] != b:
             parents[b] = b = parents[parents[b]]
         if a != b:
+            a, b = (a, b) if levels[a] <= levels[b] else (b, a)  # So that a part's root is its peak.
             for column in range(sums.shape[1]):
                 sides[count, 0, column], sides[count, 1, column] = sums[a, column], sums[b, column]
                 sums[a, column] += sums[b, column]
-            parents[b], joins[count], count = a, edge, count + 1
-    return joins[:count], sides[:count]
+            peaks[count, 0], peaks[count, 1], parents[b], joins[count] = a, b, a, edge
+            count += 1
+    return joins, sides, peaks
+
+
+@kernel
+def _saddles(edges: np.ndarray, levels: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    saddles = filled(np.empty(k), levels[-1])
+    for edge in range(len(edges)):
+        a, b = labels[edges[edge, 0]], labels[edges[edge, 1]]
+        if a != b:
+            saddles[a], saddles[b] = min(saddles[a], levels[edge]), min(saddles[b], levels[edge])
+    return saddles

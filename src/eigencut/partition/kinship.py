@@ -4,15 +4,17 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
+from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import aggregate, compact, contract, pooled
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.mixture import means_of
 
 _FAINT = 1e-6  # The centres' say, which decides only between clusters that no edge joins.
 _MOST_CLUSTERS = 3_000  # In one dendrogram, which is dense.
 _APART = 1.5  # The least ratio between the numbers of clusters of two broad levels.
+# A level is no view of the data once merging has put this share of the rows in one cluster.
+_LARGEST, _CRUMB = 0.78, 0.05
 _TIE = 0.1  # Between the logs of two heights.
 
 
@@ -25,7 +27,8 @@ def kinship(graph: Graph | None, nodes: Nodes, labels: np.ndarray) -> np.ndarray
         volumes = np.maximum(kin.sum(axis=1), 1e-300)
         kin = kin / volumes * (volumes.sum() / volumes[:, None])
     if nodes.geometry is not None and k > 1:
-        squares = pdist(means_of(nodes.geometry.points, labels)[0], "sqeuclidean")
+        sums = Coding.of_groups(labels, k).restrict(nodes.geometry.points)
+        squares = pdist(sums / np.maximum(np.bincount(labels), 1)[:, None], "sqeuclidean")
         typical = np.median(squares) or 1.0
         kin += squareform(_FAINT * typical / np.maximum(squares, 1e-4 * typical))
     np.fill_diagonal(kin, 0)
@@ -50,6 +53,8 @@ def broader(graph: Graph | None, nodes: Nodes, labels: np.ndarray) -> list[np.nd
     for step, (one, other) in enumerate(tree[:-1, :2].astype(int)):
         groups = np.where((groups == one) | (groups == other), k + step, groups)
         shares[k + step], evenness = shares[one] + shares[other], evenness - 2 * shares[one] * shares[other]
+        if shares[k + step] > max(_LARGEST, shares[:k].max() + _CRUMB):
+            break
         if (gap := heights[step + 1] - heights[step]) > _TIE:
             cuts.append((gap * evenness, k - 1 - step, groups))
     chosen: dict[int, np.ndarray] = {}

@@ -1,7 +1,6 @@
-"""A graph made ready to cut: sparse, with usable weights, and with its hierarchy and density tree."""
+"""A graph made ready to cut: sparse, with usable weights, and with the supernodes found so far."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,22 +11,20 @@ from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres, spread_start
 from eigencut.geometry.nodes import Nodes
-from eigencut.geometry.outliers import crowds
 from eigencut.geometry.space import unit_rows
-from eigencut.graphs.adaptive import NEIGHBORS
 from eigencut.graphs.base import Graph
 from eigencut.graphs.coarsen import compact
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.density import DensityTree, density_tree
-from eigencut.partition.hierarchy import SUPERNODES, TOP, Hierarchy, build_hierarchy
-from eigencut.partition.mixture import pulled_in
+from eigencut.partition.components import tiny
 from eigencut.partition.multilevel import LARGE
+from eigencut.partition.supernodes import Supernodes, find_supernodes
 from eigencut.solvers.base import Embedding, Options, require_edges
 
-_JUDGED_POINTS = 5_000  # Likelihoods and silhouettes are steady on this many.
-_POINTS_PER_CLUSTER = 20
+# Resolutions. In a network, coarser supernodes mix communities. In a large one, finer ones are too slow.
+_OF_POINTS, _OF_NETWORKS, _OF_LARGE_NETWORKS = 128, 384, 16
+_FULL = 0.5  # Of the entries.
+_PROBED_NODES = 5_000
 _GROUPS_PER_VECTOR = 8
-_FINER = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,56 +35,45 @@ class Prepared:
     nodes: Nodes
     options: Options
     groups: np.ndarray | None = None  # For a graph that was not stored, each of its nodes' node here.
-    top: float = TOP
-    grain: int = SUPERNODES
-
-    @cached_property
-    def hierarchy(self) -> Hierarchy:
-        return build_hierarchy(self.graph, self.top, self.options.seed, self.grain)
-
-    @cached_property
-    def density(self) -> DensityTree | None:
-        return None if self.geometry is None else density_tree(self.geometry)
+    _found: dict[tuple[int, int], Supernodes] = field(init=False, default_factory=dict)
 
     @property
     def geometry(self) -> Geometry | None:
         """The points, unless the user chose a graph in their place."""
         return self.nodes.geometry if self.options.has_default_graph else None
 
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        """What each node counts for in a group's size: equal rows count once, unless they are a crowd."""
-        if self.groups is not None:
-            return np.bincount(self.groups).astype(np.float64)
-        if self.geometry is None or self.geometry.weights is None:
-            return np.ones(self.nodes.count)
-        return np.where(crowds(self.geometry.neighbors(NEIGHBORS), self.nodes.weights), self.nodes.weights, 1)
+    @property
+    def weights(self) -> np.ndarray:
+        """The rows behind each node."""
+        return self.nodes.weights if self.groups is None else np.bincount(self.groups).astype(np.float64)
 
-    @cached_property
-    def supernode_sizes(self) -> np.ndarray:
-        return np.bincount(self.hierarchy.supernodes, self.sizes)
+    def resolution_for(self, n_clusters: int) -> int:
+        """At which to look for supernodes first."""
+        if self.geometry is None and len(self.graph.targets) > LARGE:
+            return _OF_LARGE_NETWORKS
+        return max(_OF_NETWORKS if self.geometry is None else _OF_POINTS, 2 * n_clusters)
 
-    @cached_property
-    def finer(self) -> "Prepared":
-        return replace(self, top=_FINER * self.top)
+    def supernodes(self, resolution: int, n_clusters: int) -> Supernodes:
+        """For at least `n_clusters`."""
+        aside = self.aside(n_clusters)
+        if (key := (resolution, int(aside.sum()))) not in self._found:
+            given = self.graph, self.geometry, self.weights, aside, self.nodes.pairs
+            self._found[key] = find_supernodes(*given, resolution, self.options.seed)
+        return self._found[key]
 
-    def sample(self, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
-        """Nodes on which to judge labels, and their points."""
-        size = min(self.nodes.count, max(_JUDGED_POINTS, _POINTS_PER_CLUSTER * n_clusters))
-        nodes = np.sort(self.options.rng(7).choice(self.nodes.count, size, replace=False))
-        return nodes, pulled_in(self.nodes.located.points[nodes])
+    def aside(self, n_clusters: int) -> np.ndarray:
+        """The nodes that no search sees. Points say for themselves which of them stand apart."""
+        if self.geometry is not None:
+            return np.zeros(self.graph.n_nodes, bool)
+        return tiny(self.graph, self.weights, n_clusters)
 
 
 def prepare_graph(graph: Graph, nodes: Nodes, embedding: Embedding | None, options: Options) -> Prepared:
     require_edges(graph)
     if isinstance(graph, SparseGraph):
-        if options.has_default_graph:
-            return Prepared(graph, nodes, options)
-        graph = precondition(graph)
-        if len(graph.targets) <= LARGE:
-            return Prepared(graph, nodes, options)
-        # Breaking up a large network's communities is slow, and mixes them. It waits until it is asked for.
-        return Prepared(graph, nodes, options, top=TOP / _FINER, grain=1)
+        return Prepared(
+            graph if options.has_default_graph else _evened(_above_background(graph)), nodes, options
+        )
     # Every look at a graph that is not stored costs a pass over all pairs, so it is contracted once.
     assert embedding is not None
     rows, rng = plain(unit_rows(embedding.vectors), np.float32), options.rng(4)
@@ -99,12 +85,26 @@ def prepare_graph(graph: Graph, nodes: Nodes, embedding: Embedding | None, optio
     return Prepared(SparseGraph.of_matrix((weights + weights.T) / 2), few, options, groups)
 
 
-def precondition(graph: SparseGraph) -> SparseGraph:
+def _above_background(graph: SparseGraph) -> SparseGraph:
+    """In a full matrix, such as of correlations, all is alike. Only what exceeds the degrees' share tells."""
+    n, degrees = graph.n_nodes, graph.degrees()
+    if len(graph.targets) < _FULL * n * (n - 1):
+        return graph
+    chance = np.repeat(degrees / degrees.sum(), np.diff(graph.starts)) * degrees[graph.targets]
+    matrix = sp.csr_array(
+        (np.maximum(graph.weights - chance, 0), graph.targets.copy(), graph.starts.copy()), (n, n)
+    )
+    matrix = matrix.minimum(matrix.T)  # Rounding differs between the two.
+    matrix.eliminate_zeros()
+    return SparseGraph.of_matrix(matrix) if matrix.nnz else graph
+
+
+def _evened(graph: SparseGraph) -> SparseGraph:
     """Compress weights that span so many decades that each node hangs on one edge, and even out degrees."""
     counts = np.diff(graph.starts)
     linked = counts > 0
     goal = min(8, 0.6 * np.median(counts[linked]))
-    some = np.flatnonzero(linked)[:: -(-linked.sum() // _JUDGED_POINTS)]
+    some = np.flatnonzero(linked)[:: -(-linked.sum() // _PROBED_NODES)]
     edges, firsts = graph.edges_of(some), np.cumsum(counts[some]) - counts[some]
 
     def effective_edges(candidate: SparseGraph) -> float:

@@ -8,7 +8,7 @@ from eigencut._core.jit import filled, kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.sparse import SparseGraph
 
-_WALKS, _STEPS, _ONWARD = 5, 3, 0.7  # A walker that sometimes stays cannot swing between two sides.
+_WALKS, _STEPS, _ONWARD = 8, 3, 0.7  # A walker that sometimes stays cannot swing between two sides.
 
 
 def refine(
@@ -47,6 +47,11 @@ def by_walks(graph: SparseGraph, labels: np.ndarray) -> np.ndarray:
         chance = degrees.T @ ends / degrees.sum()
         for _ in range(_STEPS):
             ends += _ONWARD * (graph.matmat(ends) / degrees - ends)
+        # The thinner the borders, the less of a walk's end is chance.
+        strayed = (
+            1 - degrees[:, 0] @ np.where(labels < 0, 1, ends[np.arange(len(labels)), labels]) / degrees.sum()
+        )
+        chance *= min(1, strayed / (1 - np.square(chance).sum()))
         moved = np.where(labels < 0, -1, (ends - chance).argmax(axis=1))
         if np.array_equal(moved, labels) or not np.bincount(moved + 1, minlength=k + 1)[1:].all():
             break

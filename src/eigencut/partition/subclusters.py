@@ -12,7 +12,9 @@ from eigencut.partition.prepared import Prepared
 SMALLEST_PART = 10
 _LASTING = 0.8  # The Jaccard index at which a part is found again, at four times the resolution.
 _APART = 1.4  # The least ratio between the numbers of clusters of two fine levels.
-_PEAK_LEVELS = 3
+_PEAKS = 4.0, 2.0, 1.0, 0.7  # Significances, from certain down to just past what noise reaches.
+_FLAT = 3.2  # Dimensions.
+_FINER = 2  # Times the search's resolution, for rare groups.
 
 
 def finer(
@@ -22,23 +24,23 @@ def finer(
 
     `counts` has the rows behind each node, of which a part needs `least`.
     """
-    if (tree := prepared.density) is not None:
-        # In few dimensions even a plain blob has parts that last, so only a valley may divide a cluster.
-        levels = [tree.labels(count, 0) for count in sorted(tree.counts()[:_PEAK_LEVELS])]
-        if not levels:
-            return labels, []
-        units, wait = levels[-1], 0
-    else:
-        levels = [level.labels for level in prepared.hierarchy.levels]
-        units, wait = prepared.hierarchy.supernodes, 2 * WINDOW
-    atoms = _crossed(units, labels)
+    supernodes = prepared.supernodes(_FINER * prepared.resolution_for(int(labels.max()) + 1), 1)
+    steps = []
+    # In few dimensions even a plain blob has parts that last, so only a valley may divide a cluster.
+    if supernodes.density is None or supernodes.dimension > _FLAT:
+        levels = [level.labels for level in supernodes.hierarchy.levels]
+        steps = list(zip(levels, levels[2 * WINDOW :], strict=False))
+    if (density := supernodes.density) is not None:
+        peaks = (density.parts(np.flatnonzero(density.significance > least)) for least in _PEAKS)
+        steps += [(x, x) for x in peaks]
+    atoms = _crossed(supernodes.groups + 1, labels)
     members = np.empty(atoms.max() + 1, np.int64)
     members[atoms] = np.arange(len(atoms))
-    levels = [level[members if tree else units[members]] for level in levels]
     # In rows where `least` decides, and in nodes where chance does.
-    sizes = np.bincount(atoms, prepared.sizes), np.bincount(atoms, counts) * SMALLEST_PART / max(least, 1)
+    sizes = np.bincount(atoms), np.bincount(atoms, counts) * SMALLEST_PART / max(least, 1)
     graph, chain, lives = contract(prepared.graph, atoms), [labels[members]], [0]
-    for level, later in zip(levels, levels[wait:], strict=False):
+    for step in steps:
+        level, later = (np.append(x + 1, 0)[supernodes.groups[members]] for x in step)
         split = _split(graph, sizes, chain[-1], level, later)
         if split.max() > chain[-1].max():
             chain, lives = [*chain, split], [*lives, 0]

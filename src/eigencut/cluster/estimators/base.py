@@ -1,9 +1,12 @@
 """What the estimators share: scikit-learn's conventions, on the way in and out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -23,10 +26,14 @@ from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.values import tidy
 from eigencut.geometry.prediction import Predictor
 
+OLDER = "This model has no {}: its file is from an older eigencut. Fit it again to get them."
+
 
 class SpectralEstimator(BaseEstimator):
     affinity: Any
     encoder: Any
+    n_jobs: int | None
+    verbose: bool
     #: Turn a raw table, or cells, into the numbers that were fitted.
     _encoder: Recipe | None = None
     _cells: CellRecipe | None = None
@@ -36,6 +43,17 @@ class SpectralEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = isinstance(self.affinity, str) and self.affinity in PRECOMPUTED
         return tags
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit that fails leaves the model as it was."""
+        before = dict(vars(self))
+        try:
+            with running(self.n_jobs, self.verbose):
+                yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _settings(self, **overrides: Any) -> Settings:
         given = self.get_params(deep=False) | overrides
@@ -112,8 +130,6 @@ def affinity_for(dataset: Dataset, affinity: Any) -> Any:
 class Clusterer(ClusterMixin, SpectralEstimator):
     """The fitted attributes of a clustering."""
 
-    n_jobs: int | None
-
     @property
     def embedding_(self) -> np.ndarray:
         clustering = self._completed()
@@ -124,16 +140,23 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def eigenvalues_(self) -> np.ndarray:
         return self._completed().eigenvalues
 
+    @property
+    def alternatives_(self) -> pd.DataFrame:
+        """The chosen clustering and its runners-up, best first."""
+        check_is_fitted(self)
+        if (found := self._clustering.alternatives) is None:
+            raise AttributeError(OLDER.format("alternatives"))
+        return pd.DataFrame(found).astype({"score": float})
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
 
     def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
         """Become the fitted model that `clustering` describes."""
         self._clustering, self._state = clustering, state
-        self.labels_, self.n_clusters_ = clustering.public_labels, clustering.n_clusters
+        self.labels_ = clustering.public_labels.copy()  # The user may edit it.
+        self.n_clusters_ = clustering.n_clusters
         self.objective_history_, self.report_ = clustering.objective, clustering.report
-        if clustering.deferred is not None:
-            self.report_ = clustering.report.with_residuals_from(clustering.deferred.residuals)
         return self
 
     def _completed(self) -> Clustering:

@@ -14,25 +14,28 @@ from eigencut._core.errors import InputError
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import details, pipeline
-from eigencut.cluster.estimators.base import Clusterer
+from eigencut.cluster.estimators.base import OLDER, Clusterer
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, write_model
+from eigencut.cluster.nodes import with_coordinates
 from eigencut.cluster.outliers import Outliers
-from eigencut.cluster.plan import check_n_clusters, make_plan
+from eigencut.cluster.plan import make_plan, span_of
 from eigencut.cluster.results import affinity_matrix
 from eigencut.data.pairs import check_pairs
 
-_OLDER = "This model has no {}: its file is from an older eigencut. Fit it again to get them."
 _ON_WORKERS = "A Window on Dask has no outlier scores."
 
 
 class SpectralClustering(Clusterer):
-    """Cluster rows, or the nodes of a graph, by a normalised cut. The defaults need no tuning.
+    """Cluster rows, or the nodes of a graph. The defaults need no tuning.
+
+    The default reduces the data to landmarks, lets several families of method propose clusters of those,
+    ranks them by one fitted score, and refines the best on the whole graph.
 
     Parameters
     ----------
-    n_clusters : int or "auto"
-        "auto" may answer 1, and lists the runners-up in `report_`.
+    n_clusters : int, (least, most) or "auto"
+        A range takes the best answer within it. "auto" takes the best of all, which may be 1.
     method : str or settings object
         "auto" gives the best clusters for the time. "lll" is Locally Linear Landmarks, and "exact" converges
         to `eigen_tol`. Also "ongr", "lsc", "nystrom", "kasp", "lelvm" and "sssc".
@@ -68,6 +71,9 @@ class SpectralClustering(Clusterer):
     labels_ : (n,) array
         Counted from 0, largest cluster first.
     n_clusters_ : int
+    alternatives_ : DataFrame
+        The chosen clustering and its runners-up, best first: `n_clusters`, `score`, `family`, and
+        `agreement` with `labels_`.
     levels_ : (n, L) array
         Up to eight labelings from broad to fine, each nested in the one before.
     level_ : int
@@ -103,7 +109,7 @@ class SpectralClustering(Clusterer):
 
     def __init__(
         self,
-        n_clusters: int | str = 8,
+        n_clusters: int | str | tuple[int, int] = 8,
         *,
         method: Any = "auto",
         affinity: Any = "auto",
@@ -169,10 +175,11 @@ class SpectralClustering(Clusterer):
         >>> print(labels[0] == labels[1])
         False
         """
-        with running(self.n_jobs, self.verbose):
+        with self._fitting():
             table, affinity = self._fitted_table(X)
-            check_n_clusters(self.n_clusters, table.shape[0])
+            span_of(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(affinity=affinity), table.shape)
+            table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
 
@@ -231,12 +238,12 @@ class SpectralClustering(Clusterer):
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._new_table(X))
 
-    def recut(self, n_clusters: int | str) -> Self:
-        """Label the fitted rows again with another number of clusters, reusing the graph and the vectors.
+    def recut(self, n_clusters: int | str | tuple[int, int]) -> Self:
+        """Label the fitted rows again with another number of clusters, on the same graph.
 
         Parameters
         ----------
-        n_clusters : int or "auto"
+        n_clusters : int, (least, most) or "auto"
 
         Returns
         -------
@@ -246,10 +253,8 @@ class SpectralClustering(Clusterer):
         check_is_fitted(self)
         if self._state is None:
             raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
-        check_n_clusters(n_clusters, len(self.labels_))
-        with running(self.n_jobs, self.verbose):
-            count = None if n_clusters == "auto" else int(n_clusters)
-            return self._adopt(*pipeline.recut(self._state, count))
+        with self._fitting():
+            return self._adopt(*pipeline.recut(self._state, span_of(n_clusters, self._state.plan.n_rows)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
@@ -289,7 +294,7 @@ class SpectralClustering(Clusterer):
         with running(self.n_jobs):
             self._clustering = details.with_levels(self._clustering, self._state)
         if self._clustering.levels is None:
-            raise error(_OLDER.format("levels"))
+            raise error(OLDER.format("levels"))
         return self._clustering.levels
 
     def _outliers(self, error: type[Exception]) -> Outliers:
@@ -297,7 +302,7 @@ class SpectralClustering(Clusterer):
         with running(self.n_jobs):
             self._clustering = details.with_outliers(self._clustering, self._state)
         if self._clustering.outliers is None:
-            raise error(_OLDER.format("outlier scores") if self._clustering.levels is None else _ON_WORKERS)
+            raise error(OLDER.format("outlier scores") if self._clustering.levels is None else _ON_WORKERS)
         return self._clustering.outliers
 
     @property

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.parts import look_up
-from eigencut._core.run import running
 from eigencut.cluster import pipeline
 from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
 from eigencut.cluster.plan import PRECOMPUTED, make_plan
 from eigencut.cluster.results import affinity_matrix, describe
+from eigencut.cluster.routes import solved
 from eigencut.data.checks import Matrix, check_table
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry.prediction import NeighborExtension
@@ -97,14 +97,14 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         """
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
-        with running(self.n_jobs, self.verbose):
+        with self._fitting():
             table, affinity = self._fitted_table(X)
             dtype = np.dtype(np.float32) if getattr(table, "dtype", None) == np.float32 else None
             if _takes_whole_table(affinity):
                 rows = table.whole("A function of X") if isinstance(table, Source) else table
                 table, affinity = check_table(affinity(rows)), PRECOMPUTED[0]
             plan = make_plan(self._settings(affinity=affinity, n_components=n_vectors), table.shape)
-            state = pipeline.solve(pipeline.prepare(table, None, plan), n_vectors)
+            state = solved(pipeline.prepare(table, None, plan), n_vectors)
             embedding, nodes = state.embedding, state.nodes
             assert embedding is not None
             if embedding.vectors.shape[1] < n_vectors:

@@ -14,7 +14,7 @@ from eigencut._core.run import running
 from eigencut.cluster.estimators.base import Clusterer, affinity_for, read_input
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.multiview import ViewInput, Views, cluster_views, naming_view
-from eigencut.cluster.plan import check_n_clusters
+from eigencut.cluster.plan import span_of
 from eigencut.data.adapters import new_rows
 from eigencut.data.checks import Matrix, check_table
 from eigencut.data.dataset import Dataset
@@ -28,7 +28,7 @@ class MultiViewSpectralClustering(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int or "auto"
+    n_clusters : int, (least, most) or "auto"
     method : "auto", "lll" or "exact"
         "lll" and "exact" are affinity aggregation: they cluster Σ v_j² W_j, where
         W_j is the graph of view j and v its weight. On tables and graphs of neighbours, "auto" instead
@@ -42,7 +42,7 @@ class MultiViewSpectralClustering(Clusterer):
     ----------
     weights_ : (n_views,) array
         v, which sums to 1. It does not depend on the views' units.
-    labels_, n_clusters_, embedding_, eigenvalues_, report_
+    labels_, n_clusters_, alternatives_, embedding_, eigenvalues_, report_
         As in `SpectralClustering`.
 
     References
@@ -62,7 +62,7 @@ class MultiViewSpectralClustering(Clusterer):
 
     def __init__(
         self,
-        n_clusters: int | str = 8,
+        n_clusters: int | str | tuple[int, int] = 8,
         *,
         method: Any = "auto",
         affinity: Any = "auto",
@@ -112,14 +112,14 @@ class MultiViewSpectralClustering(Clusterer):
                 inputs.append(ViewInput(tables[-1].shape[1], _names(view), dataset.encoder, dataset.cells))
             _check_rows(tables)
             n_rows = tables[0].shape[0]
-            check_n_clusters(self.n_clusters, n_rows)
+            span = span_of(self.n_clusters, n_rows)
             method = self.method.name if isinstance(self.method, Method) else self.method
             check_choice("With several views, method", method, ("auto", "lll", "exact"))
             common = self._settings()
             settings = [
                 replace(common, affinity=a, metric=m) for a, m in zip(affinities, metrics, strict=True)
             ]
-            count = None if self.n_clusters == "auto" else int(self.n_clusters)
+            count = span.least if span.least == span.most else None
             pairs = check_pairs(must_link, cannot_link, n_rows, count)
             weighed = cluster_views(settings, tables, pairs)
         self._views = Views(tuple(inputs), weighed.weights, weighed.joint)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core.errors import InputError
-from eigencut.cluster.tuning.separation import REAL, separation
-from eigencut.graphs.coarsen import aggregate, compact, contract, pooled
-from eigencut.graphs.sparse import SparseGraph
 from eigencut.metrics import accuracy
-from eigencut.partition.refine import refine
+from eigencut.partition.agreement import agreements
+from eigencut.partition.multilevel import modularity
+from eigencut.partition.prepared import Prepared
+from eigencut.partition.ranking import Span
+from eigencut.partition.search import search
 
-_MOST_SUPERNODES = 400
-_FAINT = 0.4  # Separation this low is mostly noise at one k, yet still tells one k from another.
+_RIVALS = 12  # The others have next to no chance.
 
 
 class KnownLabels:
@@ -42,44 +42,26 @@ class KnownLabels:
 
 
 class Structure:
-    """Judges every clustering on one graph, since each would look best on the graph that made it.
+    """Judges every clustering by the default's ranking on one graph, as each suits the graph that made it.
 
-    Modularity ranks cuts of like quality, but prefers many even clusters to a few real ones. So clusters
-    that are parted by real valleys earn up to 2 more.
+    The score is the adjusted Rand index to expect with the best of the default's candidates.
     """
 
-    def __init__(self, graph: SparseGraph, node_to_row: np.ndarray | None, counts_vary: bool) -> None:
-        self._graph, self._least = graph, _FAINT if counts_vary else REAL
-        self._rows = slice(None) if node_to_row is None else node_to_row
-        count = int(np.clip(graph.n_nodes // 20, min(graph.n_nodes, 8), _MOST_SUPERNODES))
-        groups = pooled(aggregate(graph, count, np.random.default_rng(0)), _MOST_SUPERNODES)
-        self._supernodes = refine(graph, groups, 0.03 * graph.degrees().sum() / count, sweeps=3)[0]
+    def __init__(self, prepared: Prepared, span: Span) -> None:
+        self._graph, rows = prepared.graph, prepared.nodes.node_to_row
+        self._rows, found = slice(None) if rows is None else rows, search(prepared, span)
+        self._rivals, self._chances = (
+            [0 * found.labels, found.labels],
+            np.array([1 - found.chance, found.chance]),
+        )
+        if (ranking := found.ranking) is not None and found.chance >= 0.5:
+            likely = np.argsort(-ranking.chances)[:_RIVALS]
+            pool, others = ranking.pool, likely[likely != ranking.winner]
+            self._rivals += [pool.supernodes.lifted(pool.cuts[number].labels) + 1 for number in others]
+            shares = ranking.chances[np.r_[ranking.winner, others]]
+            self._chances = np.r_[1 - found.chance, found.chance * shares / shares.sum()]
 
     def __call__(self, labels: np.ndarray) -> dict[str, float]:
         labels = np.unique(labels[self._rows], return_inverse=True)[1]
-        between = contract(self._graph, labels).tocsr()
-        shares = between / between.sum()
-        modularity = float(shares.diagonal().sum() - np.square(shares.sum(axis=1)).sum())
-        parted = self._separation(labels) if labels.any() else 0.0
-        bonus = 2 * float(np.clip(parted - self._least, 0, 1))
-        return {"score": modularity + bonus, "modularity": modularity, "separation": parted}
-
-    def _separation(self, labels: np.ndarray) -> float:
-        supernodes = _subdivided(labels, self._supernodes, max(4, len(labels) / 1000))
-        clusters = np.empty(supernodes.max() + 1, np.int64)
-        clusters[supernodes] = labels
-        weights = contract(self._graph, supernodes).tocsr().toarray()
-        return separation(weights / self._graph.degrees().mean(), clusters)
-
-
-def _subdivided(supernodes: np.ndarray, parts: np.ndarray, least: float) -> np.ndarray:
-    """`supernodes` cut along `parts`. A sliver under `least` nodes stays with the rest of its supernode."""
-    width = int(parts.max()) + 1
-    keys = supernodes.astype(np.int64) * width + parts
-    sizes = np.bincount(keys, minlength=(supernodes.max() + 1) * width).reshape(-1, width)
-    kept = (sizes >= least) | (2 * sizes > sizes.sum(axis=0))
-    names = (
-        np.where(kept, np.arange(width), sizes.argmax(axis=1)[:, None])
-        + width * np.arange(len(sizes))[:, None]
-    )
-    return compact(names.ravel()[keys])
+        score = agreements([labels], self._rivals, np.ones(len(labels)))[0] @ self._chances
+        return {"score": float(score), "modularity": modularity(self._graph, labels)[0]}

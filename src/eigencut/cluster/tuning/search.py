@@ -25,8 +25,8 @@ from eigencut.cluster.tuning.grid import Candidate, default_grid, make_candidate
 from eigencut.cluster.tuning.scores import KnownLabels, Structure
 from eigencut.data.checks import Matrix, check_table
 from eigencut.data.sources import Source
-from eigencut.graphs.adaptive import Adaptive, neighbors_for
-from eigencut.graphs.sparse import SparseGraph
+from eigencut.partition.prepared import Prepared, prepare_graph
+from eigencut.partition.ranking import Span
 
 # Up to this size each thread takes whole candidates. Larger candidates use all threads.
 _SIDE_BY_SIDE_ROWS = 50_000
@@ -60,7 +60,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
         "ridge". By default, neighbours and bandwidths that suit X.
     y : labels, optional
         With labels the score is accuracy. Mark rows that have none with −1, None or NaN. Without any, the
-        score is modularity on one reference graph, plus up to 2 for clearly separated clusters.
+        score is the adjusted Rand index to expect with the best of the default's own candidates.
 
     Returns
     -------
@@ -106,9 +106,7 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
     for number, candidate in enumerate(candidates):
         families.setdefault(_family(candidate), []).append(number)
     references: dict[tuple[bool, bool], Score] = {}
-    counts_vary = {candidate.plan.n_clusters for candidate in candidates} != {
-        candidates[0].plan.n_clusters or 0
-    }
+    span = Span(min(x.plan.span.least for x in candidates), max(x.plan.span.most for x in candidates))
     for numbers in families.values():
         numbers.sort(key=lambda number: _appetite(candidates[number]), reverse=True)
         plan = candidates[numbers[0]].plan
@@ -119,7 +117,8 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
         first = _trial(candidates, shared, numbers[0])
         metric = plan.cosine, plan.affinity is None
         if known is None and metric not in references:
-            references[metric] = Structure(*_reference(shared, table), counts_vary)
+            with progress.recording():
+                references[metric] = Structure(_reference(shared, table), span)
         score = known or references[metric]
         yield _scored(first, score)
         with progress.stage(f"trying {len(numbers):,} settings"):
@@ -137,6 +136,7 @@ def _family(candidate: Candidate) -> tuple:
         plan.cosine,
         plan.n_dimensions,
         plan.selects_nodes,
+        plan.searches_points,
         affinity.reads_table,
         getattr(affinity, "grid", None),
     )
@@ -156,9 +156,9 @@ def _trial(candidates: list[Candidate], shared: FitState, number: int) -> Trial:
     plan, nodes, start = candidates[number].plan, shared.nodes, time.perf_counter()
     with progress.recording() as journal:
         try:
-            require_distinct(nodes, plan.n_clusters)
+            require_distinct(nodes, plan.span.least)
             graph = shared.graph or pipeline.build_graph(None, nodes, plan)
-            clustering = pipeline.cut(FitState(plan, nodes, graph))[0]
+            clustering = pipeline.cut(pipeline.begun(plan, nodes, graph))[0]
         except InputError as error:
             return Trial(number, {"score": np.nan, "note": str(error)})
     facts = {
@@ -181,12 +181,13 @@ def _scored(trial: Trial, score: Score) -> Trial:
     return trial if trial.labels is None else Trial(trial.number, score(trial.labels) | trial.facts)
 
 
-def _reference(state: FitState, table: Matrix) -> tuple[SparseGraph, np.ndarray | None]:
-    """The user's own graph, or the default graph of the points; and the row that each of its nodes is."""
-    plan, nodes = state.plan, state.nodes
-    if isinstance(state.graph, SparseGraph):
-        return state.graph, None
-    if nodes.source is not None:
-        settings = Settings(metric="cosine" if plan.cosine else "euclidean", random_state=plan.options.seed)
-        nodes = select_nodes(table, None, make_plan(settings, table.shape))
-    return Adaptive(neighbors_for(nodes.count, plan.n_clusters)).build(nodes.located), nodes.node_to_row
+def _reference(state: FitState, table: Matrix) -> Prepared:
+    """The user's own graph, or the default graph of the points."""
+    plan, nodes, graph = state.plan, state.nodes, state.graph
+    if graph is None:
+        metric = "cosine" if plan.cosine else "euclidean"
+        plan = make_plan(Settings("auto", metric=metric, random_state=plan.options.seed), table.shape)
+        nodes = nodes if state.plan.searches_points else select_nodes(table, None, plan)
+        graph = pipeline.build_graph(table, nodes, plan)
+    assert graph is not None
+    return prepare_graph(graph, nodes, None, plan.options)

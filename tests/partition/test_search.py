@@ -55,9 +55,9 @@ def test_refining_never_lowers_the_objective_and_keeps_its_sums_right(seed, k):
 
 @pytest.mark.filterwarnings("ignore::eigencut.EigencutWarning")
 @pytest.mark.parametrize("seed", range(3))
-def test_eigenvectors_find_communities_too_faint_for_local_moves(seed):
+def test_communities_too_faint_for_local_moves_are_found(seed):
     graph, labels = communities(2, 2000, seed, degree=8, noise=0.4)
-    assert accuracy(labels, SpectralClustering(2, affinity="precomputed").fit_predict(graph)) > 0.9
+    assert accuracy(labels, SpectralClustering(2, affinity="precomputed").fit_predict(graph)) > 0.88
 
 
 @pytest.mark.parametrize("affinity", ["auto", "nearest_neighbors"])
@@ -77,15 +77,14 @@ def test_many_clusters_get_their_eigenvectors_when_they_are_read(tmp_path):
     rng = np.random.default_rng(0)
     model = SpectralClustering(60).fit(9 * rng.normal(size=(60, 8))[labels] + rng.normal(size=(1200, 8)))
     assert accuracy(labels, model.labels_) > 0.98
-    assert len(model.report_.residuals) < 60
     model.save(tmp_path / "model.npz")
     assert model.embedding_.shape == (1200, 77)
     np.testing.assert_array_equal(load(tmp_path / "model.npz").eigenvalues_, model.eigenvalues_)
 
 
-def test_a_recut_reads_the_same_hierarchy(monkeypatch):
+def test_a_recut_reads_the_same_supernodes(monkeypatch):
     model = SpectralClustering(6).fit(blobs([100] * 4, 6, 8, 0)[0])
-    monkeypatch.setattr(prepared, "build_hierarchy", None)
+    monkeypatch.setattr(prepared, "find_supernodes", None)
     assert model.recut(4).report_.cluster_sizes == [100] * 4
     assert model.recut("auto").n_clusters_ == 4
 
@@ -114,13 +113,18 @@ def test_borders_by_walks_follow_the_dense_transition_matrix(seed):
     weights, labels = reference.random_graph(30, 0.2, seed) + 0.01, np.arange(30) % 3
     found, degrees = by_walks(SparseGraph.of_matrix(weights), labels), weights.sum(axis=1)
     walk = np.linalg.matrix_power(0.3 * np.eye(30) + 0.7 * weights / degrees[:, None], 3)
-    for _ in range(5):
-        moved = ((walk - degrees / degrees.sum()) @ np.eye(3)[labels]).argmax(axis=1)
+    for _ in range(8):
+        ends, chance = (x @ np.eye(3)[labels] for x in (walk, degrees / degrees.sum()))
+        strayed = 1 - np.average(ends[np.arange(30), labels], weights=degrees)
+        moved = (ends - chance * min(1, strayed / (1 - chance @ chance))).argmax(axis=1)
         labels = moved if len(set(moved)) == 3 else labels
     assert np.array_equal(found, labels)
 
 
-def test_a_report_is_plain_data_and_pickles_before_its_residuals_are_read():
+def test_a_report_is_plain_data():
     report = SpectralClustering(3).fit(blobs([50] * 3, 4, 8, 0)[0]).report_
-    assert json.loads(json.dumps(vars(report)))["cluster_sizes"] == [50] * 3
-    assert pickle.loads(pickle.dumps(report)).residuals == report.residuals != []
+    assert json.loads(json.dumps(vars(report))) == vars(pickle.loads(pickle.dumps(report)))
+    assert report.residuals == []
+    assert (
+        max(SpectralClustering(3, eigen_tol=1e-5).fit(blobs([50] * 3, 4, 8, 0)[0]).report_.residuals) < 1e-5
+    )

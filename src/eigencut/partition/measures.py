@@ -1,0 +1,214 @@
+"""What the score reads of each candidate. Every measure is free of the data's scale, and continuous in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigencut._core.blocks import each
+from eigencut.geometry.outliers import SMALLEST_GROUP
+from eigencut.partition.agreement import agreements
+from eigencut.partition.multilevel import modularity as modularity_and_leak
+from eigencut.partition.supernodes import Supernodes
+
+_MOST_DISTANCES = 1_000_000  # From supernodes to centres, in one silhouette.
+_NEAR_LEVELS = 4  # Over which the resolution quadruples.
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """One partition of the supernodes, and the sums that several measures share."""
+
+    supernodes: Supernodes
+    labels: np.ndarray
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, self.supernodes.sizes)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return self.sizes / self.sizes.sum()
+
+    @cached_property
+    def on_graph(self) -> tuple[float, float]:
+        """The modularity, and the share of the weight that is cut."""
+        return modularity_and_leak(self.supernodes.graph, self.labels)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return self.supernodes.points.centres(self.labels, len(self.sizes))[0]
+
+    @cached_property
+    def peaks(self) -> tuple[np.ndarray, np.ndarray]:
+        """How surely each cluster is a peak of the density, from 0 to 1, and its rows above the saddle."""
+        significance, rows = self.supernodes.peaks.prominence(self.labels)
+        return _saturated(significance), rows
+
+    @cached_property
+    def gaussians(self) -> float:
+        """The log-likelihood a row that a Gaussian for each cluster gains over one, less Akaike's penalty."""
+        moments, sizes = self.supernodes.points, self.sizes
+        shared = moments.shared_covariance(self.centres, sizes)
+        own = moments.own_covariances(self.labels, self.centres, sizes)
+        q, logdet = own.shape[1], lambda matrix: np.linalg.slogdet(matrix)[1]
+        gain = moments.logdet - logdet(shared) + logdet(shared[:q, :q]) - self.shares @ logdet(own)
+        used, leading = moments.in_use.sum(), moments.in_use[:q].sum()
+        parameters = (len(sizes) - 1) * (used + 1) + leading * (leading + 1) / 4 * np.sum(
+            sizes / (sizes + 2 * q + 2)
+        )
+        return float(gain / 2 + self.shares @ np.log(self.shares) - parameters / sizes.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """All the candidates of one search."""
+
+    supernodes: Supernodes
+    cuts: list[Cut]  # No two are the same.
+    votes: np.ndarray  # How often each was proposed, by each family.
+    k_is_given: bool
+
+    @cached_property
+    def agreements(self) -> np.ndarray:
+        """The adjusted Rand index of each with each."""
+        labels = [cut.labels for cut in self.cuts]
+        return agreements(labels, labels, self.supernodes.sizes)
+
+    @cached_property
+    def with_levels(self) -> np.ndarray:
+        """The same of each with the Leiden levels, the most alike first."""
+        levels = [level.labels for level in self.supernodes.hierarchy.levels]
+        return -np.sort(-agreements([cut.labels for cut in self.cuts], levels, self.supernodes.sizes).clip(0))
+
+
+Measure = Callable[[Pool], np.ndarray]
+
+
+def _of_each(measure: Callable[[Cut], float]) -> Measure:
+    def of_pool(pool: Pool) -> np.ndarray:
+        spread = each if len(pool.supernodes) > 1_500 else map  # On fewer, threads only wait for the GIL.
+        return np.array(list(spread(measure, pool.cuts)))
+
+    return of_pool
+
+
+def modularity(cut: Cut) -> float:
+    return cut.on_graph[0]
+
+
+def conductance(cut: Cut) -> float:
+    """The log of the weight that is cut, over what random links would leave between the same clusters."""
+    quality, leak = cut.on_graph
+    return float(np.log(leak / max(leak + quality, 1e-12) + 0.003))
+
+
+def count(cut: Cut) -> float:
+    return float(np.log(len(cut.sizes)))
+
+
+def balance(cut: Cut) -> float:
+    """The log of the chance that two rows are in different clusters."""
+    return float(np.log(1.001 - cut.shares @ cut.shares))
+
+
+def crumbs(cut: Cut) -> float:
+    """The share of the clusters that are too small to be groups."""
+    return float(np.mean(1 / (1 + cut.sizes / SMALLEST_GROUP)))
+
+
+def persistence(pool: Pool) -> np.ndarray:
+    """The log of how many Leiden levels have these clusters."""
+    return np.log(0.5 + np.sum(pool.with_levels[:, : 4 * _NEAR_LEVELS] ** 4, axis=1))
+
+
+def consensus(pool: Pool) -> np.ndarray:
+    """The share of the candidates that are much the same. Each counts once for each family that has it."""
+    return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=np.count_nonzero(pool.votes, axis=1))
+
+
+def popularity(pool: Pool) -> np.ndarray:
+    """The same with repeats, as of a level that lasts. On a graph alone there are few families to agree."""
+    return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=pool.votes.sum(axis=1))
+
+
+def silhouette(cut: Cut) -> float:
+    """The log of Rousseeuw's, on root mean square distances, which need only means and spreads."""
+    moments, sizes = cut.supernodes.points, cut.sizes
+    some = slice(None, None, 1 + len(cut.labels) * len(sizes) // _MOST_DISTANCES)
+    labels, squares = cut.labels[some], moments.squares[some]
+    distances = -2 * cut.centres @ moments.means[some].T  # A minimum down the columns is the faster.
+    distances += (np.bincount(cut.labels, moments.squares * moments.sizes) / sizes)[:, None]
+    own = labels, np.arange(len(labels))
+    inside = np.sqrt(np.maximum(distances[own] + squares, 1e-12) * (sizes / np.maximum(sizes - 1, 1))[labels])
+    distances[own] = np.inf
+    outside = np.sqrt(np.maximum(distances.min(axis=0) + squares, 0))
+    widths = (outside - inside) / np.maximum(inside, outside) * (sizes[labels] > 1)
+    return float(np.log(max(np.average(widths, weights=moments.sizes[some]), 0) + 0.03))
+
+
+def explained_variance(cut: Cut) -> float:
+    return float(np.vecdot(cut.centres, cut.centres) @ cut.shares / cut.supernodes.points.variances.sum())
+
+
+def likelihood(pool: Pool) -> np.ndarray:
+    """−log of how far a Gaussian mixture falls short of the best candidate's."""
+    gains = _of_each(lambda cut: cut.gaussians)(pool)
+    return -np.log(0.03 + (gains.max() - gains) / np.sqrt(pool.supernodes.points.in_use.sum()))
+
+
+def rows_in_peaks(cut: Cut) -> float:
+    return float(cut.peaks[0] @ cut.shares)
+
+
+def clusters_that_are_peaks(cut: Cut) -> float:
+    return float(cut.peaks[0].mean())
+
+
+def valley_depth(cut: Cut) -> float:
+    """The share of the rows that lie denser than any point on their cluster's border."""
+    return float(cut.peaks[1].sum() / cut.sizes.sum())
+
+
+def missed_peak(cut: Cut) -> float:
+    """How surely a cluster holds two peaks, of which the lesser has a fifth of its rows."""
+    density = cut.supernodes.peaks
+    one, other = cut.labels[density.peaks].T
+    shares = np.minimum(5 * density.smaller / cut.sizes[one], 1) * (one == other)
+    return float(np.max(_saturated(density.significance**2) * shares))
+
+
+def gap(cut: Cut) -> float:
+    """How much wider the narrowest valley between clusters is than the widest inside one, up to e times."""
+    density = cut.supernodes.peaks
+    one, other = cut.labels[density.edges[density.joins]].T
+    levels = density.levels[density.joins]
+    inside = levels[(one == other) & (density.smaller >= SMALLEST_GROUP)].max(initial=np.median(levels))
+    return float(np.clip(levels[one != other].min() - inside, 0, 1))
+
+
+def _saturated(significance: np.ndarray) -> np.ndarray:
+    return significance**2 / (1 + significance**2)
+
+
+def _named(*measures: Callable[[Cut], float]) -> dict[str, Measure]:
+    return {measure.__name__: _of_each(measure) for measure in measures}
+
+
+def _when(k_is_given: bool, measure: Measure) -> Measure:
+    return lambda pool: measure(pool) if pool.k_is_given == k_is_given else np.zeros(len(pool.cuts))
+
+
+_OF_ANY = _named(modularity, count) | {"persistence": persistence}
+OF_GRAPHS = _OF_ANY | _named(balance) | {"popularity": popularity}
+OF_POINTS = (
+    _OF_ANY
+    | {"likelihood": likelihood}
+    | _named(crumbs, silhouette, explained_variance)
+    | _named(rows_in_peaks, clusters_that_are_peaks, valley_depth, missed_peak, gap)
+    # These three vary with k, so they mean something else among candidates that all have the same.
+    | {"balance": _when(False, _of_each(balance)), "balance_at_k": _when(True, _of_each(balance))}
+    | {"consensus": _when(False, consensus), "consensus_at_k": _when(True, consensus)}
+    | {"conductance_at_k": _when(True, _of_each(conductance))}
+)

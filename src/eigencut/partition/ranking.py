@@ -1,0 +1,95 @@
+"""Let every family propose candidates, and rank them by the score."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from eigencut._core.blocks import each
+from eigencut.graphs.coarsen import compact
+from eigencut.partition import score
+from eigencut.partition.families import FAMILIES
+from eigencut.partition.measures import Cut, Pool
+from eigencut.partition.supernodes import Supernodes, sizeable
+
+_STEPS, _MANY = (1.25, 1.5), 30  # From one number of clusters that is tried to the next, below and past this.
+_ROWS_PER_CLUSTER = 3
+_SHARPNESS = 1.5  # Times the scores, in their softmax.
+
+
+class Span(NamedTuple):
+    """The numbers of clusters that may be the answer."""
+
+    least: int
+    most: int
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    pool: Pool
+    families: list[str]
+    scores: np.ndarray
+
+    @property
+    def chances(self) -> np.ndarray:
+        """Of each candidate's being the best."""
+        return softmax(_SHARPNESS * self.scores)
+
+    @property
+    def expected(self) -> np.ndarray:
+        """Each one's expected squared agreement with the best, which is steady where scores nearly tie.
+
+        Unsquared, it would favour a compromise between two good answers over either.
+        """
+        return self.pool.agreements.clip(0) ** 2 @ self.chances
+
+    @property
+    def winner(self) -> int:
+        return int(self.expected.argmax())
+
+    @property
+    def best(self) -> Cut:
+        return self.pool.cuts[self.winner]
+
+
+def rank(supernodes: Supernodes, span: Span) -> Ranking:
+    """Of the candidates with two clusters or more."""
+    least = max(span.least, 2)
+    counts = _counts(supernodes, least, span.most)
+
+    def tidied(labels: np.ndarray) -> np.ndarray:
+        kept = sizeable(np.bincount(labels, supernodes.sizes), least)
+        return _in_order(labels if kept.all() or kept.sum() < least else supernodes.keeping(labels, kept))
+
+    proposed = each(lambda family: list(map(tidied, family(supernodes, counts))), list(FAMILIES.values()))
+    found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
+    for name, partitions in zip(FAMILIES, proposed, strict=True):
+        for labels in partitions:
+            if least <= labels.max() + 1 <= span.most:
+                found.setdefault(labels.tobytes(), []).append((name, labels))
+    cuts = [Cut(supernodes, same[0][1]) for same in found.values()]
+    votes = np.array(
+        [[sum(name == family for name, _ in same) for family in FAMILIES] for same in found.values()]
+    )
+    pool = Pool(supernodes, cuts, votes, least == span.most)
+    scores = score.weighted(*score.terms(pool))
+    if supernodes.pairs is not None:  # Each broken pair makes a candidate e times less likely.
+        scores -= [supernodes.pairs.broken(cut.labels) for cut in cuts]
+    return Ranking(pool, [same[0][0] for same in found.values()], scores)
+
+
+def _in_order(labels: np.ndarray) -> np.ndarray:
+    """Numbered as they first appear, so that equal partitions have equal labels."""
+    firsts = np.full(labels.max() + 1, len(labels))
+    firsts[labels[::-1]] = np.arange(len(labels))[::-1]
+    return compact(firsts[labels])
+
+
+def _counts(supernodes: Supernodes, least: int, most: int) -> list[int]:
+    """From `least` up, every number at first and then ever fewer."""
+    room = min(len(supernodes) // 2, supernodes.sizes.sum() // _ROWS_PER_CLUSTER, 2 * supernodes.resolution)
+    counts, most = [least], int(min(most, len(supernodes), max(room, 2 * least)))
+    while counts[-1] < most:
+        counts.append(min(max(counts[-1] + 1, int(_STEPS[counts[-1] > _MANY] * counts[-1])), most))
+    return counts
