@@ -138,7 +138,7 @@ def frame(path):
 
 
 def blanks_and_range(path):
-    """The file holds what fills the blanks, the alternatives, and the graph for the eigenvectors."""
+    """The file holds what fills the blanks, a range for k, and the alternatives."""
     rows = people(90, 0)[0]
     rows.loc[::7, "income"] = np.nan
     return fitted(path, (rows, new_people(path)[:9]), n_clusters=(2, 5), n_landmarks="auto")
