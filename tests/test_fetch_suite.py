@@ -71,11 +71,11 @@ def test_the_readers_of_r_files(tmp_path):
 
     points, labels = suite_readers.r_list(packed({"pcs": FRAME[["a", "b"]], "t": FRAME}), "pcs", "t", "kind")
     assert (points.tolist(), labels.tolist()) == (X.tolist(), Y.tolist())
-    votes = packed(FRAME[["kind"]].assign(vote=pd.array(["y", "n", None, "y"], "string")))
+    votes = packed(FRAME[["kind"]].assign(vote=pd.Categorical(list("ynny")), age=[5, 6, np.nan, 7]))
     coded = suite_readers.r_frame(votes, label="kind", codes={"y": 1, "n": -1})[0]
-    assert coded.ravel().tolist() == [1, -1, 0, 1]
+    assert coded[:, 0].tolist() == [1, -1, -1, 1] and coded[2, 1] == 0
     points, labels = suite_readers.r_frame(votes, label="kind", one_hot=True)
-    assert (points.tolist(), labels.tolist()) == ([[0, 1], [1, 0], [0, 1]], [0, 0, 1])
+    assert (points.tolist(), labels.tolist()) == ([[5, 0, 1], [6, 1, 0], [7, 0, 1]], [0, 0, 1])
 
 
 def as_gml():
