@@ -5,7 +5,7 @@ OLDEST_PYTHON ?= 3.11
 PYTEST_FLAGS ?= -q -n 2 --dist loadfile
 BIN := .venv/bin
 
-.PHONY: demo test test-versions test-newest test-lowest lint bench
+.PHONY: demo test test-versions test-newest test-lowest lint docs bench
 
 demo: .venv/.core
 	$(BIN)/eigencut demo
@@ -20,7 +20,7 @@ test-lowest: INTERPRETER = $(OLDEST_PYTHON)
 test-lowest: BOUNDS = --resolution lowest-direct
 test-newest test-lowest: test-%: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python "$(INTERPRETER)" build/$*
-	$(BIN)/uv pip install --quiet --python build/$* $(BOUNDS) -e ".[video,parquet,dask,networks,cells]"
+	$(BIN)/uv pip install --quiet --python build/$* $(BOUNDS) -e ".[video,parquet,dask,networks,cells,codecs]"
 	$(BIN)/uv pip install --quiet --python build/$* -e ".[dev]"
 	NUMBA_CACHE_DIR="$(CURDIR)/build/$*/numba" build/$*/bin/pytest $(PYTEST_FLAGS)
 
@@ -29,6 +29,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.tables $(if $(DATA),--data "$(DATA)")
