@@ -9,16 +9,24 @@ import eigencut
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+def test_the_wheel_built_from_the_source_archive_holds_every_file_of_the_package(tmp_path):
+    def build(kind, folder):
+        code = f"from setuptools.build_meta import build_{kind}; build_{kind}('dist')"
+        subprocess.run([sys.executable, "-c", code], cwd=folder, check=True, capture_output=True)
+        return next((folder / "dist").iterdir())
+
     junk = shutil.ignore_patterns("__pycache__", "*.egg-info", ".*")
     source = shutil.copytree(ROOT / "src", tmp_path / "src", ignore=junk)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     wanted = {path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()}
-    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
-    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
-    with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
+    subprocess.run([sys.executable, "-m", "tarfile", "-e", build("sdist", tmp_path), tmp_path], check=True)
+    with zipfile.ZipFile(build("wheel", tmp_path / f"eigencut-{eigencut.__version__}")) as wheel:
         assert wanted <= set(wheel.namelist())
+
+
+def test_the_changelog_has_the_version():
+    assert f"\n## {eigencut.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_every_public_name_loads_and_is_described():
