@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
+import snowballstemmer
 from scipy.special import bdtrc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
@@ -27,8 +28,6 @@ _CHATTER = (
 _STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split()) | set(_CHATTER.split())
 _PARTICLES = {"up", "out", "off", "down"}
 _CONTRACTION = re.compile(r"\w+n't|\w+'(?:m|re|ve|ll|d)")
-
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ie[sd]|e[sd]?|y|s)$")
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # `\w` leaves vowel signs out.
@@ -113,22 +112,17 @@ def _terms(text: str) -> Iterator[str]:
             previous = word
 
 
-def _stem(word: str) -> str:
-    """Roughly the same for "cancel", "cancels" and "cancelled". It only thins a list, and is never shown."""
-    stem = _ENDING.sub("", word)
-    return stem.rstrip(stem[-1]) + stem[-1]
-
-
 def _without_repeats(uses: dict[str, float]) -> list[str]:
     """The best terms that each bring a new word. A phrase stands in for a word that is rare outside it."""
     chosen: list[str] = []
     said: set[str] = set()
+    stem = snowballstemmer.stemmer("english").stemWord  # So that "cancel" and "cancelled" are one word.
     for term, count in uses.items():
         phrases = (x for x in uses if term in x.split() and x != term and uses[x] >= _PHRASE_SHARE * count)
-        if _stem(term) in said:
+        if stem(term) in said:
             continue
         best = next(phrases, term)
-        words = set(map(_stem, best.split()))
+        words = set(map(stem, best.split()))
         if not words <= said:
             chosen.append(best)
             said |= words
