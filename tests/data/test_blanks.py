@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.neighbors import NearestNeighbors
 
 from eigencut import SpectralClustering, TableEncoder, load
+from eigencut.data.tables import blanks
+from eigencut.data.tables.mixture import fit_mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore:A row with no values")
 
@@ -76,3 +80,15 @@ def test_awkward_tables_get_finite_fills(columns):
     table = pd.DataFrame(columns)
     table = pd.concat([table] * -(-30 // len(table)), ignore_index=True)
     assert np.isfinite(TableEncoder(keep=list(table)).fit_transform(table)).all()
+
+
+def test_a_full_table_fits_no_mixture_until_a_blank_comes(monkeypatch):
+    rows, fits = np.random.default_rng(0).normal(size=(200, 3)), []
+    monkeypatch.setattr(blanks, "fit_mixture", lambda *given: fits.append(given) or fit_mixture(*given))
+    encoder = TableEncoder().fit(rows)
+    encoder.transform(rows)
+    assert not fits
+    copy, rows[::2, 0] = pickle.loads(pickle.dumps(encoder)), np.nan
+    assert np.isfinite(filled := encoder.transform(rows)).all()
+    assert (encoder.transform(rows) == filled).all() and len(fits) == 1
+    assert (copy.transform(rows) == filled).all()

@@ -6,8 +6,9 @@ which do too. So blanks are drawn at random from a smooth model of the table, gi
 row's own values seed the draw, so it gets the same fill at any time and in any company.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -25,18 +26,30 @@ _MOST_STEPS, _ROWS_PER_STEP = 64, 5
 _FARTHEST = 1e6  # Standard deviations. A row further out would lose the differences between the parts.
 
 
-@dataclass(frozen=True, eq=False)
 class Filler:
-    centre: np.ndarray
-    unit: np.ndarray
-    mixture: Mixture  # Of (features - centre) / unit.
-    steps: tuple[tuple[float, ...], ...]  # For each feature, its rising values if it takes only a few.
+    """`mixture` models (features - centre) / unit. `steps` has a feature's values, if they are few."""
+
+    def __init__(
+        self,
+        centre: np.ndarray,
+        unit: np.ndarray,
+        mixture: Mixture | Callable[[], Mixture],
+        steps: tuple[tuple[float, ...], ...],
+    ) -> None:
+        self.centre, self.unit, self._mixture, self.steps = centre, unit, mixture, steps
+
+    @property
+    def mixture(self) -> Mixture:
+        """Fitted at the first blank, or when the model is saved. Most tables never need it."""
+        if callable(mixture := self._mixture):
+            self._mixture = mixture = mixture()
+        return mixture
 
     @classmethod
     def of(cls, features: np.ndarray) -> Self:
         """Fit features in which blanks are NaN."""
         (n, width), rng = features.shape, np.random.default_rng(0)
-        # Every fit pays for this, so a table with few blanks or none gets a smaller sample.
+        # Every saved model pays for this, so a table with few blanks or none gets a smaller sample.
         worth = max(_FULL_ROWS, _ROWS_PER_BLANK * int(np.isnan(features).sum()))
         sample = features[rng.choice(n, min(n, worth, _rows(width)), replace=False)].astype(np.float64)
         for place in np.flatnonzero(np.isnan(sample).all(axis=0)):  # The sample missed its few values.
@@ -45,21 +58,21 @@ class Filler:
         sample = tamed(sample) + rng.normal(size=sample.shape) * list(map(_blur, steps))
         centre, unit = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
         unit[unit == 0] = 1
-        with threads(None):
-            return cls(centre, unit, fit_mixture((sample - centre) / unit, rng), steps)
+        return cls(centre, unit, partial(_fitted, (sample - centre) / unit, rng), steps)
 
     def fill(self, features: np.ndarray, columns: Sequence[Column]) -> None:
         """Replace each NaN, in place."""
-        gapped = np.flatnonzero(np.isnan(features).any(axis=1))
+        if not len(gapped := np.flatnonzero(np.isnan(features).any(axis=1))):
+            return
+        mixture = self.mixture
 
         def work(block: slice) -> None:
-            features[gapped[block]] = self._filled(features[gapped[block]], columns)
+            features[gapped[block]] = self._filled(features[gapped[block]], columns, mixture)
 
-        if len(gapped):
-            map_blocks(work, len(gapped), _rows(features.shape[1]))
+        map_blocks(work, len(gapped), _rows(features.shape[1]))
 
-    def _filled(self, rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-        mixture, gaps = self.mixture, np.isnan(rows)
+    def _filled(self, rows: np.ndarray, columns: Sequence[Column], mixture: Mixture) -> np.ndarray:
+        gaps = np.isnan(rows)
         standard = ((rows - self.centre) / self.unit).clip(-_FARTHEST, _FARTHEST)
         chances = _chances(standard, 1 + len(columns) + mixture.loadings.shape[1])
         # Rows with no values all get one fill, and that clump does least harm in the middle of a part.
@@ -82,6 +95,11 @@ class Filler:
                 steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, drawn)] if len(steps) else drawn
             )
         return rows
+
+
+def _fitted(rows: np.ndarray, rng: np.random.Generator) -> Mixture:
+    with threads(None):
+        return fit_mixture(rows, deepcopy(rng))  # A fit that is interrupted must not change the next.
 
 
 def _rows(width: int) -> int:
