@@ -63,11 +63,10 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
     """The default clusters a full matrix of distances as points, since its nearest entries alone mislead."""
     if plan.labeler != "cut_search" or plan.wants_vectors or settings.n_neighbors:
         return table, plan
-    points = data.points if isinstance(data, Dataset) else None
+    distances = data.distances if isinstance(data, Dataset) else None
     if plan.distance_neighbors and isinstance(table, np.ndarray):
-        check_square(table)
-        points = distance_points(table)
-    if points is None:
+        check_square(distances := table)
+    if distances is None or (points := distance_points(distances)) is None:
         return table, plan
     settings = replace(settings, metric="euclidean", random_state=plan.options.seed)
     return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)

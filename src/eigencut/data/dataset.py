@@ -29,9 +29,7 @@ class Dataset:
     genes: Genes | None = None  # What describes those cells, whichever representation X is.
     typed_ids: pd.Series | None = None  # As the file stored them, for output that has types too.
     sides: np.ndarray | None = None  # Of a bipartite graph's nodes.
-    points: np.ndarray | None = (
-        None  # Coordinates of a graph's nodes, where it was made from all their distances.
-    )
+    distances: Any = None  # The matrix that a graph was made from, if it was made from distances.
 
     def take(self, rows: np.ndarray) -> Any:
         """Some rows of X in float64, in one pass over a file that is read in blocks."""

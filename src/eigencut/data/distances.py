@@ -22,7 +22,7 @@ _LANDMARKS, _AXES = 800, 50
 def distance_dataset(matrix: Any, ids: pd.Series | None = None) -> Dataset:
     if matrix.shape[1] == 1 and not sp.issparse(matrix) and is_valid_y(matrix.ravel()):  # From SciPy's pdist.
         matrix = squareform(matrix.ravel())
-    return Dataset(distance_weights(matrix), ids, is_graph=True, points=distance_points(matrix))
+    return Dataset(distance_weights(matrix), ids, is_graph=True, distances=matrix)
 
 
 def distance_points(matrix: Any) -> np.ndarray | None:
@@ -70,9 +70,7 @@ def distance_weights(matrix: Any) -> sp.csr_array:
     scales[scales == 0] = np.median(lengths[lengths > 0])
     rows, columns, lengths = (part[ranks < _NEIGHBORS] for part in (rows, columns, lengths))
     weights = np.maximum(np.exp(-(lengths**2) / (scales[rows] * scales[columns])), _FAINTEST)
-    progress.choice(
-        f"Took the values as distances, and linked each item to its {min(_NEIGHBORS, n - 1)} nearest."
-    )
+    progress.choice("Took the values as distances.")
     half = sp.csr_array((weights / 2, (rows, columns)), shape=(n, n))
     return half + half.T
 
