@@ -57,6 +57,24 @@ def test_explain_shows_it_only_as_the_text_that_is_asked_for(tmp_path):
     assert list(model.encoder_.summary_.index) == list(TABLE)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"drop": ["secret_mail", "SECRET_KIND"]},
+        {"drop": "secret*"},
+        {"drop": "secret_mail,3", "columns": "a,b,c,secret_kind"},
+    ],
+)
+def test_a_model_saved_from_python_holds_no_name_and_refits_alike(settings, tmp_path):
+    model = SpectralClustering(3, encoder=TableEncoder(**settings)).fit(TABLE)
+    model.save(path := tmp_path / "m.npz")
+    assert not leaks(path) and model.encoder.drop == settings["drop"]
+    assert (load(path).predict(TABLE) == model.labels_).all()
+    again = load(path).fit(TABLE)
+    assert again.encoder_.summary_.equals(model.encoder_.summary_)
+    assert not leaks(explain(again, TABLE).profile.to_csv())
+
+
 def test_a_column_without_a_name_is_dropped_by_its_place():
     rows = np.c_[7e6 + GROUPS, X]
     model = SpectralClustering(3, encoder=TableEncoder(drop="1")).fit(rows)

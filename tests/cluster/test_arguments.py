@@ -54,6 +54,7 @@ def test_kernels_take_their_parameters(kernel, given, meant):
         ({"coef0": 0}, "coef0"),
         ({"affinity": "rbf", "kernel_params": {"width": 2}}, "kernel_params"),
         ({"method": "ongr", "n_components": 5}, "n_components"),
+        ({"n_landmarks": 2}, "n_landmarks"),
     ],
 )
 def test_an_argument_that_nothing_reads_is_named(settings, name):
@@ -68,6 +69,12 @@ def test_the_other_estimators_name_them_too():
     MultiViewSpectralClustering(3, affinity=kinds, n_neighbors=8).fit(views)  # One view reads it.
     with pytest.warns(EigencutWarning, match="n_neighbors has no effect"):
         MultiViewSpectralClustering(3, affinity="precomputed", n_neighbors=8).fit(views[1:] * 2)
+
+
+def test_the_default_reads_n_components_for_its_embedding_alone():
+    model = SpectralClustering(3, n_components=2).fit(POINTS)
+    assert accuracy(LABELS, model.labels_) == 1 and model.embedding_.shape == (120, 2)
+    assert "n_components sets the width of embedding_" in str(model.report_)
 
 
 def test_unused_effort_is_only_noted():

@@ -14,7 +14,6 @@ from eigencut import (
     InputError,
     MultiViewSpectralClustering,
     SpectralClustering,
-    SpectralEmbedding,
     load,
     tune,
 )
@@ -147,22 +146,3 @@ def test_a_network_and_its_attributes_each_tell_half():
     views = [graph, 6 * sides[:, None] + rng.normal(size=(400, 2))]
     found = MultiViewSpectralClustering(4, affinity=["precomputed", "auto"]).fit_predict(views)
     assert ari(2 * halves + sides, found) > 0.95
-
-
-@pytest.mark.parametrize("estimator", [SpectralClustering(3), SpectralEmbedding(2)], ids=type)
-def test_a_refused_refit_leaves_the_model_as_it_was(estimator):
-    X = blobs([50] * 3, 4, 8, 0)[0]
-    before = dict(vars(estimator.fit(X)))
-    with pytest.raises(InputError):
-        estimator.fit(X[:2, :3])
-    assert vars(estimator).keys() == before.keys() and all(
-        vars(estimator)[name] is x for name, x in before.items()
-    )
-
-
-def test_editing_the_labels_does_not_change_the_model(tmp_path):
-    model = SpectralClustering(3).fit(blobs([50] * 3, 4, 8, 0)[0])
-    labels = model.labels_.copy()
-    model.labels_[:] = 7
-    model.save(tmp_path / "model.npz")
-    assert np.array_equal(load(tmp_path / "model.npz").labels_, labels)

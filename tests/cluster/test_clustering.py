@@ -196,7 +196,7 @@ def damaged_graph():
         (POINTS, {"n_clusters": None}, "n_clusters"),
         (POINTS, {"method": "fast"}, "method must be one of .*'lll'"),
         (POINTS, {"metric": "l1"}, "metric"),
-        (POINTS, {"n_landmarks": 2}, "n_landmarks"),
+        (POINTS, {"n_landmarks": 2, "method": "lll"}, "n_landmarks"),
         (POINTS, {"landmarks": np.ones((9, 2))}, "2 columns"),
         (POINTS, {"n_jobs": 0}, "n_jobs"),
         (POINTS, {"random_state": -1}, "random_state"),

@@ -99,7 +99,7 @@ def test_the_sample_shrinks_to_the_free_memory_and_says_so(monkeypatch):
     monkeypatch.setattr(sampling, "ALL_ROWS", 50_000)
     monkeypatch.setattr(memory, "available", lambda: 25_000_000)
     X, y = make_moons(24_000, noise=0.05, random_state=0)
-    model = SpectralClustering(2, n_landmarks=300).fit(X)
+    model = SpectralClustering(2).fit(X)
     assert "Free memory allows a graph of 6,000 rows" in str(model.report_)
     assert accuracy(y, model.labels_) > 0.999
 

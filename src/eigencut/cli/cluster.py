@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from eigencut._core.errors import InputError
 from eigencut.cli import console
@@ -19,6 +19,7 @@ def _path(*names: str, help: str) -> Any:
 
 
 def cluster(
+    context: Context,
     files: Annotated[
         list[Path],
         Argument(help=f"{shared.FILES} Several are views."),
@@ -98,24 +99,11 @@ def cluster(
     with console.working(quiet, jobs):
         from eigencut.cli import results
         from eigencut.io.pairs import read_constraints
-        from eigencut.io.tables.layout import ReadOptions
         from eigencut.io.tables.spreadsheet import check_table_path
         from eigencut.io.views import read_views
 
         results.check_names(output, save, report)
-        reading = ReadOptions(
-            sep,
-            decimal,
-            encoding,
-            header,
-            skip_rows,
-            sheet,
-            day_first,
-            transpose,
-            distances,
-            bipartite,
-            use_rep,
-        )
+        reading = shared.read_options(context)
         choices = shared.column_options(
             id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text
         )

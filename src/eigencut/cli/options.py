@@ -1,16 +1,18 @@
 """Options that several commands share."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from eigencut._core.errors import InputError
 from eigencut.cli import console
 
 if TYPE_CHECKING:
     from eigencut.data.tables.columns import ColumnOptions
+    from eigencut.io.tables.layout import ReadOptions
 
 _TENX_PART = re.compile(r"(matrix\.mtx|(barcodes|features|genes)\.tsv)(\.gz)?$")
 FILES = "CSV, TSV, .xlsx, Parquet, .jsonl, .npy, .npz, .mtx, .gml, .graphml, .h5ad or a 10x folder."
@@ -120,6 +122,16 @@ def clusters(text: str) -> int | str | tuple[int, int]:
             f"-k takes a whole number of at least 1, a range such as 4-8, or auto, not {text!r}."
         )
     return ends[0] if len(ends) == 1 else (ends[0], ends[1])
+
+
+def read_options(context: Context) -> "ReadOptions":
+    """The command's options about a file's form, which are named as the fields are."""
+    from eigencut.io.tables.layout import ReadOptions
+
+    given = context.params
+    return ReadOptions(
+        **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
+    )
 
 
 def column_options(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from eigencut._core.errors import InputError
 from eigencut.cli import console
@@ -11,6 +11,7 @@ from eigencut.cli import options as shared
 
 
 def predict(
+    context: Context,
     model_file: Annotated[Path, Argument(help="A model saved by `cluster --save`.")],
     files: Annotated[
         list[Path], Argument(help="New rows, with the model's columns. One file for each view.")
@@ -45,7 +46,6 @@ def predict(
         from eigencut.cluster.estimators.clustering import SpectralClustering, levels_of
         from eigencut.cluster.estimators.loading import load
         from eigencut.io.dataset import read_new_rows
-        from eigencut.io.tables.layout import ReadOptions
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path, label_table, write_labels
         from eigencut.io.views import matched
@@ -61,7 +61,7 @@ def predict(
         if not single and (levels or scheduler):
             raise InputError("--levels and --scheduler need a model of one table, not of several views.")
         # The rows are encoded as they are read, where a fault can be given its place in the file.
-        reading = ReadOptions(sep, decimal, encoding, header, skip_rows, sheet, day_first, transpose)
+        reading = shared.read_options(context)
         views = matched(
             files, [read_new_rows(x, reading, recipe, id) for x, recipe in zip(files, recipes, strict=True)]
         )
@@ -98,11 +98,8 @@ def predict(
 
 def _recipes(model: Any, missing: list[str]) -> list[Any]:
     """What prepares new rows, for each of the model's views."""
-    from eigencut.cluster.estimators.base import recipe_for
     from eigencut.data.tables.recipe import Recipe
+    from eigencut.geometry.record import record_of
 
-    if hasattr(model, "weights_"):
-        recipes = [recipe_for(view.names, view.encoder, view.cells) for view in model._views.inputs]
-    else:
-        recipes = [recipe_for(getattr(model, "feature_names_in_", None), model._encoder, model._cells)]
+    recipes = [view.cells or view.table_recipe for view in record_of(model).inputs]
     return [recipe.with_missing(missing) if isinstance(recipe, Recipe) else recipe for recipe in recipes]

@@ -195,8 +195,8 @@ class Outcome:
             "n_rows": len(self.labels),
             "n_clusters": int(self.model.n_clusters_),
             "cluster_sizes": self.sizes.tolist(),
-            "eigenvalues": self.model._clustering.eigenvalues.tolist(),
-            "alternatives": [asdict(one) for one in self.model._clustering.alternatives],
+            "eigenvalues": self._account.fitted.record.eigenvalues.tolist(),
+            "alternatives": self.model.alternatives_.replace({np.nan: None}).to_dict("records"),
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
             "report": asdict(self.model.report_),
         }

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from eigencut._core.errors import InputError, check_choice
 from eigencut.cli import console
@@ -22,6 +22,7 @@ _LONGEST_RANGE = 1_000
 
 
 def tune(
+    context: Context,
     file: Annotated[Path, Argument(metavar="FILE", help=shared.FILES)],
     k: Annotated[
         str,
@@ -90,26 +91,13 @@ def tune(
         from eigencut.cluster.tuning.grid import default_grid
         from eigencut.data.checks import check_table
         from eigencut.io.dataset import read_dataset
-        from eigencut.io.tables.layout import ReadOptions
         from eigencut.io.tables.reading import TABLES, file_kind
         from eigencut.io.tables.spreadsheet import check_table_path, write_table
 
         check_names(output, save)
         _check_outputs(table, heat_map)
         unused = [*(drop or ()), labels] if labels and not label_file and file_kind(file) in TABLES else drop
-        reading = ReadOptions(
-            sep,
-            decimal,
-            encoding,
-            header,
-            skip_rows,
-            sheet,
-            day_first,
-            transpose,
-            distances,
-            bipartite,
-            use_rep,
-        )
+        reading = shared.read_options(context)
         choices = shared.column_options(
             id, columns, unused, categories, missing, scale, fill, keep, log, no_log
         )

@@ -14,11 +14,12 @@ from eigencut import graphs, solvers
 from eigencut._core.report import Report
 from eigencut.cluster.alternatives import Alternative
 from eigencut.cluster.levels import Levels
-from eigencut.cluster.multiview import JointSpace, ViewInput, Views
+from eigencut.cluster.multiview import JointSpace, Views
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Clustering
 from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.data.cells import CellRecipe
+from eigencut.data.inputs import ViewInput
 from eigencut.data.tables.blanks import Filler
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.mixture import Mixture

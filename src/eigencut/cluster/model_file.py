@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigencut import __version__
-from eigencut._core.atomic import atomic
+from eigencut._core.atomic import atomic, check_suffix
 from eigencut._core.errors import InputError
 from eigencut._core.npz import open_npz
 from eigencut.cluster.model_checks import (
@@ -46,6 +46,7 @@ class SavedModel(NamedTuple):
 
 
 def write_model(path: Path, model: SavedModel) -> None:
+    check_suffix(path, ".npz")
     arrays: dict[str, np.ndarray] = {}
     header = {
         "format": FORMAT,
@@ -59,7 +60,14 @@ def write_model(path: Path, model: SavedModel) -> None:
         "views": _encode(model.views, arrays),
         "clustering": _encode(model.clustering, arrays),
     }
-    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    text = json.dumps(header)
+    try:
+        _checked_model(json.loads(text), arrays, model.parameters)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"The model was not saved, as it would not load ({error}). Were its attributes changed?"
+        ) from error
+    arrays["header"] = np.frombuffer(text.encode(), np.uint8)
     with atomic(path) as draft, draft.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
@@ -72,22 +80,7 @@ def read_model(path: Path, parameters: Collection[str]) -> SavedModel:
                 raise InputError(f"{path} is not an eigencut model: it holds other arrays, and no header.")
             header = json.loads(archive["header"].tobytes())
             _check_version(header, path)
-            settings = {name: node for name, node in header["parameters"].items() if name in parameters}
-            model = SavedModel(
-                {name: _decode(node, "setting", archive) for name, node in settings.items()},
-                header["n_features"],
-                _decode(header["feature_names"], "[str]?", archive),
-                _decode(header["preparation"], "Preparation?", archive),
-                _decode(header["clustering"], "Clustering", archive),
-                _decode(header.get("cells"), "Cells?", archive),
-                _decode(header.get("views"), "Views?", archive),
-            )
-        width = model.n_features if model.views is None else joint_width(model.views, model.clustering)
-        check_clustering(model.clustering, width)
-        check_recipes(model.encoder, model.cells, model.n_features)
-        names = model.feature_names
-        require(names is None or model.encoder or len(names) == model.n_features, "column names")
-        return model
+            return _checked_model(header, archive, parameters)
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except Exception as error:  # Damage shows as any error at all, in zipfile, NumPy or the checks.
@@ -98,6 +91,25 @@ def read_model(path: Path, parameters: Collection[str]) -> SavedModel:
         )
         cause = f"{error} is missing" if isinstance(error, KeyError) else cause
         raise InputError(f"{path} is damaged, or is not an eigencut model ({cause}).") from error
+
+
+def _checked_model(header: Any, archive: Any, parameters: Collection[str]) -> SavedModel:
+    settings = {name: node for name, node in header["parameters"].items() if name in parameters}
+    model = SavedModel(
+        {name: _decode(node, "setting", archive) for name, node in settings.items()},
+        header["n_features"],
+        _decode(header["feature_names"], "[str]?", archive),
+        _decode(header["preparation"], "Preparation?", archive),
+        _decode(header["clustering"], "Clustering", archive),
+        _decode(header.get("cells"), "Cells?", archive),
+        _decode(header.get("views"), "Views?", archive),
+    )
+    width = model.n_features if model.views is None else joint_width(model.views, model.clustering)
+    check_clustering(model.clustering, width)
+    check_recipes(model.encoder, model.cells, model.n_features)
+    names = model.feature_names
+    require(names is None or model.encoder or len(names) == model.n_features, "column names")
+    return model
 
 
 def _check_version(header: Any, path: Path) -> None:

@@ -14,10 +14,9 @@ from eigencut.cluster import pipeline
 from eigencut.cluster.nodes import require_distinct, select_nodes
 from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored
 from eigencut.cluster.results import Clustering, FitState
-from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix
+from eigencut.data.inputs import ViewInput
 from eigencut.data.pairs import Pairs
-from eigencut.data.tables.recipe import Recipe
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.space import Space, unit_rows
@@ -58,16 +57,6 @@ class JointSpace:
     def transform(self, tables: Sequence[Matrix]) -> np.ndarray:
         parts = zip(self.spaces, self.factors.tolist(), tables, strict=True)
         return np.hstack([factor * space.transform(table) for space, factor, table in parts])
-
-
-@dataclass(frozen=True, eq=False)
-class ViewInput:
-    """What one view was given as, so that new rows are checked against it and treated alike."""
-
-    width: int
-    names: tuple[str, ...] | None = None
-    encoder: Recipe | None = None
-    cells: CellRecipe | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,7 +87,7 @@ class Plan:
     @property
     def n_clusters(self) -> int | None:
         """None where it is to be found, or where no labels are wanted."""
-        return self.span.least if self.span.least == self.span.most else None
+        return fixed_count(self.span)
 
     @property
     def searches_points(self) -> bool:
@@ -132,15 +132,19 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
     _check_scalars(settings, n)
     method = _method(settings.method)
     span = Span(1, n) if settings.n_clusters is None else span_of(settings.n_clusters, n)
-    n_clusters = span.least if span.least == span.most else None
+    n_clusters = fixed_count(span)
     affinity = _affinity(settings, method, n, n_clusters)
+    labeler = None if settings.n_clusters is None else _labeler(settings.assign_labels, method, affinity)
+    ignored = _ignored(settings, method, affinity, labeler)
+    if "n_landmarks" in ignored:
+        settings = replace(settings, n_landmarks="auto")
     landmarks = _landmarks(settings.landmarks, d, affinity)
     if not isinstance(landmarks, str):
         n_landmarks = landmarks.shape[0]
     elif settings.n_landmarks == "auto":
         # LLL's vectors are only as fine as its landmarks, and wide data takes more of them to cover.
         finer = min(n // 28, 2500) if isinstance(method, LLL) and d > 16 else 0
-        n_landmarks = min(n, max(_LANDMARKS, finer, 4 * (n_clusters or 0)))
+        n_landmarks = min(n, max(_LANDMARKS, finer, 4 * (n_clusters or 0), settings.n_components or 0))
     else:
         n_landmarks = min(n, int(settings.n_landmarks))
     if n_landmarks < (needed := min(n, settings.n_components or n_clusters or 1)):
@@ -160,7 +164,6 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         memory.require(
             n * per_row, f'Method "{method.name}" on {n:,} × {d:,} values', "Use the default settings."
         )
-    labeler = None if settings.n_clusters is None else _labeler(settings.assign_labels, method, affinity)
     tolerance = _tolerance(settings, method, labeler, affinity)
     return Plan(
         n_rows=n,
@@ -175,7 +178,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         landmarks=landmarks,
         selects_nodes=selects_nodes,
         distance_neighbors=(settings.n_neighbors or 10) if settings.affinity == PRECOMPUTED[1] else None,
-        ignored=_ignored(settings, method, affinity, labeler),
+        ignored=ignored,
         least_rows=1 if settings.min_cluster_size == "auto" else int(settings.min_cluster_size),
         outliers=settings.outliers,
     )
@@ -224,6 +227,11 @@ def span_of(n_clusters: Any, n_rows: int) -> Span:
     if least > n_rows:
         raise InputError(f"n_clusters={n_clusters} is more than the {n_rows} rows, even if all are distinct.")
     return Span(int(least), int(min(most, n_rows)))
+
+
+def fixed_count(span: Span) -> int | None:
+    """The number of clusters, if the span leaves no choice."""
+    return span.least if span.least == span.most else None
 
 
 def _check_scalars(settings: Settings, n_rows: int) -> None:
@@ -307,7 +315,9 @@ def _ignored(
     kernel = {**affinity.parameters, "gamma": affinity.gamma} if isinstance(affinity, Kernel) else {}
     extras = settings.kernel_params or {}
     own_graph = isinstance(settings.affinity, Affinity)
-    solves = not (isinstance(method, Auto) and labeler == "cut_search")
+    # The default's search needs eigenvectors only to contract a graph that is not stored.
+    searches = isinstance(method, Auto) and labeler == "cut_search" and settings.eigen_tol == "auto"
+    solves = not searches or isinstance(affinity, Anchors | Kernel | Window)
     reads = {name: named and kernel.get(name) is not None for name in ("gamma", "degree", "coef0")} | {
         "kernel_params": all(name in kernel and kernel[name] is value for name, value in extras.items()),
         "n_neighbors": settings.affinity == PRECOMPUTED[1]
@@ -326,8 +336,8 @@ def _ignored(
 def note_ignored(plans: Sequence[Plan]) -> None:
     """Name the arguments that no plan reads. Those that only set the effort need no warning."""
     for name in sorted(frozenset.intersection(*(plan.ignored for plan in plans))):
-        if name in ("n_components", "n_landmarks") and plans[0].labeler == "cut_search":
-            progress.finding(f"{name} shapes embedding_, which the default's search for labels hardly reads.")
+        if name == "n_components" and plans[0].labeler == "cut_search":
+            progress.finding("n_components sets the width of embedding_. The search for labels needs none.")
             continue
         progress.finding(
             f"{name} has no effect with this affinity, method and assign_labels.",

@@ -13,7 +13,7 @@ from eigencut.cluster.alternatives import Alternative
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import Plan
-from eigencut.cluster.spectrum import LEADING, Eigenproblem
+from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, EmbeddedRule, LinearRule, Predictor, Vote
@@ -73,10 +73,6 @@ class Clustering:
         found = self.unsolved.solved(most)
         return replace(self, vectors=found.vectors, eigenvalues=found.eigenvalues, unsolved=None)
 
-    def with_leading(self) -> "Clustering":
-        """With enough eigenvectors for a picture."""
-        return self.solved(LEADING)
-
     def for_saving(self) -> "Clustering":
         """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""
         problem = self.unsolved
@@ -111,24 +107,24 @@ def finish(
         n_constraints=0 if pairs is None else len(pairs.must) + len(pairs.cannot),
         broken_constraints=0 if pairs is None else pairs.broken(labels),
     )
+    vectors, eigenvalues, objective = np.empty((nodes.count, 0), np.float32), np.empty(0), None
+    plan, unsolved = state.plan, None
+    if plan.labeler == "cut_search" and isinstance(state.graph, SparseGraph) and not plan.wants_vectors:
+        unsolved = Eigenproblem.of(state.graph, nodes, plan.n_vectors(n_clusters), plan.options)
+    elif embedding is not None:
+        vectors, eigenvalues, objective = embedding.kept_vectors, embedding.eigenvalues, embedding.objective
     clustering = Clustering(
         labels,
         n_clusters,
-        np.empty((nodes.count, 0), np.float32),
+        vectors,
         nodes.row_to_node,
-        np.empty(0),
-        None,
+        eigenvalues,
+        objective,
         predictor,
         report,
+        unsolved=unsolved,
         alternatives=alternatives,
     )
-    plan = state.plan
-    if plan.labeler == "cut_search" and isinstance(state.graph, SparseGraph) and not plan.wants_vectors:
-        problem = Eigenproblem.of(state.graph, nodes, plan.n_vectors(n_clusters), plan.options)
-        clustering = replace(clustering, unsolved=problem)
-    elif embedding is not None:
-        found = embedding.kept_vectors, embedding.eigenvalues, embedding.objective
-        clustering = replace(clustering, vectors=found[0], eigenvalues=found[1], objective=found[2])
     state = replace(state, labels=np.argsort(order).astype(np.int32)[partition.labels])
     return clustering, state
 

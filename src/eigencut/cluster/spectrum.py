@@ -15,30 +15,27 @@ LEADING = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Eigenproblem:
+class Eigenproblem(Effort):
     """A stored graph, and how to solve it, as plain values that a model file can hold."""
 
     starts: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     n_vectors: int
-    n_landmarks: int
-    seed: int
-    tolerance: float
-    max_passes: int
     _solved: dict[int, Embedding] = field(init=False, default_factory=dict)
 
     @classmethod
     def of(cls, graph: SparseGraph, nodes: Nodes, n_vectors: int, options: Options) -> "Eigenproblem":
         count, effort = min(n_vectors, graph.n_nodes), effort_for(graph, nodes, options)
-        return cls(graph.starts, graph.targets, graph.weights, count, **effort._asdict())
+        return cls(
+            starts=graph.starts, targets=graph.targets, weights=graph.weights, n_vectors=count, **vars(effort)
+        )
 
     def solved(self, most: int | None = None) -> Embedding:
         count = min(self.n_vectors, most or self.n_vectors)
         if count not in self._solved:
-            effort = Effort(self.n_landmarks, self.seed, self.tolerance, self.max_passes)
             with threads(None):
-                self._solved[count] = effort.spent_on(
+                self._solved[count] = self.spent_on(
                     SparseGraph(self.starts, self.targets, self.weights), count
                 )
         return self._solved[count]

@@ -95,7 +95,7 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
     >>> explanation.profile.loc[1].tolist()[1], explanation.profile["age"].tolist()
     ('Pro', [27.0, 64.5, 42.0])
     """
-    if not hasattr(model, "_clustering"):
+    if not (hasattr(model, "__eigencut_fit__") and hasattr(model, "labels_")):
         raise InputError(
             "explain needs a SpectralClustering or MultiViewSpectralClustering of eigencut's, after `fit`. "
             f"This {type(model).__name__} is not fitted, or is something else."

@@ -12,13 +12,14 @@ import scipy.sparse as sp
 from eigencut._core.errors import InputError
 from eigencut.data.checks import check_table
 from eigencut.data.dataset import Dataset
+from eigencut.geometry.record import record_of
 from eigencut.geometry.space import unit_rows
 
 
 class Fitted:
     def __init__(self, model: Any, views: Sequence[Dataset], level: int | None = None) -> None:
         self.model, self.views = copy.copy(model), views  # `recut` changes a model in place.
-        self._clustering, self._state = model._clustering, model._state
+        self.record = record_of(model)
         self.labels = np.asarray(model.labels_)
         if level is not None:
             self.labels = self._at(level)
@@ -69,13 +70,13 @@ class Fitted:
         return links
 
     def _nodes(self, rows: np.ndarray) -> np.ndarray:
-        row_to_node = self._clustering.row_to_node
+        row_to_node = self.record.row_to_node
         return rows if row_to_node is None else np.asarray(row_to_node[rows])
 
     def distinct(self, rows: np.ndarray) -> np.ndarray:
         """One row for each node among these: copies of a row would be each other's only neighbours."""
         nodes, firsts = np.unique(self._nodes(rows), return_index=True)
-        own = None if self._state is None else self._state.nodes.node_to_row
+        own = None if self.record.nodes is None else self.record.nodes.node_to_row
         if own is None:
             return np.sort(rows[firsts])
         # A row outside the sample has no place of its own, so the row that it follows stands in.
@@ -85,36 +86,36 @@ class Fitted:
 
     def points(self, rows: np.ndarray) -> np.ndarray | None:
         """Where distances were taken, for rows in rising order. None if the model has not kept that."""
-        predictor, nodes = self._clustering.predictor, self._state and self._state.nodes
+        predictor, nodes = self.record.predictor, self.record.nodes
         if predictor is None:
             return None
         if nodes and nodes.source is not None:
             return nodes.source.take(rows, predictor.space.transform)
         kept = nodes.located.points if nodes else getattr(predictor.classifier, "points", ())
-        return kept[self._nodes(rows)] if len(kept) == len(self._clustering.vectors) else None
+        return kept[self._nodes(rows)] if len(kept) == self.record.n_nodes else None
 
     def vectors(self, rows: np.ndarray, n_clusters: int) -> np.ndarray:
         """Rows among the leading eigenvectors, which every model keeps."""
-        vectors = self._clustering.with_leading().vectors[self._nodes(rows)]
+        vectors = self.record.leading_vectors()[self._nodes(rows)]
         return unit_rows(np.asarray(vectors, np.float32)[:, : n_clusters + 2])
 
     def features(self, rows: np.ndarray) -> Any:
         """These rows as `fit` would take them, or None."""
         if hasattr(self.model, "weights_"):
-            views, inputs = self.views, self.model._views.inputs
+            views, inputs = self.views, self.record.inputs
             widths = [None if view.X is None else view.X.shape[1] for view in views]
             if widths != [x.width for x in inputs] or any(x.cells for x in inputs):  # Not what was fitted.
                 return None
             return [sp.csr_array(x.X)[rows][:, rows] if x.is_graph else x.take(rows) for x in views]
-        if (points := self.points(rows)) is None:
+        if self.record.predictor is None or (points := self.points(rows)) is None:
             return None
-        space = self._clustering.predictor.space
+        space = self.record.predictor.space
         return points.astype(np.float64) / space.scale + (space.centre if space.basis is None else 0)
 
     @property
     def is_flat(self) -> bool:
         """Whether the points are two columns, only shifted and scaled."""
-        predictor = self._clustering.predictor
+        predictor = self.record.predictor
         if predictor is None or hasattr(self.model, "weights_"):
             return False
         return len(predictor.space.centre) == 2 and not predictor.space.cosine

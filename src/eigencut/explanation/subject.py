@@ -15,7 +15,7 @@ from eigencut._core.wording import option
 from eigencut.data.cells import normalised
 from eigencut.data.sources import Source
 from eigencut.data.tables import values
-from eigencut.data.tables.columns import _kind
+from eigencut.data.tables.columns import kind_of
 from eigencut.data.tables.table import ENTRY, column_names, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.explanation.groups import Groups
@@ -231,7 +231,7 @@ def _column(typed: pd.Series, known: Column | None, missing: tuple[str, ...]) ->
     if typed.dtype.kind == "c" or not all(map(pd.api.types.is_scalar, typed.iloc[:100])):
         return []
     declared = isinstance(typed.dtype, pd.CategoricalDtype)
-    column = known or Column(name, "category" if declared else _kind(typed, missing, False))
+    column = known or Column(name, "category" if declared else kind_of(typed, missing, False))
     if column.kind != "category":
         with suppress(InputError):  # The decimal mark or the order of day and month is in doubt.
             if column.kind == "date":

@@ -19,8 +19,8 @@ from eigencut.data.checks import check_table, is_from
 from eigencut.data.dataset import Dataset
 from eigencut.data.sources import Source, open_table
 from eigencut.data.tables.frames import as_pandas, raw_table
-from eigencut.data.tables.recipe import Recipe
-from eigencut.data.tables.values import fold, tidy
+from eigencut.data.tables.values import fold
+from eigencut.geometry.record import record_of
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ def views_of(model: Any, data: Any) -> list[View]:
         hasattr(model, "weights_") and isinstance(data, list | tuple) and len(data) == len(model.weights_)
     )
     if not several:
-        return [replace(_view(data, n, model.report_.n_columns is None), encoder=_recipe(model))]
+        recipe = None if hasattr(model, "weights_") else record_of(model).inputs[0].table_recipe
+        return [replace(_view(data, n, model.report_.n_columns is None), encoder=recipe)]
     affinities = model.affinity if isinstance(model.affinity, list | tuple) else [model.affinity] * len(data)
     views: list[View] = []
-    for part, affinity, fitted in zip(data, affinities, model._views.inputs, strict=True):
+    for part, affinity, fitted in zip(data, affinities, record_of(model).inputs, strict=True):
         view = _view(part, n, str(affinity).startswith("precomputed"))
-        if view.X is None and (frame := view.frame) is not None and (fitted.encoder or fitted.names):
-            recipe = fitted.encoder or Recipe.plain(list(map(tidy, fitted.names)))
+        if view.X is None and (frame := view.frame) is not None and (recipe := fitted.table_recipe):
             view = replace(view, encoder=recipe)
             with suppress(InputError):  # Only fitting again, for the stability, needs the numbers.
                 view = replace(view, X=recipe(frame))
@@ -65,7 +65,7 @@ def views_of(model: Any, data: Any) -> list[View]:
 
 def without_dropped(view: View, model: Any, text: Any) -> View:
     """The view without the columns that the user dropped from the fit, unless one is asked for as `text`."""
-    fitted = [view] if view.encoder or not hasattr(model, "weights_") else model._views.inputs
+    fitted = [view] if view.encoder or not hasattr(model, "weights_") else record_of(model).inputs
     recipes = [x.encoder for x in fitted if x.encoder and x.encoder.dropped(x.encoder.names)]
     if not recipes:
         return view
@@ -81,12 +81,6 @@ def without_dropped(view: View, model: Any, text: Any) -> View:
         frame=None if frame is None else shown(frame),
         fetch=None if fetch is None else lambda rows: shown(fetch(rows)),
     )
-
-
-def _recipe(model: Any) -> Recipe | None:
-    if model._encoder is None and hasattr(model, "feature_names_in_"):
-        return Recipe.plain(list(map(tidy, model.feature_names_in_)))
-    return model._encoder
 
 
 def _view(data: Any, n: int, is_network: bool) -> View:

@@ -12,7 +12,7 @@ from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset, as_ids, as_texts
 from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import two_sided
-from eigencut.data.tables.columns import ColumnOptions, _kind
+from eigencut.data.tables.columns import ColumnOptions, kind_of
 from eigencut.data.tables.table import RawTable, column_names, find_columns, is_id_name
 from eigencut.data.tables.values import fold, is_missing, listed, parse_numbers, refuse_unreadable, tidy
 
@@ -29,7 +29,7 @@ def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, Colum
     }
     frame = frame.drop(columns=[name for found in dropped.values() for name in found])
     texts = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
-    texts = [name for name in texts if _kind(frame[name], (), False) != "number"]
+    texts = [name for name in texts if kind_of(frame[name], (), False) != "number"]
     first = frame.columns[0]
     if table.index:
         edge = list(table.index)
@@ -70,7 +70,7 @@ def holds_links(table: RawTable, bipartite: bool) -> bool:
     if width < _FEWEST_COLUMNS or not (table.frame[side].is_unique if bipartite else -1 <= width - n <= 2):
         return False
     top = table.frame.iloc[1:, :_FEWEST_COLUMNS]
-    return all(_kind(column, (), False) == "number" for name, column in top.items() if name != side)
+    return all(kind_of(column, (), False) == "number" for name, column in top.items() if name != side)
 
 
 def _trimmed(table: RawTable) -> pd.DataFrame:
@@ -101,7 +101,7 @@ def _square(table: RawTable, what: str) -> tuple[np.ndarray, pd.Series | None]:
     frame, ids = _trimmed(table), None
     if table.index or frame.shape[1] == len(frame) + 1:
         ids, frame = as_ids(frame[_side(table)]), frame.drop(columns=_side(table))
-    elif frame.shape[1] == len(frame) and _kind(frame.iloc[1:, 0], (), False) != "number":
+    elif frame.shape[1] == len(frame) and kind_of(frame.iloc[1:, 0], (), False) != "number":
         raise InputError(f"There are {len(frame):,} names down the side, and one column fewer of {what}.")
     elif table.has_header:
         ids = pd.Series(list(frame.columns), dtype=object, name="id")

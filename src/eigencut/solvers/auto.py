@@ -1,7 +1,7 @@
 """The default method's eigenvectors: rough ones, from a few passes over the graph."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Auto(Exact):
         return solve(graph, nodes, n_vectors, options)
 
 
-class Effort(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Effort:
     n_landmarks: int
     seed: int
     tolerance: float

@@ -15,16 +15,18 @@ from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
 from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.cluster.results import Clustering, FitState
+from eigencut.cluster.spectrum import LEADING
 from eigencut.data.adapters import as_dataset, new_rows
 from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
+from eigencut.data.inputs import ViewInput
 from eigencut.data.sources import header, open_table
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.frames import as_pandas
 from eigencut.data.tables.recipe import Recipe
-from eigencut.data.tables.values import tidy
 from eigencut.geometry.prediction import Predictor
+from eigencut.geometry.record import FitRecord
 
 OLDER = "This model has no {}: its file is from an older eigencut. Fit it again to get them."
 
@@ -44,16 +46,25 @@ class SpectralEstimator(BaseEstimator):
         tags.input_tags.pairwise = isinstance(self.affinity, str) and self.affinity in PRECOMPUTED
         return tags
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn, but nothing is set if a name is unknown."""
+        with self._all_or_nothing():
+            return super().set_params(**params)
+
     @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """A fit that fails leaves the model as it was."""
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A call that fails, or is interrupted, leaves the model as it was."""
         before = dict(vars(self))
         try:
-            with running(self.n_jobs, self.verbose):
-                yield
+            yield
         except BaseException:
             self.__dict__ = before
             raise
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        with self._all_or_nothing(), running(self.n_jobs, self.verbose):
+            yield
 
     def _settings(self, **overrides: Any) -> Settings:
         given = self.get_params(deep=False) | overrides
@@ -151,6 +162,24 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
 
+    def __eigencut_fit__(self) -> FitRecord:
+        check_is_fitted(self)
+        clustering = self._clustering
+        return FitRecord(
+            inputs=self._inputs(),
+            n_nodes=len(clustering.vectors),
+            row_to_node=clustering.row_to_node,
+            nodes=None if self._state is None else self._state.nodes,
+            predictor=clustering.predictor,
+            eigenvalues=clustering.eigenvalues,
+            leading_vectors=lambda: clustering.solved(LEADING).vectors,
+        )
+
+    def _inputs(self) -> tuple[ViewInput, ...]:
+        names = tuple(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
+        width = self._encoder.n_features if self._encoder else int(self.n_features_in_)
+        return (ViewInput(width, names, self._encoder, self._cells),)
+
     def _adopt(self, clustering: Clustering, state: FitState | None = None) -> Self:
         """Become the fitted model that `clustering` describes."""
         self._clustering, self._state = clustering, state
@@ -169,11 +198,6 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         if self._clustering.predictor is None:
             raise no_new_rows()
         return self._clustering.predictor
-
-
-def recipe_for(names: Any, encoder: Recipe | None, cells: CellRecipe | None) -> Recipe | CellRecipe | None:
-    """What makes a `Dataset` of new rows. None for a model that was fitted on a bare matrix."""
-    return encoder or cells or (None if names is None else Recipe.plain(list(map(tidy, names))))
 
 
 def no_new_rows() -> InputError:

@@ -22,6 +22,8 @@ from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import make_plan, span_of
 from eigencut.cluster.results import affinity_matrix
 from eigencut.data.pairs import check_pairs
+from eigencut.data.tables.dropped import hidden, is_stand_in
+from eigencut.data.tables.encoder import TableEncoder, without_names
 
 _ON_WORKERS = "A Window on Dask has no outlier scores."
 
@@ -262,16 +264,23 @@ class SpectralClustering(Clusterer):
         Parameters
         ----------
         path : str or path
+            Its suffix is .npz, if it has one.
         """
         check_is_fitted(self)
-        names = list(map(str, self.feature_names_in_)) if hasattr(self, "feature_names_in_") else None
         with running(self.n_jobs):
             whole = details.with_levels(self._clustering, self._state)
             self._clustering = details.with_outliers(whole, self._state)
             clustering = self._clustering.for_saving()
-        width = self._encoder.n_features if self._encoder else int(self.n_features_in_)
-        fitted = width, names, self._encoder, clustering, self._cells
-        write_model(Path(path), SavedModel(self.get_params(False), *fitted))
+        (given,), settings = self._inputs(), self.get_params(False)
+        names = None if given.names is None else list(given.names)
+        if given.encoder is not None:
+            dropped = set(filter(is_stand_in, given.encoder.names))
+            if isinstance(self.encoder, TableEncoder):
+                settings["encoder"] = without_names(self.encoder, dropped, names)
+            names = names and [hidden(name, dropped) for name in names]
+        write_model(
+            Path(path), SavedModel(settings, given.width, names, given.encoder, clustering, given.cells)
+        )
 
     @property
     def levels_(self) -> np.ndarray:

@@ -39,7 +39,7 @@ def load(path: str | PathLike[str]) -> SpectralClustering | MultiViewSpectralClu
         setattr(model, name, saved.parameters[name])
     if isinstance(model, MultiViewSpectralClustering):
         assert saved.views is not None
-        model._views, model.weights_ = saved.views, saved.views.weights
+        model._views, model.weights_ = saved.views, saved.views.weights.copy()
     else:
         model._set_columns(len(saved.feature_names or ()) or saved.n_features, saved.feature_names)
         model._encoder, model._cells = saved.encoder, saved.cells

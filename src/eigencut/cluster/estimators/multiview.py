@@ -10,14 +10,14 @@ import numpy as np
 
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
-from eigencut._core.run import running
 from eigencut.cluster.estimators.base import Clusterer, affinity_for, read_input
 from eigencut.cluster.model_file import SavedModel, write_model
-from eigencut.cluster.multiview import ViewInput, Views, cluster_views, naming_view
-from eigencut.cluster.plan import span_of
+from eigencut.cluster.multiview import Views, cluster_views, naming_view
+from eigencut.cluster.plan import fixed_count, span_of
 from eigencut.data.adapters import new_rows
 from eigencut.data.checks import Matrix, check_table
 from eigencut.data.dataset import Dataset
+from eigencut.data.inputs import ViewInput
 from eigencut.data.pairs import check_pairs
 from eigencut.data.sources import Source
 from eigencut.solvers import Method
@@ -99,7 +99,7 @@ class MultiViewSpectralClustering(Clusterer):
         y, must_link, cannot_link
             As in `SpectralClustering.fit`.
         """
-        with running(self.n_jobs, self.verbose):
+        with self._fitting():
             affinities, metrics = (
                 _each(name, getattr(self, name), len(_listed(X))) for name in ("affinity", "metric")
             )
@@ -119,12 +119,11 @@ class MultiViewSpectralClustering(Clusterer):
             settings = [
                 replace(common, affinity=a, metric=m) for a, m in zip(affinities, metrics, strict=True)
             ]
-            count = span.least if span.least == span.most else None
-            pairs = check_pairs(must_link, cannot_link, n_rows, count)
+            pairs = check_pairs(must_link, cannot_link, n_rows, fixed_count(span))
             weighed = cluster_views(settings, tables, pairs)
-        self._views = Views(tuple(inputs), weighed.weights, weighed.joint)
-        self.weights_ = weighed.weights
-        return self._adopt(weighed.clustering, weighed.state)
+            self._views = Views(tuple(inputs), weighed.weights, weighed.joint)
+            self.weights_ = weighed.weights.copy()  # The user may edit it.
+            return self._adopt(weighed.clustering, weighed.state)
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each new row, given in every view.
@@ -160,12 +159,16 @@ class MultiViewSpectralClustering(Clusterer):
         Parameters
         ----------
         path : str or path
+            Its suffix is .npz, if it has one.
         """
         clustering = self._completed()
         width = sum(given.width for given in self._views.inputs)
         write_model(
             Path(path), SavedModel(self.get_params(False), width, None, None, clustering, views=self._views)
         )
+
+    def _inputs(self) -> tuple[ViewInput, ...]:
+        return self._views.inputs
 
     def _joint_points(self, views: Any) -> np.ndarray:
         inputs, joint = self._views.inputs, self._views.joint

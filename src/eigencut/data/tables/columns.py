@@ -98,7 +98,7 @@ def find_id(table: RawTable, wanted: str | None, not_these: set[str]) -> str | N
         key=lambda name: values.fold(name) != "id",
     )
     first, unnamed = frame[names[0]], table.has_header and _UNNAMED.fullmatch(names[0])
-    if unnamed or _kind(first, (), False) == "category" or (len(names) > 2 and _is_serial(first)):
+    if unnamed or kind_of(first, (), False) == "category" or (len(names) > 2 and _is_serial(first)):
         candidates.append(names[0])
     candidates += [name for name in names if _LABEL_NAME.fullmatch(name) and frame[name].dtype.kind == "O"]
     for name in candidates:
@@ -193,7 +193,7 @@ class _Choice:
                 raise _LeftOut("named like an id or a code")
         if name in self.categories:
             return "category"
-        return _kind(self.typed[name], self.missing, name in self.insisted)
+        return kind_of(self.typed[name], self.missing, name in self.insisted)
 
     def _read(self, name: str, kinds: dict[str, str]) -> tuple[Column, Any]:
         typed, kind, insisted = self.typed[name], kinds[name], name in self.insisted
@@ -226,7 +226,7 @@ class _Choice:
         return Column(name, kind, decimal=parsed.decimal, day_first=parsed.day_first), entries
 
 
-def _kind(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
+def kind_of(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
     """What most of a column's cells are."""
     if pd.api.types.is_datetime64_any_dtype(typed):
         return "date"

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 
 from eigencut.data.tables.values import fold
 
@@ -15,3 +16,8 @@ def stand_in(name: object) -> str:
 
 def is_stand_in(name: str) -> bool:
     return bool(_STAND_IN.fullmatch(name))
+
+
+def hidden(name: str, dropped: Collection[str]) -> str:
+    """The name, or its stand-in if that is among `dropped`."""
+    return other if (other := stand_in(name)) in dropped else name

@@ -1,19 +1,19 @@
 """The command line's preparation of a table's columns, as a scikit-learn transformer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.errors import InputError, check_choice
 from eigencut.data.tables.columns import ColumnOptions
-from eigencut.data.tables.dropped import stand_in
+from eigencut.data.tables.dropped import hidden, stand_in
 from eigencut.data.tables.frames import as_pandas, raw_table
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
-from eigencut.data.tables.table import RawTable
+from eigencut.data.tables.table import RawTable, find_columns
 
 Names = str | Sequence[str] | None
 
@@ -206,6 +206,22 @@ def encoded(encoder: TableEncoder, data: Any) -> tuple[np.ndarray, Recipe, RawTa
     X, recipe = Recipe.fit_transform(spread, options)
     encoder._adopt(recipe, list(table.frame.columns if frame is None else frame.columns))
     return X, recipe, spread
+
+
+def without_names(encoder: TableEncoder, dropped: Collection[str], names: list[str] | None) -> TableEncoder:
+    """A copy for the model file. It means the same of these columns, but names none that was `dropped`."""
+
+    def rewritten(word: str, setting: str) -> list[str]:
+        meant = find_columns(word, names, setting, optional=True) if names else word.split(",")
+        shown = [hidden(name, dropped) for name in meant]
+        return [word] if shown == meant else shown
+
+    copy = clone(encoder)
+    for setting in ("columns", "keep", "drop", "categories", "log"):
+        words = list(_words(getattr(encoder, setting)))
+        if (shown := [new for word in words for new in rewritten(word, setting)]) != words:
+            setattr(copy, setting, shown)
+    return copy
 
 
 def _words(given: Any) -> tuple[str, ...]:

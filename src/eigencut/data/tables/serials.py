@@ -16,7 +16,8 @@ def are_serial(entries: np.ndarray) -> bool:
     if (ordered := _whole_and_distinct(entries)) is None:
         return False
     gaps = np.diff(ordered)
-    steps = np.sum(gaps == gaps[gaps > 0].min()) if np.all(gaps % gaps[gaps > 0].min() == 0) else 0
+    step = gaps[gaps > 0].min()
+    steps = 0 if (gaps % step).any() else np.sum(gaps == step)
     return bool((gaps == 1).all() or steps >= _STEPS + _STEPS_PER_REPEAT * np.sum(gaps == 0))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import option
+from eigencut.data.tables.dropped import is_stand_in, stand_in
 from eigencut.data.tables.values import as_text, fold, is_missing, is_number, listed, parse_numbers, readings
 
 # Given a column's name and position, whether its cells must stay exactly as typed.
@@ -62,9 +63,10 @@ def find_columns(wanted: str, names: list[str], asker: str, optional: bool = Fal
     The name of a list means all its entries. `asker` is the name of the option that wants them.
     """
     key = fold(wanted)
-    if found := [name for name in names if fold(name) == key]:
+    spelled = stand_in if is_stand_in(key) else fold  # A saved encoder knows a dropped column only so.
+    if found := [name for name in names if spelled(name) == key]:
         return found
-    if found := [name for name in names if (entry := ENTRY.fullmatch(name)) and fold(entry[1]) == key]:
+    if found := [name for name in names if (entry := ENTRY.fullmatch(name)) and spelled(entry[1]) == key]:
         return found
     if "," in wanted:
         return [

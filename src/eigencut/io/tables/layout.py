@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_COLUMNS = 120, 60
 _MOST_DETAILS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """What the user has said about a file's form. None leaves it to be found."""
 
