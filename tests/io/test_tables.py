@@ -160,8 +160,16 @@ def test_options_settle_doubt(tmp_path):
 
 
 def test_a_short_file_in_utf_8_is_not_taken_for_another_encoding(tmp_path):
-    """charset-normalizer alone ranks Windows-1252 first here."""
     assert read(tmp_path, "id,x\nЖуков,1\nб,2\n").ids[0] == "Жуков"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("rows", [3, 30_000])
+@pytest.mark.parametrize("name", ["Zoë", "Ångström", "O’Neil £3"])
+def test_western_names_come_back_as_typed(tmp_path, encoding, rows, name):
+    ids = [f"{name} {row}" for row in range(rows)]
+    content = "id,x\n" + "".join(f"{id},{row % 7}\n" for row, id in enumerate(ids))
+    assert read(tmp_path, content.encode(encoding)).ids.tolist() == ids
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
