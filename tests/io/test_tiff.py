@@ -1,5 +1,8 @@
 import pickle
+import subprocess
+import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -154,3 +157,25 @@ def test_a_sound_file_is_refused_for_what_it_is(path, shape, dtype, words):
     tifffile.imwrite(path, shape=shape, dtype=dtype, metadata={"axes": "CYX"[-len(shape) :]})
     with pytest.raises(InputError, match=words):
         open_movie(path)
+
+
+def test_without_the_codecs_extra_files_are_read_or_the_extra_is_named(tmp_path):
+    pixels = CLIP[0, ..., :3].astype(np.uint16)
+    for name in ("zlib", "lzma", "packbits", "lzw"):
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels, compression=name, **RGB)
+    tifffile.imwrite(tmp_path / "float.tif", pixels.astype("f4"), compression="zlib", predictor=3, **RGB)
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(pixels))
+    program = f"""
+import pathlib, sys
+sys.modules["imagecodecs"] = None
+from eigencut.io.images.pictures import read_pixels
+for path in sorted(pathlib.Path({str(tmp_path)!r}).iterdir()):
+    try:
+        print(path.stem, read_pixels(path).sum())
+    except ImportError as error:
+        print(path.stem, '"codecs" extra' in str(error))
+"""
+    shown = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    expected = dict.fromkeys(["zlib", "lzma", "packbits"], str(pixels.sum()))
+    expected |= dict.fromkeys(["lzw", "float", "deep"], "True")
+    assert dict(map(str.split, shown.stdout.splitlines())) == expected, shown.stderr

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from eigencut._core import memory
-from eigencut._core.errors import InputError, TooLargeError
+from eigencut._core.errors import InputError, MissingExtraError, TooLargeError
 from eigencut.data.image_stack import MAX_PIXELS
 from eigencut.io.limits import check_limit
 
@@ -40,7 +40,14 @@ def decoding(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} is damaged, or is not a picture in a format that is read ({', '.join(FORMATS)})."
         ) from None
-    except (InputError, MemoryError, FileNotFoundError, PermissionError, IsADirectoryError):
+    except (
+        InputError,
+        MissingExtraError,
+        MemoryError,
+        FileNotFoundError,
+        PermissionError,
+        IsADirectoryError,
+    ):
         raise
     except (NotImplementedError, ImportError) as error:
         raise InputError(f"{path} is stored in a way that cannot be read: {error}") from None

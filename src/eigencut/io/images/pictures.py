@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from eigencut._core.atomic import atomic
-from eigencut._core.errors import InputError
+from eigencut._core.errors import InputError, import_extra
 from eigencut._core.overlay import label_colours
 from eigencut.data.image_stack import pillow_pixels
 from eigencut.io.images import tiff
@@ -51,8 +51,7 @@ def has_deep_colour(image: Any) -> bool:
 
 
 def _deep_colour(path: Path, image: Image.Image) -> np.ndarray:
-    import imagecodecs
-
+    imagecodecs = import_extra("imagecodecs", "codecs", f"Reading the 16-bit colours of {path}")
     pixels = upright(imagecodecs.png_decode(path.read_bytes()), image.getexif().get(ORIENTATION, 1))
     return pixels if pixels.shape[2] == 3 else with_alpha(pixels[..., :-1], pixels[..., -1])
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencut._core.errors import EigencutWarning, InputError
+from eigencut._core.errors import EigencutWarning, InputError, import_extra
 from eigencut.data.image_stack import MAX_CHANNELS
 from eigencut.io.images.decoding import ORIENTATION, RATE, check_size, decoding, upright, with_alpha
 from eigencut.io.limits import check_limit
@@ -170,7 +170,12 @@ def _reading(path: Path) -> Iterator[None]:
     logger.addFilter(note)
     try:
         with decoding(path):
-            yield
+            try:
+                yield
+            except Exception as error:
+                if "imagecodecs" in str(error):  # tifffile asks for it in errors of several types.
+                    import_extra("imagecodecs", "codecs", f"Decompressing {path}")
+                raise
     finally:
         logger.removeFilter(note)
     if faults:
