@@ -91,10 +91,13 @@ def test_serial_numbers_are_left_out_in_any_order_and_place(numbers):
     assert "account" in used(frame, keep=("account",))
 
 
-def test_random_ids_are_warned_of_and_whole_measurements_are_not():
+def test_random_ids_are_left_out_and_whole_measurements_are_not():
     rng, frame = np.random.default_rng(0), people(300)[0]
-    with pytest.warns(EigencutWarning, match="account as a measurement"):
-        prepared(frame.assign(account=rng.integers(10**7, 10**8, 300)))
+    accounts = rng.integers(10**7, 10**8, 300)
+    np.testing.assert_array_equal(prepared(frame.assign(account=accounts))[0], prepared(frame)[0])
+    assert "account" in used(frame.assign(account=accounts), keep=("account",))
+    with pytest.warns(EigencutWarning, match="account as a measurement"):  # These follow the age.
+        assert "account" in used(frame.sort_values("age").assign(account=np.sort(accounts)))
     amounts = {f"amount{power}": rng.normal(8, 1, 300) * 4**power // 1 for power in range(2, 12)}
     assert set(amounts) <= set(used(frame.assign(**amounts)))
 

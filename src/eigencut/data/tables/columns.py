@@ -18,6 +18,7 @@ from eigencut.data.tables.table import RawTable, find_columns, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.data.tables.values import listed, place, refuse_unreadable
 from eigencut.data.tables.vectors import embeddings
+from eigencut.data.tables.weights import lone_columns
 
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
@@ -146,7 +147,7 @@ class _Choice:
         return dict(read[name] for name in names if name in read)
 
     def _without_serials(self, read: dict[str, Any], has_dates: bool) -> dict[str, Any]:
-        """Serial numbers are left out unless they are all there is."""
+        """Serial numbers and random ids are left out, unless they are all there is."""
         numbers = {
             name: entries
             for name, (column, entries) in read.items()
@@ -158,15 +159,19 @@ class _Choice:
         if len(serial) == len(read) + has_dates:
             return read
         self.left_out["serial numbers"] += serial
-        if doubted := [
-            n for n, entries in numbers.items() if n not in serial and serials.may_be_ids(entries)
-        ]:
+        read = {name: found for name, found in read.items() if name not in serial}
+        doubted = [name for name in numbers if name in read and serials.may_be_ids(numbers[name])]
+        if 0 < len(doubted) < len(read):
+            for column in lone_columns(dict(read.values()), [read[name][0] for name in doubted]):
+                self.left_out["like random ids"].append(column.name)
+                del read[column.name]
+        if doubted := [name for name in doubted if name in read]:
             progress.finding(
                 f"Used {listed(doubted)} as a measurement, though long, evenly spread whole numbers are "
                 f"often ids. Settle it with {option('id', 'drop', 'keep')}.",
                 warn=True,
             )
-        return {name: found for name, found in read.items() if name not in serial}
+        return read
 
     def _each(self, names: list[str], judge: Callable[..., Any], *more: Any) -> dict[str, Any]:
         verdicts = {}

@@ -74,6 +74,19 @@ def weigh(used: dict[Column, Any], coded: list[Column]) -> dict[str, float]:
     return dict(zip(equal, weights.round(2).tolist(), strict=True))
 
 
+def lone_columns(used: dict[Column, Any], among: list[Column]) -> list[Column]:
+    """Those of `among` that agree with no other column by more than chance."""
+    others = [column for column in used if column not in among]
+    columns, n = [*among, *others[:: 1 + len(others) // _WITNESSES]], len(used[among[0]])
+    rows = np.random.default_rng(0).choice(n, min(n, _ROWS), replace=False)
+    levels = [_levels(used[column][rows], column.kind == "category") for column in columns]
+    shares, variances, _ = _agreement(levels, np.arange(len(among)))
+    np.fill_diagonal(shares, 0)
+    np.fill_diagonal(variances, 0)
+    totals = _beyond_chance(shares.T, variances.T)
+    return [column for column, total in zip(among, totals, strict=True) if not total]
+
+
 def _beyond_chance(shares: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """Each column's total agreement, or 0 if chance could give it."""
     totals = shares.sum(axis=1)
