@@ -33,7 +33,7 @@ def write_every_form(adata):
     write_tenx("v3", adata)
     write_tenx("v2", adata, "GSM1_", packed=False)
     adata.to_df().T.astype(int).rename_axis("gene").assign(about="a gene").to_csv("genes.csv")
-    return ["cells.h5ad", "v3", "v2", "genes.csv --transpose"]
+    return ["cells.h5ad", "v3", "v2", "v2/GSM1_matrix.mtx", "genes.csv --transpose"]
 
 
 def test_raw_counts_are_normalised_in_every_form(cli):
@@ -43,7 +43,6 @@ def test_raw_counts_are_normalised_in_every_form(cli):
         assert "raw counts" in facts["notes"]
     assert "raw counts" not in cli.facts("cluster v3 -k 3 --no-scale")["notes"]
     assert "raw counts" in cli.facts("cluster genes.csv --transpose -k 3 --drop 'G4*'")["notes"]
-    assert "give the file's folder" in cli("cluster v3/matrix.mtx.gz -k 3").err
     assert "Cannot write" in cli.refusal("cluster v3 -o labels.h5ad")
 
 

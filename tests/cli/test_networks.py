@@ -138,4 +138,39 @@ def test_what_is_no_table_of_distances_is_refused_and_what_is_one_is_noticed(cli
         assert cause in cli.refusal("cluster d.csv --distances")
     assert "cannot be given together" in cli.refusal("cluster d.csv --distances --transpose")
     DISTANCES.to_csv("d.csv")
-    assert "add --distances" in cli("cluster d.csv -k 2").err
+    assert "add --distances" in cli("cluster d.csv -k 2 --columns '*'").err
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3])
+def test_a_table_of_distances_needs_no_flag(cli, unit):
+    (DISTANCES * unit).to_csv("d.csv")
+    facts = cli.facts("cluster d.csv -k 2")
+    assert (facts["ids"], ari(MOONS, facts["labels"])) == (TOWNS, 1)
+
+
+@pytest.mark.parametrize(("within", "between"), [(0.9, 0.6), (1, 0)])
+def test_a_table_of_similarities_is_not_taken_for_distances(cli, within, between):
+    noise = squareform(np.random.default_rng(0).uniform(0, 0.05, 30 * 29 // 2))
+    weights = (np.where(GROUPS[:, None] == GROUPS, within, between) + noise) * (1 - np.eye(30))
+    pd.DataFrame(weights, NAMES, NAMES).to_csv("w.csv")
+    facts = cli.facts("cluster w.csv -k 3")
+    assert "distances" not in facts["notes"] and ari(GROUPS, facts["labels"]) == 1
+
+
+def test_a_bare_edge_list_needs_no_flag(cli):
+    edges = nx.to_pandas_edgelist(complete_graph("weight"))
+    edges.to_csv("e.csv", index=False)
+    facts = cli.facts("cluster e.csv -k 3")
+    assert (facts["ids"], ari(GROUPS, facts["labels"])) == (NAMES, 1)
+    assert cli.facts("cluster e.csv -k 2 --columns weight")["n_rows"] == len(edges)
+
+
+def test_edges_with_a_distance_are_read_as_distances(cli):
+    near = PAIRS[PAIRS < 40]
+    near.rename("Distance").to_csv("pairs.csv")
+    facts = cli.facts("cluster pairs.csv --edges -k 2")
+    assert "as distances" in facts["notes"]
+    assert ari(pd.Series(MOONS, TOWNS)[facts["ids"]], facts["labels"]) == 1
+    assert "as distances" not in cli.facts("cluster pairs.csv --edges -k 2 --columns 1,2,3")["notes"]
+    near.rename("cost").to_csv("pairs.csv")
+    assert "add --distances" in cli("cluster pairs.csv --edges -k 2").err

@@ -29,13 +29,16 @@ def is_tenx_matrix(path: Path) -> bool:
     return path in tenx_matrices(path.parent) and any(path.parent.glob("*barcodes.tsv*"))
 
 
-def read_tenx(folder: Path) -> tuple[Genes, pd.Series]:
-    """The counts, cells by genes, and the barcodes. The three files may share a prefix, as on GEO."""
-    matrix, *others = tenx_matrices(folder)
+def read_tenx(path: Path) -> tuple[Genes, pd.Series]:
+    """The counts, cells by genes, and the barcodes, given their folder or its matrix.
+
+    The three files may share a prefix, as on GEO.
+    """
+    matrix, *others = tenx_matrices(path) if path.is_dir() else [path]
     prefixes = dict.fromkeys(re.sub(r"matrix\.mtx(\.gz)?$", "", file.name) for file in (matrix, *others))
     if len(prefixes) > 1:
-        raise InputError(f"There are several samples ({listed(prefixes)}). Give each a folder of its own.")
-    stem = folder / f"{next(iter(prefixes))}matrix"
+        raise InputError(f"There are several samples ({listed(prefixes)}). Give the matrix of one.")
+    stem = matrix.parent / f"{next(iter(prefixes))}matrix"
     barcodes, features = _list(stem, "barcodes"), _list(stem, "features", "genes")
     with decoding(matrix, "Matrix Market"):
         counts = sp.csr_array(read_matrix_market(matrix).T)

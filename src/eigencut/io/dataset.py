@@ -22,7 +22,7 @@ from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_c
 from eigencut.data.tables.values import as_text, fold
 from eigencut.io import cell_files, grids
 from eigencut.io.arrays import read_array
-from eigencut.io.graph_files import read_edges, read_matrix_market
+from eigencut.io.graph_files import is_edge_list, read_edges, read_matrix_market
 from eigencut.io.network_files import read_network
 from eigencut.io.tables import streamed
 from eigencut.io.tables.layout import ReadOptions
@@ -56,6 +56,7 @@ def read_dataset(
     reading, columns, kind = reading or ReadOptions(), columns or ColumnOptions(), file_kind(path)
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
         _check_form(kind, reading, graph)
+        kind = kind if graph else _as_cells(path, kind, reading)
         if kind in NETWORKS:
             dataset = read_network(path, kind, reading.encoding, columns)
         elif kind in CELLS:
@@ -65,7 +66,7 @@ def read_dataset(
         elif graph or reading.bipartite:
             dataset = read_edges(path, reading, columns.columns)
         elif reading.distances:
-            dataset = grids.distance_table(read_table(path, reading, _keeps_text(["1"])))
+            dataset = _from_distances(path, reading)
         elif reading.transpose:
             dataset = _from_turned(*grids.transposed(read_table(path, reading, _keeps_text([])), columns))
         elif stream and (large := streamed.large_parquet(path, reading)):
@@ -73,8 +74,7 @@ def read_dataset(
             dataset = Dataset(large.rows(encoder), encoder=encoder)
             dataset = named_by(dataset, large.column(encoder.id)) if encoder.id else dataset
         else:
-            categories = [part for word in columns.categories for part in (word, *word.split(","))]
-            dataset = _from_table(read_table(path, reading, _keeps_text([columns.id, *categories])), columns)
+            dataset = _from_table_file(path, reading, columns)
         if columns.drop and dataset.is_graph and kind not in NETWORKS:
             raise InputError("--drop: it does not apply to a graph. In an edge list, choose with --columns.")
     return replace(dataset, notes=journal.choices)
@@ -92,7 +92,7 @@ def read_new_rows(
         if id is not None and kind not in TABLES:
             raise InputError("This file has no id column, so --id does not apply.")
         if isinstance(recipe, CellRecipe):
-            dataset = _new_cells(path, kind, reading, recipe, id)
+            dataset = _new_cells(path, _as_cells(path, kind, reading), reading, recipe, id)
         elif kind in CELLS:
             raise InputError("The model was not fitted on single cells. Give rows like those that it was.")
         elif kind in MATRICES:
@@ -127,6 +127,12 @@ def _check_form(kind: str, reading: ReadOptions, graph: bool) -> None:
             raise InputError(f"{flag} does not apply to this kind of file ({kind}).")
     if len(given) > 1 and (len(given) > 2 or not graph or reading.transpose):
         raise InputError(f"{given[-2]} and {given[-1]} cannot be given together.")
+
+
+def _as_cells(path: Path, kind: str, reading: ReadOptions) -> str:
+    """A 10x folder's matrix stands for the folder. Its own rows are genes."""
+    is_plain = not (reading.transpose or reading.bipartite or reading.distances)
+    return "10x" if is_plain and cell_files.is_tenx_matrix(path) else kind
 
 
 def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str | None) -> Dataset:
@@ -228,8 +234,6 @@ def _from_matrix_file(
         return distance_dataset(matrix)
     if reading.bipartite:
         return two_sided(matrix)
-    if not (graph or reading.transpose) and cell_files.is_tenx_matrix(path):
-        progress.finding("These rows are genes. To cluster the cells, give the file's folder.", warn=True)
     if reading.transpose:
         if options == ColumnOptions() and counts_genes(matrix):
             return cell_dataset(Genes(matrix, []), None)
@@ -248,6 +252,24 @@ def _from_turned(table: RawTable, options: ColumnOptions) -> Dataset:
         body = body.drop(columns=list(options.named("drop", list(body.columns))))
         if counts_genes(matrix := body.to_numpy()):
             return cell_dataset(Genes(matrix, list(body.columns)), as_ids(table.frame.iloc[:, 0]))
+    return _from_table(table, options)
+
+
+def _from_distances(path: Path, reading: ReadOptions) -> Dataset:
+    return grids.distance_table(read_table(path, reading, _keeps_text(["1"])))
+
+
+def _from_table_file(path: Path, reading: ReadOptions, options: ColumnOptions) -> Dataset:
+    """Rows of features, unless the table is plainly something else and no option says that it is not."""
+    categories = [part for word in options.categories for part in (word, *word.split(","))]
+    table = read_table(path, reading, _keeps_text([options.id, *categories]))
+    if options == ColumnOptions():
+        if is_edge_list(table.frame):
+            progress.choice("Took the table as a list of edges. To cluster its rows, give --columns.")
+            return read_edges(path, reading)
+        if grids.holds_distances(table.frame):
+            progress.choice("The table is one of distances. To use its columns as features, give --columns.")
+            return _from_distances(path, reading)
     return _from_table(table, options)
 
 

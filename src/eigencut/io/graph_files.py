@@ -44,6 +44,13 @@ def read_matrix_market(path: Path) -> Any:
     return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
 
 
+def is_edge_list(frame: pd.DataFrame) -> bool:
+    """Whether a table is a source and a target that name the same nodes, with at most a weight beside."""
+    columns = {values.fold(name): column for name, column in frame.items()}
+    is_bare = len(columns) <= 3 and {"source", "target"} <= set(columns)
+    return is_bare and bool(columns["source"].isin(columns["target"]).any())
+
+
 def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -> Dataset:
     """The symmetric weights, with the nodes in order of first appearance: one side first, if it has two.
 
@@ -87,15 +94,23 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
         sides = np.repeat(
             np.array([source, target] if has_header else ["left", "right"], object), [len(ones), len(others)]
         )
-    if options.distances and (weight is None or frame[weight].map(values.is_missing).any()):
-        raise InputError("With --distances, every pair needs its distance in a third column.")
+    distances = options.distances
+    if weight and _DISTANCE.fullmatch(values.fold(weight)) and not (distances or chosen):
+        distances = values.fold(weight).startswith("dist") and not options.bipartite
+        if not distances:  # A cost may be a sum spent, and a length that of a call.
+            progress.finding(
+                f"Column {weight!r} is taken as a weight: larger means closer. If not, add --distances.",
+                warn=True,
+            )
+    if distances and (weight is None or frame[weight].map(values.is_missing).any()):
+        raise InputError("Every pair needs its distance in a third column.")
     weights = np.ones(len(frame)) if weight is None else _weights(frame[weight], table.decimal)
     progress.choice(
         f"Read {counted(len(frame), 'edge')} between {counted(len(nodes), 'node')}, "
         f"from {source!r} to {target!r}, "
         f"{'without weights' if weight is None else f'weighted by {weight!r}'}{hint('columns')}."
     )
-    if options.distances:
+    if distances:
         dataset = distance_dataset(sp.coo_array((weights, ends.T), shape=(len(nodes),) * 2))
     else:
         dataset = Dataset(symmetric(ends, weights, len(nodes)), is_graph=True)
@@ -162,11 +177,6 @@ def _roles(
     for name in rest if has_header else rest[:1]:
         top = [cell for cell in frame[name].iloc[:100] if not values.is_missing(values.as_text(cell))]
         if 2 * sum(map(values.is_number, top)) > len(top) and not _TIME.fullmatch(values.fold(name)):
-            if _DISTANCE.fullmatch(values.fold(name)):
-                progress.finding(
-                    f"Column {name!r} is taken as a weight: larger means closer. If not, add --distances.",
-                    warn=True,
-                )
             return source, target, name
         if top and str(top[0]).startswith("{") and str(top[0]) != "{}":
             raise InputError("The edges carry Python dictionaries. Save them with write_weighted_edgelist.")

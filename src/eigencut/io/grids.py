@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.spatial.distance import pdist, squareform
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
@@ -17,6 +18,8 @@ from eigencut.data.tables.table import RawTable, column_names, find_columns, is_
 from eigencut.data.tables.values import fold, is_missing, listed, parse_numbers, refuse_unreadable, tidy
 
 _FEWEST_COLUMNS = 6  # A narrower table is more likely a few edges and their attributes.
+_PROBED = 60  # Items, by which a square table is judged.
+_ROUNDING = 0.01  # Of the largest distance.
 
 
 def transposed(table: RawTable, options: ColumnOptions) -> tuple[RawTable, ColumnOptions]:
@@ -126,8 +129,27 @@ def _numbers(frame: pd.DataFrame, decimal: str | None, missing: tuple[str, ...] 
 
 
 def looks_like_distances(frame: pd.DataFrame) -> bool:
+    """Weights between nodes may look the same."""
+    return (probe := _symmetric_probe(frame)) is not None and probe.max() > 1
+
+
+def holds_distances(frame: pd.DataFrame) -> bool:
+    """Whether the triangle inequality holds, and items with a small entry are alike in their others."""
+    if (probe := _symmetric_probe(frame)) is None or len(probe) < _FEWEST_COLUMNS:
+        return False
+    if (probe - (probe[:, None] + probe).min(axis=2)).max() > _ROUNDING * probe.max():
+        return False
+    entries = squareform(probe, checks=False)
+    unlike = np.sqrt((pdist(probe, "sqeuclidean") - 2 * entries**2).clip(0))  # Without the pair's own entry.
+    return bool(np.ptp(entries) and np.ptp(unlike) and np.corrcoef(entries, unlike)[0, 1] > 0.5)
+
+
+def _symmetric_probe(frame: pd.DataFrame) -> np.ndarray | None:
+    """The entries among some of the items, if the table is square and symmetric, with a zero diagonal."""
     n = len(frame)
     if n < 4 or frame.shape[1] - n not in (0, 1):
-        return False
-    corner = frame.iloc[:8, -n:].iloc[:, :8].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    return bool(np.allclose(corner, corner.T) and not corner.diagonal().any() and corner.max() > 1)
+        return None
+    items = np.linspace(0, n - 1, min(n, _PROBED), dtype=int)
+    probe = frame.iloc[items, items - n].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    is_sound = np.isfinite(probe).all() and np.allclose(probe, probe.T) and not probe.diagonal().any()
+    return probe if is_sound else None
