@@ -14,6 +14,7 @@ from eigencut.data.adapters import as_dataset
 from eigencut.explanation.description import Description
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.keywords import Vocabulary
+from eigencut.explanation.stability import measure_stability
 from eigencut.explanation.subject import Subject
 from eigencut.explanation.views import View
 
@@ -41,6 +42,20 @@ def test_extreme_values_are_named_and_move_no_average(model, typos):
         found.profile["income"], [*true.groupby(GROUPS[len(typos) :]).mean(), true.mean()]
     )
     assert found.clusters["name"].tolist() == ["low income", "medium income", "high income"]
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array])
+@pytest.mark.parametrize("row", [0, 100])
+def test_a_typo_in_a_wide_table_hides_no_marker(model, form, row):
+    clean = np.random.default_rng(0).normal(size=(240, 80))
+    clean[:, :3] += 5 * np.eye(3)[GROUPS]
+    dirty = clean.copy()
+    dirty[row, 2] = 9999999
+    with pytest.warns(EigencutWarning, match="extreme values in 'column [23]'"):
+        found = explain(model, form(dirty))
+    expected = explain(model, form(clean))
+    np.testing.assert_allclose(found.profile, expected.profile, atol=0.1)
+    assert [x[0] for x in found.clusters["keywords"]] == [x[0] for x in expected.clusters["keywords"]]
 
 
 def test_a_cluster_of_extreme_values_keeps_them_and_dwarfs_no_other():
@@ -119,3 +134,12 @@ def test_the_page_is_drawn_whatever_scikit_learn_is_set_to_return(tmp_path):
         found.save(tmp_path / "report.html")
     with pytest.raises(InputError, match=r"Name it \.html"):
         found.save(tmp_path / "report.pdf")
+
+
+def test_clusters_that_follow_pairs_are_not_called_unstable():
+    X, corners = make_blobs(400, centers=[(0, 0), (0, 6), (9, 0), (9, 6)], random_state=0)
+    pairs, sides = np.random.default_rng(0).choice(400, (80, 2), replace=False), corners % 2
+    same = sides[pairs[:, 0]] == sides[pairs[:, 1]]
+    model = SpectralClustering(2).fit(X, must_link=pairs[same], cannot_link=pairs[~same])
+    account = explain(model, X)._account
+    assert measure_stability(account.fitted, account.groups).overlaps.min() > 0.9

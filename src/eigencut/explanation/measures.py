@@ -26,7 +26,7 @@ _FEWEST_IN_THE_MIDDLE = 10
 _BLOCK_VALUES = 2**21
 # Wild values are at most this share of a column, and this many times as far from its median as any other.
 _FEW, _WILD = 0.01, 20
-_PROBED = 20_000
+_PROBED, _SCREENED = 20_000, 1_000
 
 
 class Measure(NamedTuple):
@@ -190,7 +190,33 @@ class Markers:
     def measures(self) -> list[Measure]:
         return [Measure(name, "marker") for name in self.names]
 
+    @cached_property
+    def with_wild(self) -> dict[int, Numbers]:
+        """By place, the columns that hold wild values. Counts and sparse columns are spared."""
+        if self.judged is not None or sp.issparse(self.matrix):
+            return {}
+        (n, width), rows_of = self.matrix.shape, getattr(self.matrix, "iloc", self.matrix)
+        step = max(1, _BLOCK_VALUES // width)
+        probe = pd.DataFrame(_floats(rows_of[:: 1 + n // min(step, _SCREENED)]))
+        centre = probe.median().to_numpy()
+        # A lower quantile than `wild` takes, so that the screen lets all of its finds through.
+        usual, farthest = (probe - centre).abs().quantile(1 - 3 * _FEW, interpolation="lower").to_numpy(), 0.0
+        for rows in row_blocks(n, step):
+            farthest = np.fmax(farthest, np.fmax.reduce(np.abs(_floats(rows_of[rows]) - centre)))
+        suspects = np.flatnonzero((usual > 0) & (farthest / _WILD > usual)).tolist()
+        columns = {at: Numbers(self.names[at], "marker", _floats(rows_of[:, at])) for at in suspects}
+        return {place: column for place, column in columns.items() if len(column.wild)}
+
     def compare(self, groups: Grouping) -> Comparison:
+        """A wild value would swamp its column's moments, so such a column is ranked after all."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = self._by_moments(groups)
+        for place, column in self.with_wild.items():
+            for whole, own in zip(found[:4], column.compare(groups), strict=False):
+                whole[:, place] = own[:, 0]
+        return found
+
+    def _by_moments(self, groups: Grouping) -> Comparison:
         origin, moments = self._moments(groups)
         overall = moments.sum(axis=1, keepdims=True)
         (inside, variance), (rest, rest_variance), (usual, usual_variance) = map(
@@ -203,7 +229,7 @@ class Markers:
         notable = _is_notable(effects, 3**-0.5, seen, seen.sum(), groups)
         means = np.r_[inside, usual] + origin
         if self.judged is not None:
-            _, _, effects, notable, _ = Markers(self.names, self.judged).compare(groups)
+            _, _, effects, notable, _ = Markers(self.names, self.judged)._by_moments(groups)
         return Comparison(means, np.sqrt(usual_variance), effects, notable, np.zeros(effects.shape))
 
     def _moments(self, groups: Grouping) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,8 @@ def measure_stability(fitted: Fitted, groups: Groups) -> Stability | None:
         kept = np.arange(len(pool)) if by_links else _most_of_each(groups.codes[pool], rng)
         data = _thinned(network, rng) if by_links else _some_rows(whole, kept, fitted)
         try:
-            labels = _refit(fitted.model, data, k, len(kept) / len(groups.codes), by_links)
+            share, pairs = len(kept) / len(groups.codes), _pairs_among(fitted, pool[kept])
+            labels = _refit(fitted.model, data, pairs, k, share, by_links)
         except InputError:  # Too few distinct rows are left, or a setting suits only the whole.
             return None
         overlaps.append(_overlaps(groups.codes[pool[kept]], labels, k))
@@ -70,7 +71,17 @@ def _some_rows(whole: Any, rows: np.ndarray, fitted: Fitted) -> Any:
     ]
 
 
-def _refit(model: Any, data: Any, k: int, share: float, is_network: bool) -> np.ndarray:
+def _pairs_among(fitted: Fitted, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The fit's constraints between these rows, which rise, as `fit` takes them for those alone."""
+    if fitted.record.nodes is None or (pairs := fitted.record.nodes.row_pairs) is None:
+        return {}
+    must, cannot = pairs.within(np.isin(np.arange(len(fitted.labels)), rows)).among(rows)
+    return {"must_link": must, "cannot_link": cannot}
+
+
+def _refit(
+    model: Any, data: Any, pairs: dict[str, np.ndarray], k: int, share: float, is_network: bool
+) -> np.ndarray:
     given = model.get_params(deep=False)
     changes: dict[str, Any] = {"n_clusters": k, "verbose": False, "outliers": None, "encoder": None}
     if is_network:
@@ -80,7 +91,7 @@ def _refit(model: Any, data: Any, k: int, share: float, is_network: bool) -> np.
     again = clone(model).set_params(**{name: changes[name] for name in changes if name in given})
     with warnings.catch_warnings(), progress.listening(progress.Listener()):
         warnings.simplefilter("ignore", EigencutWarning)
-        return np.asarray(again.fit(data).labels_)
+        return np.asarray(again.fit(data, **pairs).labels_)
 
 
 def _overlaps(codes: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

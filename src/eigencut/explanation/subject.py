@@ -80,6 +80,12 @@ class Subject:
                     f"Column {column.name!r} has {values.counted(len(column.wild), 'extreme value')} "
                     f"(as far as {worst}). Averages leave such values out, except in a cluster made of them."
                 )
+            elif isinstance(column, Markers) and column.with_wild:  # One wrong row may touch thousands.
+                names = values.listed([repr(x.name) for x in column.with_wild.values()])
+                found.append(
+                    f"There are extreme values in {names}. "
+                    "Averages leave such values out, except in a cluster made of them."
+                )
         return found
 
     def keywords(self, groups: Groups, parents: np.ndarray) -> list[list[str]]:
