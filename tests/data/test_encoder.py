@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, TableEncoder, load
+from eigencut.data.tables.dropped import stand_in
 
 TABLE, GROUPS = people(300)
 
@@ -74,8 +75,8 @@ def test_the_model_keeps_its_encoder(tmp_path):
     model.save(tmp_path / "m.npz")
     loaded, new = load(tmp_path / "m.npz"), TABLE.iloc[:9, ::-1].replace({"Oslo": "Lima"})
     assert not hasattr(given, "n_features_in_")
-    assert loaded.encoder.get_params() == given.get_params()
-    assert loaded.encoder_.summary_.equals(model.encoder_.summary_)
+    assert loaded.encoder.get_params() == given.get_params() | {"drop": (stand_in("age"),)}
+    assert loaded.encoder_.summary_.equals(model.encoder_.summary_.rename({"age": stand_in("age")}))
     with pytest.warns(EigencutWarning, match="lima"):
         assert loaded.predict(new).tolist() == model.labels_[:9].tolist()
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from eigencut._core.errors import InputError
 from eigencut._core.overlay import overlay_pixels
+from eigencut.geometry.record import record_of
 from eigencut.geometry.space import unit_rows
 from eigencut.plot.figures import cluster_colours, scatter_clusters
 from eigencut.plot.tree import draw_tree
@@ -274,11 +275,11 @@ def _fitted(model: Any, attribute: str) -> Any:
 
 def _vectors(model: Any, rows: np.ndarray) -> np.ndarray:
     """Some rows of `embedding_`, which a model fitted on a sample would otherwise build whole."""
-    fit = getattr(model, "_clustering", None)
-    if fit is None:
+    if not hasattr(model, "__eigencut_fit__"):
         return np.asarray(model.embedding_[rows])
+    fit = record_of(model)
     nodes = rows if fit.row_to_node is None else np.asarray(fit.row_to_node)[rows]
-    return np.asarray(fit.with_leading().vectors[nodes])
+    return np.asarray(fit.leading_vectors()[nodes])
 
 
 def _on_a_circle(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
