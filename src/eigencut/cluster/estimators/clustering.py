@@ -45,17 +45,36 @@ class SpectralClustering(Clusterer):
         "auto", "nearest_neighbors", "rbf" or another of scikit-learn's kernels, "precomputed",
         "precomputed_nearest_neighbors", or a function of two rows.
     metric : "euclidean" or "cosine"
+        Cosine compares the rows' directions alone, which suits embeddings of texts.
     min_cluster_size : int or "auto"
         The fewest rows in a cluster, at any level. Smaller groups join their nearest cluster.
     outliers : None, "auto" or float
         Which rows get the label -1, in `predict` too: none, those that stand far out, or this share of them.
     n_landmarks : int or "auto"
+        How many landmarks the eigenvectors are solved on; "auto" is usually 1,000. The default's search
+        needs no eigenvectors, and chooses landmarks of its own.
     landmarks : "kmeans", "random" or array of points
+        Where those landmarks lie: at k-means centres, at random rows, or at these points.
     assign_labels : str
-        "cut_search", "kmeans", "discretize", "cluster_qr" or "ongr". "auto" is the cut search for
-        `method="auto"`, and each other method's published way.
-    n_neighbors, gamma, n_components, n_init, eigen_tol, degree, coef0, kernel_params
-        As in scikit-learn, but `n_neighbors` and `gamma` follow the data when left out.
+        "cut_search" is the default's search among candidates. "kmeans", "discretize", "cluster_qr" and
+        "ongr" label the eigenvectors. "auto" is the search for `method="auto"`, except on a grid of pixels,
+        and otherwise the method's published way.
+    n_neighbors : int, optional
+        Neighbours of each row in the graph, or its nearest landmarks in an anchor graph. By default it
+        follows the data.
+    gamma : float, optional
+        The kernel's coefficient, as in exp(−gamma · dist²). Given alone, it selects "rbf". By default it
+        follows the data for "rbf", and is 1 for other kernels.
+    n_components : int, optional
+        Eigenvectors to compute, the constant one included: by default k, or k + min(k, 15) + 2 with
+        "cut_search". With the default method it sets only the width of `embedding_`.
+    n_init : int
+        Restarts of k-means, or of ONGR's start.
+    eigen_tol : float or "auto"
+        The largest residual of an eigenvector, for "exact" and "auto". Larger values are faster, and stay
+        nearer the landmarks' answer.
+    degree, coef0, kernel_params
+        For scikit-learn's kernels.
     eigen_solver : None, "arpack", "lobpcg" or "amg"
         Accepted for scikit-learn's sake. One block solver serves them all.
     encoder : "auto", TableEncoder or None
@@ -73,6 +92,7 @@ class SpectralClustering(Clusterer):
     labels_ : (n,) array
         Counted from 0, largest cluster first.
     n_clusters_ : int
+        How many clusters were found.
     alternatives_ : DataFrame
         The chosen clustering and its runners-up, best first: `n_clusters`, `score`, `family`, and
         `agreement` with `labels_`.
@@ -83,7 +103,8 @@ class SpectralClustering(Clusterer):
     outlier_scores_ : (n,) array
         About 1 for a typical row, and higher for one that lies apart.
     embedding_ : (n, c) array
-        Eigenvectors of L x = λ D x, the constant one first.
+        Eigenvectors of L x = λ D x, the constant one first, with x'Dx = 1. The default solves for them
+        only when this or `eigenvalues_` is read.
     eigenvalues_ : (c,) array
         Ascending, the zero included.
     encoder_ : TableEncoder or None
