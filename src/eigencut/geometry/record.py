@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut.data.inputs import ViewInput
 from eigencut.geometry.nodes import Nodes
@@ -22,6 +23,7 @@ class FitRecord:
     predictor: Predictor | None
     eigenvalues: np.ndarray  # Those that the labels needed.
     leading_vectors: Callable[[], np.ndarray]  # For each node. It may have to solve for them.
+    graph: Callable[[], sp.csr_array] | None = None  # Between the nodes, where the fit stored it.
 
 
 def record_of(model: Any) -> FitRecord:
