@@ -10,6 +10,7 @@ from PIL import Image
 
 from eigencut import EigencutWarning, InputError
 from eigencut.io.images.clips import open_movie
+from eigencut.io.images.decoding import upright
 from eigencut.io.images.pictures import read_mask, read_pixels
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -179,3 +180,92 @@ for path in sorted(pathlib.Path({str(tmp_path)!r}).iterdir()):
     expected = dict.fromkeys(["zlib", "lzma", "packbits"], str(pixels.sum()))
     expected |= dict.fromkeys(["lzw", "float", "deep"], "True")
     assert dict(map(str.split, shown.stdout.splitlines())) == expected, shown.stderr
+
+
+HOLE = CLIP[1, ..., 0] < 50
+
+
+def check_hole(frame, expected=None):
+    np.testing.assert_array_equal(np.atleast_3d(np.ma.getmaskarray(frame)).all(axis=2), HOLE)
+    if expected is not None:
+        np.testing.assert_array_equal(frame[~HOLE], expected[~HOLE])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "spelling"),
+    [
+        ("f4", np.finfo("f4").min, "-3.4028234663852886e+38"),
+        ("f4", np.finfo("f4").min, "-3.40282e+38"),
+        ("f4", np.finfo("f4").max, "3.402823466385289e+38"),
+        ("f8", np.finfo("f8").min, "-1.79769e+308"),
+        ("f4", -99.9, "-99,9"),
+        ("f4", -np.inf, "-inf"),
+        ("i2", -9999, "-9999.0"),
+        ("i2", 32767, "32767"),
+        ("u2", 65535, "65535"),
+        ("u1", 255, "255"),
+    ],
+)
+@pytest.mark.parametrize("n_bands", [1, 2])
+def test_no_data_in_any_band_however_it_is_spelled(path, dtype, value, spelling, n_bands):
+    bands = CLIP[0, ..., :n_bands].astype(dtype)
+    bands[0], bands[HOLE, -1] = 0, value
+    tags = [(42113, "s", 0, spelling)]
+    tifffile.imwrite(path, bands.squeeze(), planarconfig="contig", metadata=None, extratags=tags, **GREY)
+    check_hole(read_pixels(path), bands.squeeze())
+
+
+@pytest.mark.parametrize("metadata", [None, {}])
+def test_no_data_in_colours_and_palettes(path, metadata):
+    colours, options = (
+        CLIP[0, ..., :3].astype("u1"),
+        {"extratags": [(42113, "s", 0, "0")], "metadata": metadata},
+    )
+    colours[..., 2], colours[HOLE] = 0, 0
+    tifffile.imwrite(path, colours, **RGB, **options)
+    check_hole(read_pixels(path), colours)
+    palette = np.random.default_rng(0).integers(256, size=(3, 256))
+    tifffile.imwrite(path, colours[..., 0], colormap=palette.astype("u2") * 257, **options)
+    check_hole(read_pixels(path), palette.T[colours[..., 0]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [("u1", {}), ("u2", {}), ("u1", {"compression": "lzw"}), ("u1", {"compression": "jpeg"})],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_masks_and_overviews_as_gdal_lays_them_out(path, dtype, options, orientation):
+    colours, kept = (np.rot90(x, orientation == 6) for x in (CLIP[0, ..., :3].astype(dtype), ~HOLE))
+    options = options | RGB | {"metadata": None, "extratags": [(274, "H", 1, orientation)]}
+    with tifffile.TiffWriter(path) as file:
+        for step in (1, 2):
+            file.write(colours[::step, ::step], subfiletype=step - 1, **options)
+            file.write(kept[::step, ::step], photometric="mask", subfiletype=3 + step, metadata=None)
+    [frame] = pickle.loads(pickle.dumps(open_movie(path)))[:]
+    check_hole(frame, None if "jpeg" in options.values() else CLIP[0, ..., :3])
+
+
+def test_a_mask_in_a_file_beside_the_picture(path):
+    tifffile.imwrite(path, CLIP[0, ..., 0].astype("u1"), metadata=None)
+    tifffile.imwrite(f"{path}.msk", np.where(HOLE, 0, 255).astype("u1"))
+    check_hole(read_pixels(path), CLIP[0, ..., 0])
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_thumbnails_before_plain_frames(path, flag):
+    with tifffile.TiffWriter(path) as file:
+        for frame in CLIP[..., :3].astype("u1"):
+            file.write(frame[::4, ::4], subfiletype=flag, metadata=None, **RGB)
+            file.write(frame, metadata=None, **RGB)
+    np.testing.assert_array_equal(open_movie(path)[:], CLIP[..., :3])
+    np.testing.assert_array_equal(read_pixels(path), CLIP[0, ..., :3])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("mode", ["L", "P", "RGB", "RGBA", "CMYK"])
+def test_plain_pages_are_turned_in_every_mode(path, orientation, mode):
+    pages = [Image.fromarray(frame).convert(mode) for frame in CLIP[:2, ..., :3].astype("u1")]
+    pages[0].save(path, save_all=True, append_images=pages[1:])
+    expected = [upright(frame, orientation) for frame in open_movie(path)[:]]
+    pages[0].save(path, save_all=True, append_images=pages[1:], tiffinfo={274: orientation})
+    np.testing.assert_array_equal(open_movie(path)[:], expected)

@@ -55,3 +55,16 @@ def test_a_trimmed_clip_has_the_frames_that_a_player_shows(tmp_path, first, coun
     struct.pack_into(">II", data, edit, length * count // 30, start + first * ticks // 10)
     path.write_bytes(data)
     np.testing.assert_array_equal(open_movie(path)[:], whole[first : first + count])
+
+
+@pytest.mark.parametrize("swap", [False, True])
+@pytest.mark.parametrize("across", [1, -1])
+@pytest.mark.parametrize("down", [1, -1])
+def test_every_turn_and_mirror_of_the_display_matrix(tmp_path, swap, across, down):
+    path = encode(tmp_path / "a.mp4", "libx264", range(3))
+    stored, data = open_movie(path)[:], bytearray(path.read_bytes())
+    a, b, c, d = (x << 16 for x in ((0, down, across, 0) if swap else (across, 0, 0, down)))
+    struct.pack_into(">9i", data, data.index(b"tkhd") + 44, a, b, 0, c, d, 0, 0, 0, 1 << 30)
+    path.write_bytes(data)
+    expected = (stored.swapaxes(1, 2) if swap else stored)[:, ::down, ::across]
+    np.testing.assert_array_equal(open_movie(path)[:], expected)

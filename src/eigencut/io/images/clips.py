@@ -19,7 +19,7 @@ from eigencut._core.errors import InputError
 from eigencut.data import image_stack
 from eigencut.io.arrays import read_npy
 from eigencut.io.images import pictures, tiff, video
-from eigencut.io.images.decoding import ORIENTATION, RATE, check_size, decoding
+from eigencut.io.images.decoding import ORIENTATION, RATE, check_size, decoding, open_image
 from eigencut.io.limits import check_limit
 
 
@@ -113,7 +113,7 @@ class _Pages:
     """The frames of a GIF, or an ordinary TIFF's pages. A thumbnail or a camera's second view is not one."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._image = path, pictures.open_image(path)
+        self._path, self._image = path, open_image(path)
         self._last: tuple[int, np.ndarray] | None = None
         with decoding(path):
             image, size = self._image, self._image.size
@@ -196,7 +196,7 @@ class _Array:
 def _kind(path: Path) -> tuple[str, int]:
     """What the frames in a folder must share, and this one's channels, which may differ at 8 bits."""
     if tiff.open_stack(path) is None:
-        with pictures.open_image(path) as image, decoding(path):
+        with open_image(path) as image, decoding(path):
             if not (image.mode.startswith(("I", "F")) or pictures.has_deep_colour(image)):
                 turned = image.format not in ("PNG", "TIFF") and image.getexif().get(ORIENTATION, 1) > 4
                 width, height = image.size[::-1] if turned else image.size

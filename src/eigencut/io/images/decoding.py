@@ -55,6 +55,19 @@ def decoding(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut short: {error}") from None
 
 
+def open_image(path: Path) -> Image.Image:
+    """The file with only its header read."""
+    with decoding(path):
+        image = Image.open(path, formats=list(FORMATS))
+    image.filename = ""  # Given a name, Pillow maps the file, and scrambles a TIFF that lies on its side.
+    try:
+        check_size(path, *image.size)
+    except InputError:
+        image.close()
+        raise
+    return image
+
+
 def check_size(path: Path, width: int, height: int, pixel_bytes: int = 4) -> None:
     check_limit(path, width * height, MAX_PIXELS, "pixels")
     memory.require(4 * max(pixel_bytes, 4) * width * height, f"Reading {path}", "Make the picture smaller.")

@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from eigencut._core.atomic import atomic
-from eigencut._core.errors import InputError, import_extra
+from eigencut._core.errors import import_extra
 from eigencut._core.overlay import label_colours
 from eigencut.data.image_stack import pillow_pixels
 from eigencut.io.images import tiff
-from eigencut.io.images.decoding import FORMATS, ORIENTATION, check_size, decoding, upright, with_alpha
+from eigencut.io.images.decoding import FORMATS, ORIENTATION, decoding, open_image, upright, with_alpha
 
 PICTURE_SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 LABEL_SUFFIXES = (".png", ".tif", ".tiff")
@@ -22,18 +22,6 @@ MOST_LABELS = 65_534
 def sample_photograph() -> Path:
     """A small photograph in the public domain. The text file beside it gives the credit."""
     return Path(__file__).with_name("coffee.jpg")
-
-
-def open_image(path: Path) -> Image.Image:
-    """The file with only its header read."""
-    with decoding(path):
-        image = Image.open(path, formats=list(FORMATS))
-    try:
-        check_size(path, *image.size)
-    except InputError:
-        image.close()
-        raise
-    return image
 
 
 def read_pixels(path: Path) -> np.ndarray:

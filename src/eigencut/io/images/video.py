@@ -13,7 +13,7 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.atomic import atomic
 from eigencut._core.errors import EigencutWarning, InputError, import_extra
-from eigencut.io.images.decoding import check_size
+from eigencut.io.images.decoding import check_size, upright
 
 _CODECS = {".mp4": "libx264", ".mov": "libx264", ".mkv": "libx264", ".avi": "libx264", ".webm": "libvpx-vp9"}
 _QUICK = {"libx264": {"preset": "veryfast"}, "libvpx-vp9": {"deadline": "realtime"}}
@@ -37,9 +37,10 @@ class VideoFile:
 
     def __init__(self, path: Path, most_frames: int) -> None:
         """Decode up to `most_frames` once: only that gives a true count, and finds damage before the work."""
-        self.path, self._times = path, []
+        self.path = path
+        self._times: list[Any] = []
         self._frames: Iterator[Any] = iter(())
-        self._next = -1
+        self._next, self._orientation = -1, 1
         with self._opened() as stream, progress.stage("reading"):
             self.rate = float(stream.average_rate or stream.guessed_rate or 25)
             packets, is_torn = 0, False
@@ -53,6 +54,8 @@ class VideoFile:
                 packets += packet.size > 0
                 frames = packet.decode()
                 is_torn |= packet.is_corrupt or any(frame.is_corrupt for frame in frames)
+                if frames and not self._times:
+                    self._orientation = _orientation(frames[0])
                 self._times += [frame.pts for frame in frames]
                 progress.listener().advance(packets, max(min(stream.frames, most_frames), packets))
                 if len(self._times) >= most_frames:
@@ -95,7 +98,7 @@ class VideoFile:
         if frame is None:
             raise InputError(f"{self.path} changed while it was being read.")
         self._next = number + 1
-        return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+        return upright(frame.to_ndarray(format="rgb24"), self._orientation)
 
     def _from(self, number: int) -> Iterator[Any]:
         time = self._times[number]
@@ -126,6 +129,16 @@ class VideoFile:
                 yield stream
         except av.FFmpegError as error:
             raise InputError(f"{self.path} is damaged, or is not a video ({error.strerror}).") from None
+
+
+def _orientation(frame: Any) -> int:
+    """The display matrix as EXIF would number it. An angle alone cannot tell a mirror from a turn."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # (x, y) goes to (ax + cy, bx + dy).
+    if abs(b) > abs(a):
+        return ((5, 6), (8, 7))[b < 0][c < 0]
+    return ((1, 2), (4, 3))[d < 0][a < 0]
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
