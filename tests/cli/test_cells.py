@@ -2,6 +2,7 @@ import gzip
 import sys
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,9 @@ import scipy.io
 from command import command as cli  # noqa: F401
 from counts import cells, write_h5ad
 from sklearn.metrics import adjusted_rand_score as ari
+
+from eigencut import InputError
+from eigencut.io import cell_files
 
 CELLS, KINDS = cells()
 
@@ -107,3 +111,27 @@ def test_a_damaged_h5ad_and_a_missing_library_are_named(cli, monkeypatch):
     assert "do not apply to single cells" in cli.refusal("cluster cells.h5ad --drop G1")
     monkeypatch.setitem(sys.modules, "anndata", None)
     assert '"cells" extra' in cli.refusal("cluster cells.h5ad")
+
+
+@pytest.mark.parametrize("source", ["cells.h5ad", "v3", "v2/GSM1_matrix.mtx"])
+def test_an_h5ad_holds_the_input_and_the_labels(cli, source):
+    adata = CELLS.copy()
+    adata.obs["donor"] = pd.Categorical.from_codes(KINDS - 1, pd.Index(["a", "b"], dtype=object))
+    adata.obs["note"] = pd.Series([f"n{row}" for row in range(90)], adata.obs_names, object)
+    write_every_form(adata)
+    table = pd.DataFrame({"cell": adata.obs_names, "cluster": KINDS, "level_0": 0, "outlier_score": 0.5})
+    cell_files.write_h5ad(Path("one.h5ad"), Path(source), table, {"n_clusters": (2, 4)}, "A report")
+    written = anndata.read_h5ad("one.h5ad")
+    pd.testing.assert_frame_equal(written.to_df(), adata.to_df(), False, False, False)
+    assert written.obs["eigencut"].tolist() == list(map(str, KINDS))
+    assert list(written.uns["eigencut"]["levels"]) == ["eigencut_level_0"]
+    cell_files.write_h5ad(Path("two.h5ad"), Path("one.h5ad"), table.iloc[:, :2], {}, "")
+    assert list(anndata.read_h5ad("two.h5ad").obs) == ["donor", "note"] * (source == "cells.h5ad") + [
+        "eigencut"
+    ]
+
+
+@pytest.mark.parametrize("sources", [["table.csv"], ["a.h5ad", "b.h5ad"]])
+def test_an_h5ad_is_written_only_of_one_set_of_cells(sources):
+    with pytest.raises(InputError, match="10x folder"):
+        cell_files.check_h5ad_path(Path("out.h5ad"), list(map(Path, sources)))

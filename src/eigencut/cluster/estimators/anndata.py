@@ -1,6 +1,6 @@
 """Cluster single cells in place, with scanpy's habits."""
 
-from numbers import Real
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.data.adapters import anndata, normalises
+from eigencut.data.tables.values import as_text, listed
 
 
 def cluster_anndata(
@@ -18,6 +19,9 @@ def cluster_anndata(
     use_rep: str | None = None,
     key_added: str = "eigencut",
     *,
+    restrict_to: tuple[str, Sequence[str]] | None = None,
+    layer: str | None = None,
+    obsp: str | None = None,
     copy: bool = False,
     **settings: Any,
 ) -> Any:
@@ -25,16 +29,25 @@ def cluster_anndata(
 
     `obs[key_added]` gets the clusters as the categories "0", "1", ..., largest first, and
     `obs[f"{key_added}_level_{i}"]` gets each level from broad to fine. `uns[key_added]` holds the `params`,
-    the names of the `levels`, the number of the clusters' own `level`, and the `report`.
+    the names of the `columns` and the `levels`, the number of the clusters' own `level`, and the `report`.
 
     Parameters
     ----------
     adata : AnnData
     n_clusters : int or "auto"
     use_rep : str, optional
-        "X" or a key of `obsm`. By default "X_pca" if it is there, and else X. Raw counts in X are
-        normalised for the clustering, and are left as they are in `adata`.
+        "X" or a key of `obsm`. By default the one that `uns["neighbors"]` names, with its `n_pcs`; or else
+        "X_pca" if it is there, or else X. Raw counts in X are normalised for the clustering, and are left
+        as they are in `adata`.
     key_added : str
+        With `restrict_to`, "eigencut" becomes "eigencut_R".
+    restrict_to : (str, list of str), optional
+        A column of `obs` and some of its categories, whose cells alone are clustered. Those of ["3"] get
+        "3,0", "3,1", ..., and the other cells keep their category.
+    layer : str, optional
+        Cluster this key of `layers`, as X would be.
+    obsp : str, optional
+        Cluster the graph under this key of `obsp`, such as "connectivities".
     copy : bool
         Write into a copy, and return that.
     **settings
@@ -60,32 +73,62 @@ def cluster_anndata(
         raise InputError(f"cluster_anndata takes an AnnData, not {type(adata).__name__}.")
     if not (isinstance(key_added, str) and key_added):
         raise InputError(f"key_added must be a name, not {key_added!r}.")
+    if obsp is not None and (use_rep, layer) != (None, None):
+        raise InputError("obsp names a finished graph, so use_rep and layer do not apply.")
+    if layer is not None and use_rep not in (None, "X"):
+        raise InputError(f"layer stands in for X, so it cannot be given with use_rep={use_rep!r}.")
+    part = None if restrict_to is None else _Part(adata.obs, restrict_to)
+    key = "eigencut_R" if part and key_added == "eigencut" else key_added
+    rows, normalise = part.inside if part else None, normalises(settings.get("encoder", "auto"))
     with progress.recording() as journal:
-        cells = anndata.read(adata, use_rep, normalises(settings.get("encoder", "auto")))
-    assert cells.cells is not None
+        if obsp is None:
+            cells = anndata.read(adata, use_rep, normalise, layer, rows)
+        else:
+            cells = anndata.read_graph(adata, obsp, rows)
     model = SpectralClustering(n_clusters, **settings).fit(cells)
-    levels = {f"{key_added}_level_{i}": _categories(column) for i, column in enumerate(model.levels_.T)}
-    columns = {key_added: _categories(model.labels_)} | levels
+
+    labels = {key: model.labels_} | {f"{key}_level_{i}": level for i, level in enumerate(model.levels_.T)}
+    columns: dict[str, Any] = {name: anndata.as_categories(values) for name, values in labels.items()}
+    if part:
+        columns = {name: part.among_others(values) for name, values in columns.items()}
     if model.outliers is not None:
-        columns[f"{key_added}_outlier_score"] = model.outlier_scores_
-    given = {"n_clusters": n_clusters, "use_rep": cells.cells.representation, "random_state": 0} | settings
+        columns[f"{key}_outlier_score"] = scores = np.full(adata.n_obs, np.nan)
+        scores[part.inside if part else slice(None)] = model.outlier_scores_
+    source = {"use_rep": cells.cells and cells.cells.representation, "layer": layer, "obsp": obsp}
+    given = {name: x for name, x in (source | {"restrict_to": restrict_to}).items() if x is not None}
+    params = {"n_clusters": n_clusters, **given, "random_state": 0} | settings
+    report = "\n".join([*journal.choices, *journal.findings, str(model.report_)])
 
     if copy:
         adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
-    earlier = adata.uns.get(key_added)
-    stale = [*earlier.get("levels", ()), f"{key_added}_outlier_score"] if isinstance(earlier, dict) else []
-    adata.obs = adata.obs.drop(columns=stale, errors="ignore").assign(**columns)
-    for name in (*stale, *columns):  # scanpy's palette of the old categories.
-        adata.uns.pop(f"{name}_colors", None)
-    adata.uns[key_added] = {
-        "params": {name: x if isinstance(x, str | Real) else repr(x) for name, x in given.items()},
-        "levels": list(levels),
-        "level": model.level_,
-        "report": "\n".join([*journal.choices, *journal.findings, str(model.report_)]),
-    }
+    anndata.annotate(adata, key, columns, params, level=model.level_, report=report)
     return adata if copy else None
 
 
-def _categories(labels: np.ndarray) -> pd.Categorical:
-    kinds, codes = np.unique(labels, return_inverse=True)
-    return pd.Categorical.from_codes(codes, pd.Index(list(map(str, kinds)), dtype=object))
+class _Part:
+    """The cells of some categories of a column."""
+
+    def __init__(self, obs: pd.DataFrame, restrict_to: Any) -> None:
+        if not (isinstance(restrict_to, tuple | list) and len(restrict_to) == 2):
+            raise InputError(f'restrict_to must be like ("cell_type", ["T", "NK"]), not {restrict_to!r}.')
+        name, wanted = restrict_to
+        if name not in list(obs):
+            raise InputError(f"restrict_to: obs has no {name!r}. It has: {listed(obs, 20) or 'nothing'}.")
+        column = pd.Categorical(obs[name])
+        self._names = list(map(as_text, column.categories))
+        self._texts = np.array([*self._names, None], object)[column.codes]
+        is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        self._wanted = list(map(as_text, wanted if is_several else [wanted]))
+        for absent in (category for category in self._wanted if category not in self._names):
+            raise InputError(f"restrict_to: {name!r} has no {absent!r}. It has: {listed(self._names, 20)}.")
+        self.inside = pd.Index(self._texts).isin(self._wanted)
+        if not self.inside.any():
+            raise InputError(f"restrict_to: no cell has any of {self._wanted} in {name!r}.")
+
+    def among_others(self, labels: pd.Categorical) -> pd.Categorical:
+        """The part's labels, named as scanpy names them, where its categories stood."""
+        new = [f"{'-'.join(self._wanted)},{label}" for label in labels.categories]
+        texts = self._texts.copy()
+        texts[self.inside] = np.array(new, object)[labels.codes]
+        order = [x for name in self._names for x in (new if name in self._wanted else [name])]
+        return pd.Categorical(texts, pd.Index(order, dtype=object).unique())
