@@ -18,7 +18,7 @@ from eigencut.data.tables.recipe import Recipe
 
 _SAMPLE_ROWS = 50_000
 _TAKEN = (
-    "an array, a sparse matrix, a pandas or polars DataFrame, a Dask collection, "
+    "an array, a sparse matrix, a pandas, polars or Arrow table, a Dask collection, "
     "a networkx or igraph graph, or an AnnData"
 )
 
@@ -42,13 +42,13 @@ def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
         if isinstance(encoder, TableEncoder):
             raise InputError("A TableEncoder takes a table, and this is a graph. Leave out encoder.")
         return (networkx if is_from(data, "networkx", "Graph") else igraph).read(data)
-    if not isinstance(data, Source):
+    frame = as_pandas(data)
+    if frame is None and not isinstance(data, Source):
         check_kind(data, _TAKEN)
     is_spread = encoder is not None and is_dask(data) and hasattr(data, "columns")
     if is_spread and (encoder != "auto" or not all(map(pd.api.types.is_numeric_dtype, data.dtypes))):
         recipe = encoded(encoder if isinstance(encoder, TableEncoder) else TableEncoder(), _sample(data))[1]
         return Dataset(open_table(data, recipe), encoder=recipe)
-    frame = as_pandas(data)
     if isinstance(encoder, TableEncoder):
         return table_dataset(*encoded(encoder, data if frame is None else frame))
     if frame is not None and encoder is not None and not holds_only_numbers(frame):
@@ -84,7 +84,9 @@ def _sample(frame: Any) -> pd.DataFrame:
     import dask
 
     count, draw = -(-_SAMPLE_ROWS // frame.npartitions), dask.delayed(_some_rows)
-    return pd.concat(computed(*(draw(part, count) for part in frame.to_delayed())))
+    rows = pd.concat(computed(*(draw(part, count) for part in frame.to_delayed())))
+    # Parts that have different categories are joined as plain values.
+    return rows.astype({name: "category" for name, dtype in frame.dtypes.items() if dtype == "category"})
 
 
 def _some_rows(part: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -239,8 +239,6 @@ def kind_of(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
         return "category"
     if pd.api.types.is_numeric_dtype(typed):
         return "number"
-    if isinstance(typed.dtype, pd.CategoricalDtype) and typed.cat.categories.dtype.kind in "iuf":
-        return "category"
     present = typed.iloc[:: max(1, len(typed) // 30_000)]
     present = present if present.notna().any() else typed
     present = present[present.notna() & (present != "")]
@@ -251,6 +249,8 @@ def kind_of(typed: pd.Series, missing: tuple[str, ...], insisted: bool) -> str:
         return "category"
     if 2 * sum(map(values.is_date, sample)) > len(sample):
         return "date"
+    if isinstance(typed.dtype, pd.CategoricalDtype):
+        return "category"
     return "number" if 2 * sum(map(values.is_number, sample)) >= len(sample) else "category"
 
 

@@ -6,26 +6,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut._core.errors import InputError
+from eigencut._core.errors import InputError, import_extra
 from eigencut.data.checks import check_kind, is_from
 from eigencut.data.tables.table import RawTable, column_names
 from eigencut.data.tables.values import tidy
 
 
 def as_pandas(data: Any) -> pd.DataFrame | None:
-    """A pandas, polars or Arrow table as pandas holds it. None for anything else."""
-    if isinstance(data, pd.DataFrame):
-        return data
+    """Anything with named columns, or one column taken out of it, in pandas' own types. Otherwise None."""
     if is_from(data, "polars", "DataFrame"):  # Its own `to_pandas` needs pyarrow.
         return pd.DataFrame({series.name: _from_polars(series) for series in data}, copy=False)
-    return data.to_pandas() if is_from(data, "pyarrow", "Table") else None
+    if isinstance(data, np.ndarray):
+        return pd.DataFrame(data) if data.ndim == 1 and data.dtype.names else None
+    if any(is_from(data, "pyarrow", name) for name in ("Array", "ChunkedArray")):
+        data = pd.arrays.ArrowExtensionArray(data)
+    if isinstance(data, pd.api.extensions.ExtensionArray):
+        column = _from_arrow(data) if isinstance(data.dtype, pd.ArrowDtype) else data
+        kind = pd.api.types.infer_dtype(np.asarray(column[:1000], object))
+        if kind == "mixed":  # Lists, which are the rows of a matrix.
+            return None
+        return pd.DataFrame({"text" if kind == "string" else "column 1": column})
+    if not isinstance(data, pd.DataFrame):
+        if not (hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "schema")):
+            return None
+        data = import_extra("pyarrow", "parquet", "Reading Arrow's tables").table(data).to_pandas()
+    places = [place for place, dtype in enumerate(data.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    frame = data.copy(deep=False) if places else data
+    for place in places:
+        frame.isetitem(place, _from_arrow(data.iloc[:, place].array))
+    return frame
+
+
+def _from_arrow(values: Any) -> Any:
+    """Arrow's types lack some of pandas' operations, and tell their kind in another way."""
+    import pyarrow as pa
+
+    column = pa.array(values)
+    if pa.types.is_integer(column.type) and column.null_count:  # Floats would round long ids.
+        return pd.arrays.IntegerArray(np.array(column.fill_null(0)), np.array(column.is_null()))
+    return column.to_pandas(date_as_object=False).array
 
 
 def _from_polars(series: Any) -> Any:
     values = series.to_numpy()
     if values.ndim > 1 or series.dtype.is_nested():
         return pd.Series(series.to_list(), dtype=object)
-    return values
+    is_category = any(is_from(series.dtype, "polars", name) for name in ("Categorical", "Enum"))
+    return pd.Categorical(values) if is_category else values
 
 
 def holds_only_numbers(frame: pd.DataFrame) -> bool:
@@ -57,7 +84,7 @@ def raw_table(data: Any, decimal: str | None = None, day_first: bool | None = No
 
 
 def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rarer types of pandas and Arrow, as the numbers, dates or objects that they hold."""
+    """The rarer types of pandas, as the numbers or dates that they hold."""
     changed = {}
     for name, dtype in frame.dtypes.items():
         if dtype.kind == "c":
@@ -70,8 +97,6 @@ def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
             changed[name] = frame[name].dt.to_timestamp()
         elif isinstance(dtype, pd.SparseDtype):
             changed[name] = frame[name].sparse.to_dense()
-        elif isinstance(dtype, pd.ArrowDtype) and dtype.type in (list, dict):
-            changed[name] = pd.Series(frame[name].tolist(), frame.index, object)
     if changed:
         frame = pd.DataFrame(
             {name: changed.get(name, column).array for name, column in frame.items()}, frame.index

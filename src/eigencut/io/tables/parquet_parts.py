@@ -16,6 +16,13 @@ from eigencut.data.tables.values import listed
 
 #: In the metadata of a field that pandas saved as its index.
 INDEX = {b"index": b"yes"}
+# What marks a folder whose log, and not its listing, says which files and rows belong to the table.
+_LOGGED = {
+    "_delta_log": "a Delta Lake",
+    "metadata/*.metadata.json": "an Iceberg",
+    ".hoodie": "a Hudi",
+    "snapshot/snapshot-*": "a Paimon",
+}
 _BUFFER, _BATCH_VALUES = 2**20, 2**22
 _SAMPLED_GROUPS, _DECODED_VALUES = (
     16,
@@ -92,6 +99,8 @@ def open_parquet(path: Path) -> Parquet:
     import pyarrow as pa
 
     root = path.resolve()
+    if root.is_dir():
+        _refuse_logged(root)
     fragments = {part.path: part for part in dataset.dataset(root, format="parquet").get_fragments()}
     groups: list[RowGroup] = []
     schemas = {}
@@ -153,6 +162,15 @@ def is_numbers_list(kind: Any) -> bool:
 
     inner = getattr(kind, "value_type", pa.null()) if pa.types.is_nested(kind) else pa.null()
     return bool(pa.types.is_floating(inner) or pa.types.is_integer(inner))
+
+
+def _refuse_logged(root: Path) -> None:
+    for mark, name in _LOGGED.items():
+        if any(root.rglob(mark)) or any(any(folder.glob(mark)) for folder in root.parents):
+            raise InputError(
+                f"These are the files of {name} table, which include deleted and outdated rows. "
+                "Export the table to plain Parquet, or read it in Python and pass the DataFrame."
+            )
 
 
 def _width(group: RowGroup, schema: Any) -> int:
