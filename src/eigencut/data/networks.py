@@ -1,6 +1,7 @@
 """From edges to the symmetric matrix of weights, for files and for graph objects alike."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,36 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables.values import as_text, counted, quoted
+from eigencut.data.tables.values import as_text, counted, fold, is_missing, quoted
+
+SIGN = re.compile(r"(.*[ _.])?(signs?|polarity|valence|sentiment)")
+_NEGATIVE = {"-", "neg", "negative", "foe", "enemy", "hostile", "distrust", "inhibition", "repression"}
+_POSITIVE = {"+", "pos", "positive", "friend", "ally", "friendly", "trust", "activation", "neutral"}
+
+
+def negative_marks(name: object, marks: Any) -> np.ndarray | None:
+    """Which edges an attribute marks as negative. None unless its name or its values make it one of signs."""
+    column, is_named = pd.Series(marks), bool(SIGN.fullmatch(fold(name)))
+    if not is_named and pd.api.types.is_numeric_dtype(column):
+        return None
+    words = (fold(as_text(mark)) for mark in column.iloc[:100].tolist())
+    if not is_named and not all(word in _POSITIVE | _NEGATIVE or is_missing(word) for word in words):
+        return None
+    codes, distinct = pd.factorize(column.astype(str))
+    found = [fold(word) for word in distinct]
+    if not is_named and not (_POSITIVE & set(found) and _NEGATIVE & set(found)):  # A lone "-" is a blank.
+        return None
+    return np.array([*(word in _NEGATIVE or bool(re.match(r"-\.?\d", word)) for word in found), False])[codes]
+
+
+def without_foes(weights: np.ndarray, attributes: Mapping[Any, Any]) -> np.ndarray:
+    """The weights, with 0 for each edge that has a negative sign: it says that two nodes are unlike."""
+    for name, marks in attributes.items():
+        if (negative := negative_marks(name, marks)) is not None and negative.any():
+            count = counted(int(negative.sum()), "edge")
+            progress.finding(f"Left out {count} with a negative sign in {name!r}.", warn=True)
+            weights = np.where(negative, 0.0, weights)
+    return weights
 
 
 def symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
@@ -34,8 +64,10 @@ def two_sided(matrix: Any) -> Dataset:
     )
 
 
-def network(nodes: Sequence[Any], ends: Any, weights: Sequence[Any], directed: bool) -> Dataset:
-    """`ends` has each edge's two places among `nodes`. A weight of None is 1."""
+def network(
+    nodes: Sequence[Any], ends: Any, weights: Sequence[Any], directed: bool, others: Mapping[Any, Any]
+) -> Dataset:
+    """`ends` has each edge's two places among `nodes`. A weight of None is 1. `others` may hold signs."""
     if not len(nodes):
         raise InputError("The graph has no nodes.")
     names = [
@@ -55,5 +87,6 @@ def network(nodes: Sequence[Any], ends: Any, weights: Sequence[Any], directed: b
         progress.choice(
             "Ignored the edges' directions. An edge that runs both ways counts once, at the larger weight."
         )
+    numbers = without_foes(numbers, others)
     matrix = symmetric(ends if directed else np.sort(ends, axis=1), numbers, len(names))
     return Dataset(matrix, pd.Series(names, dtype=object, name="node"), is_graph=True)

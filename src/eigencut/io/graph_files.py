@@ -15,9 +15,9 @@ from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset
 from eigencut.data.distances import distance_dataset
-from eigencut.data.networks import symmetric
+from eigencut.data.networks import SIGN, negative_marks, symmetric, without_foes
 from eigencut.data.tables import values
-from eigencut.data.tables.table import column_names, find_columns
+from eigencut.data.tables.table import column_names, find_columns, is_id_name
 from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
 from eigencut.io import grids, limits
 from eigencut.io.tables.layout import ReadOptions, is_comment
@@ -30,6 +30,7 @@ _TARGET = re.compile(
 _EITHER_END = re.compile(r"(node|vertex|id|user|person|item|name|gene|protein)[ _]?[12ab]?|[uvij]|friend")
 WEIGHT = re.compile(r"weights?|w|value|count|score|strength|similarity|affinity")
 _DISTANCE = re.compile(r"dist(ance)?|length|cost")
+_FEWEST_TO_JUDGE = 10  # Among fewer edges, no name need come twice.
 _TIME = re.compile(r"(.*[ _])?(time|timestamp|date|year|id)")
 
 
@@ -87,6 +88,8 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
         raise InputError("There is a header but no edges.")
     source, target, weight = _roles(frame, chosen, has_header, options.distances)
     ends, nodes = _number_nodes(frame[source], frame[target])
+    if not (chosen or options.bipartite):
+        _check_ends(frame, (source, target), ends, has_header)
     sides = None
     if options.bipartite:
         (left, ones), (right, others) = map(pd.factorize, ends.T)
@@ -113,6 +116,9 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
     if distances:
         dataset = distance_dataset(sp.coo_array((weights, ends.T), shape=(len(nodes),) * 2))
     else:
+        others = [name for name in frame if name not in (source, target, weight)]
+        others = [name for name in others if not chosen or SIGN.fullmatch(values.fold(name))]
+        weights = without_foes(weights, {name: frame[name] for name in others})
         dataset = Dataset(symmetric(ends, weights, len(nodes)), is_graph=True)
     ids, whole = pd.Series(nodes, dtype=object, name="node"), frame[[source, target]].dtypes
     is_typed = file_kind(path) != "text" and all(dtype.kind in "iu" for dtype in whole)
@@ -174,6 +180,7 @@ def _roles(
     rest = [name for name in names if name not in (source, target)]
     if weight := (named(_DISTANCE, rest) if distances else None) or named(WEIGHT, rest):
         return source, target, weight
+    rest = [name for name in rest if not np.any(negative_marks(name, frame[name]))]
     for name in rest if has_header else rest[:1]:
         top = [cell for cell in frame[name].iloc[:100] if not values.is_missing(values.as_text(cell))]
         if 2 * sum(map(values.is_number, top)) > len(top) and not _TIME.fullmatch(values.fold(name)):
@@ -186,6 +193,31 @@ def _roles(
                 f"There is a third name in row {row}. If names hold spaces, separate them by tabs."
             )
     return source, target, None
+
+
+def _check_ends(frame: pd.DataFrame, names: tuple[str, str], ends: np.ndarray, has_header: bool) -> None:
+    """A table with a row for each node passes for an edge list, unless its columns are named as ends."""
+    one, other = map(values.fold, names)
+    is_pair = has_header and one[:-1] == other[:-1]  # As node1 and node2 are, or u and v.
+    if is_pair or (_SOURCE.fullmatch(one) and _TARGET.fullmatch(other)):
+        return
+    keys = [name for name, end in zip(names, ends.T, strict=True) if len(np.unique(end)) == len(end)]
+    if not keys or len(ends) < _FEWEST_TO_JUDGE:
+        return
+    if not has_header and frame.shape[1] > 3 and frame.iloc[:, 3].map(values.as_text).eq("").any():
+        raise InputError("Each line seems to list all of a node's neighbours. Save one edge a line.")
+    linking = ends[ends[:, 0] != ends[:, 1]]
+    is_apart = not np.isin(linking[:, 0], linking[:, 1]).any()
+    doubt = (
+        f"Each row has its own value in {keys[0]!r}, so this looks like a table of nodes, not of edges. "
+        "If it holds edges, name their two ends with --columns."
+    )
+    if is_apart and has_header:
+        raise InputError(doubt)
+    if is_apart or (
+        has_header and any(is_id_name(key) or _EITHER_END.fullmatch(values.fold(key)) for key in keys)
+    ):
+        progress.finding(doubt, warn=True)
 
 
 def _number_nodes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.ndarray]:

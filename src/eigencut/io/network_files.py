@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
@@ -18,7 +19,10 @@ from eigencut.data.tables.values import counted, fold, listed
 from eigencut.data.tables.vectors import with_vectors
 from eigencut.io.graph_files import WEIGHT
 from eigencut.io.tables.reading import decoding
-from eigencut.io.tables.text import find_encoding, open_text
+from eigencut.io.tables.text import find_encoding, open_bytes, open_text
+
+# Strings and comments, which stay as they are; a number such as 1e-05; and igraph's NaN and Inf.
+_GML_TOKEN = re.compile(r'"[^"]*"|#.*|(?<![\w.])(\d+)([eE][-+]?\d+)\b|\b(NaN|Inf)\b')
 
 
 def read_network(path: Path, kind: str, encoding: str | None, options: ColumnOptions) -> Dataset:
@@ -28,12 +32,10 @@ def read_network(path: Path, kind: str, encoding: str | None, options: ColumnOpt
     memory.require(20 * path.stat().st_size, f"Reading {path.name}", "Save it as an edge list.")
     with decoding(path, kind):
         if kind == "GraphML":
-            graph = networkx.read_graphml(path)
+            graph = networkx.parse_graphml(_flat_graphml(path))
         else:
             with open_text(path, encoding or find_encoding(path)) as file:
-                # Many published files repeat an edge without saying so, which networkx refuses.
-                text = re.sub(r'(?m)(^|")\s*graph\s*\[', r"\1 graph [ multigraph 1 ", file.read(), count=1)
-            graph = networkx.parse_gml(text, label=None)
+                graph = networkx.parse_gml(_strict_gml(file.read()), label=None)
     weight = _weight(graph, options.columns)
     dataset = read(graph, weight, graph.graph.get("edge_default", {}).get(weight))
     progress.choice(
@@ -61,6 +63,36 @@ def read_network(path: Path, kind: str, encoding: str | None, options: ColumnOpt
             )
             break
     return replace(dataset, frame=frame if frame.size else None)
+
+
+def _strict_gml(text: str) -> str:
+    """networkx reads 1e-05 as 1 and a key e, and refuses the repeated edges of many published files."""
+    text = _GML_TOKEN.sub(lambda x: f"{x[1]}.0{x[2]}" if x[1] else x[0].upper() if x[3] else x[0], text)
+    return re.sub(r'(?m)(^|")\s*graph\s*\[', r"\1 graph [ multigraph 1 ", text, count=1)
+
+
+def _flat_graphml(path: Path) -> str:
+    """The file as one plain graph. networkx skips the graphs inside nodes, and all after the first."""
+    with open_bytes(path) as file:
+        root = ElementTree.parse(file).getroot()
+    top, *others = root.findall("{*}graph") or [root]
+    if others:
+        raise InputError(f"There are {len(others) + 1} graphs side by side. Save each in a file of its own.")
+    if top.find(".//{*}hyperedge") is not None:
+        raise InputError("There are hyperedges. List each one's members, and give that with --bipartite.")
+    nodes, edges = top.findall(".//{*}node"), top.findall(".//{*}edge")
+    linked = {edge.get(end) for edge in edges for end in ("source", "target")}
+    groups = {node for node in nodes if node.find("{*}graph") is not None and node.get("id") not in linked}
+    if groups:
+        progress.choice(f"Read the graphs inside {counted(len(groups), 'node')} in place of those nodes.")
+    for item in (*nodes, *edges):
+        item[:] = item.findall("{*}data")
+        item.attrib.pop("yfiles.foldertype", None)
+        if item.attrib.pop("directed", None) == "true":  # networkx refuses a mixture.
+            top.set("edgedefault", "directed")
+    if top is not root:
+        top[:] = [*top.findall("{*}data"), *(node for node in nodes if node not in groups), *edges]
+    return ElementTree.tostring(root, "unicode")
 
 
 def _weight(graph: Any, chosen: tuple[str, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """Choose a reader by a file's name, and put that name in front of whatever goes wrong."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from eigencut.data.tables.table import KeepsText, RawTable
 from eigencut.io.tables.delimited import read_delimited
 from eigencut.io.tables.json_lines import read_json_lines
 from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.tables.text import open_bytes
 
 _KINDS = {
     ".npy": "array",
@@ -28,12 +30,28 @@ _KINDS = {
 TABLES = ("text", "workbook", "parquet", "JSON Lines")
 MATRICES, NETWORKS, CELLS = ("array", "matrix market"), ("GML", "GraphML"), ("AnnData", "10x")
 _PACKED = (".mtx.gz", ".jsonl.gz", ".ndjson.gz", ".gml.gz", ".graphml.gz")
+_AS_GRAPH = "Save the graph as GraphML, or as a list of edges."
+# Text that would pass for a table, by how a line near its top starts. Suffixes such as .net say too little.
+_OTHER_TEXTS = {
+    r"\*(vertices\s+\d|network\b)": ("Pajek's", _AS_GRAPH),
+    r"dl[\s,]+n[rcm]?\s*=?\s*\d+\s*([a-z]|$)": ("UCINET's DL", _AS_GRAPH),
+    r"nodedef>": ("GDF", _AS_GRAPH),
+    r"\*(node|tie) data\b": ("NetDraw's VNA", _AS_GRAPH),
+    r'(strict +)?(di)?graph\b *("[^"\n]*"|\w*)\s*\{': ("Graphviz's DOT", _AS_GRAPH),
+    r"p (edge|col|sp|max) \d+ \d+": ("DIMACS", _AS_GRAPH),
+    r"LEDA\.GRAPH": ("LEDA's", _AS_GRAPH),
+    r"\(tlp ": ("Tulip's", _AS_GRAPH),
+    r"graph\s*\[\s": ("GML", "Name it .gml."),
+    r"<graphml\b": ("GraphML", "Name it .graphml."),
+    r"%%MatrixMarket": ("Matrix Market", "Name it .mtx."),
+}
 _UNREAD = {
     ".xls .xlsb .ods .numbers": "Save the sheet as .xlsx or CSV.",
     ".h5 .hdf5": "Save the table as CSV, Parquet or .jsonl. For cells, give an .h5ad or the 10x folder.",
     ".json .xml .mat .feather .pkl .pickle .pt": "Save the table as CSV, Parquet or .jsonl.",
     ".loom .rds .h5seurat": "Save the cells as .h5ad.",
-    ".gexf": "Save the graph as GraphML.",
+    ".gexf .lgl .sif .metis .adjlist .cys .gephi .xgmml": _AS_GRAPH,
+    ".arrow .ipc .orc .avro .sqlite .duckdb": "Save the table as CSV or Parquet.",
     ".zip .bz2 .xz .zst .7z .tar": "Unpack it first.",
     ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .mp4 .mov .avi .mkv": "For pictures, use: eigencut segment",
 }
@@ -104,4 +122,16 @@ def read_table(path: Path, options: ReadOptions, keeps_text: KeepsText, *, ragge
         with decoding(path, kind):
             return read_json_lines(path, options)
     with decoding(path, "a text table"):
+        if options.skip_rows is None:
+            _refuse_other_text(path)
         return read_delimited(path, options, keeps_text, ragged=ragged)
+
+
+def _refuse_other_text(path: Path) -> None:
+    """Only the first line that is no comment counts, since a cell may hold anything."""
+    with open_bytes(path) as file:
+        top = file.read(2**14).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
+    preamble = r"(?:\s*+(?:[%#]|//|/\*|c\b|<[?!]|Creator |Version ).*\n)*?\s*+"
+    for start, (name, remedy) in _OTHER_TEXTS.items():
+        if re.match(preamble + start, top, re.I | re.M):
+            raise InputError(f"This is {name} format, which is not read as a table. {remedy}")

@@ -20,7 +20,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
     except LookupError:
         raise InputError(f"There is no encoding called {encoding!r}.") from None
-    return io.TextIOWrapper(_open_bytes(path), "utf_8_sig" if is_utf8 else encoding)
+    return io.TextIOWrapper(open_bytes(path), "utf_8_sig" if is_utf8 else encoding)
 
 
 def find_encoding(path: Path) -> str:
@@ -41,7 +41,7 @@ def find_encoding(path: Path) -> str:
 
 def _beyond_ascii(path: Path) -> bytes:
     """The first part of the file that is not plain ASCII. An accent may come late in a long one."""
-    with _open_bytes(path) as file:
+    with open_bytes(path) as file:
         while block := file.read(_BLOCK):
             if not block.isascii() or b"\0" in block:
                 return block + file.read(_BLOCK)
@@ -54,5 +54,5 @@ def _is_western(sample: bytes) -> bool:
     return 2 * sum(n for n in runs if n >= 4) <= sum(runs)
 
 
-def _open_bytes(path: Path) -> Any:
+def open_bytes(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
