@@ -120,10 +120,12 @@ def test_an_h5ad_holds_the_input_and_the_labels(cli, source):
     adata.obs["note"] = pd.Series([f"n{row}" for row in range(90)], adata.obs_names, object)
     write_every_form(adata)
     table = pd.DataFrame({"cell": adata.obs_names, "cluster": KINDS, "level_0": 0, "outlier_score": 0.5})
+    table["name"] = np.array(["B", None, "T"])[KINDS]
     cell_files.write_h5ad(Path("one.h5ad"), Path(source), table, {"n_clusters": (2, 4)}, "A report")
     written = anndata.read_h5ad("one.h5ad")
     pd.testing.assert_frame_equal(written.to_df(), adata.to_df(), False, False, False)
     assert written.obs["eigencut"].tolist() == list(map(str, KINDS))
+    assert written.obs["eigencut_name"].cat.categories.tolist() == ["B", "T"]
     assert list(written.uns["eigencut"]["levels"]) == ["eigencut_level_0"]
     cell_files.write_h5ad(Path("two.h5ad"), Path("one.h5ad"), table.iloc[:, :2], {}, "")
     assert list(anndata.read_h5ad("two.h5ad").obs) == ["donor", "note"] * (source == "cells.h5ad") + [

@@ -162,6 +162,8 @@ def test_lists_of_neighbours_are_refused(tmp_path):
         ("source,target,sign\n", "+", "-"),
         ("", "+", "−"),
         ("source,target,Sign\n", "1", "-1"),
+        ("source,target,weight,sign\n", "1,1", "4,(1)"),
+        ("source,target,weight,sign\n", "1,1", "4,1-"),
         ("source,target,weight,edge_sign\n", "1,+1", "4,-1"),
         ("source,target,polarity,calls\n", "1,1", "-1,4"),
         ("source,target,relation\n", "Friend", "Foe"),

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables.values import as_text, counted, fold, is_missing, quoted
+from eigencut.data.tables.values import as_text, counted, fold, is_missing, quoted, readings
 
 SIGN = re.compile(r"(.*[ _.])?(signs?|polarity|valence|sentiment)")
 _NEGATIVE = {"-", "neg", "negative", "foe", "enemy", "hostile", "distrust", "inhibition", "repression"}
@@ -31,7 +31,8 @@ def negative_marks(name: object, marks: Any) -> np.ndarray | None:
     found = [fold(word) for word in distinct]
     if not is_named and not (_POSITIVE & set(found) and _NEGATIVE & set(found)):  # A lone "-" is a blank.
         return None
-    return np.array([*(word in _NEGATIVE or bool(re.match(r"-\.?\d", word)) for word in found), False])[codes]
+    negative = [word in _NEGATIVE or min(readings(word)[0].values(), default=0) < 0 for word in found]
+    return np.array([*negative, False])[codes]
 
 
 def without_foes(weights: np.ndarray, attributes: Mapping[Any, Any]) -> np.ndarray:

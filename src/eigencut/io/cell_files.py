@@ -47,7 +47,7 @@ def write_h5ad(path: Path, source: Path, table: pd.DataFrame, params: dict[str, 
     columns = {}
     for name, values in table.iloc[:, 1:].items():
         key = "eigencut" if name == "cluster" else f"eigencut_{name}"
-        columns[key] = values.to_numpy() if values.dtype.kind == "f" else as_categories(values)
+        columns[key] = as_categories(values) if values.dtype.kind == "i" else values.to_numpy()
     with _plain_strings(anndata):
         with progress.recording():  # The notes were given at the first reading.
             adata = read_h5ad(source) if is_h5ad(source) else _tenx_anndata(anndata, source)
