@@ -13,10 +13,12 @@ import numpy as np
 from eigencut import graphs, solvers
 from eigencut._core.report import Report
 from eigencut.cluster.alternatives import Alternative
+from eigencut.cluster.confidence import Trust
+from eigencut.cluster.identity import CHANGES, Change, Identity
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.multiview import JointSpace, Views
 from eigencut.cluster.outliers import Outliers
-from eigencut.cluster.results import Clustering
+from eigencut.cluster.results import Added, Clustering
 from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.data.cells import CellRecipe
 from eigencut.data.inputs import ViewInput
@@ -30,6 +32,7 @@ from eigencut.geometry.prediction import (
     EmbeddedRule,
     LinearExtension,
     LinearRule,
+    Merged,
     NeighborExtension,
     Predictor,
     Vote,
@@ -53,10 +56,14 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     _indices(labels, None, k, "labels")
     require(k <= len(labels), "number of clusters")
     require(clustering.vectors.ndim == 2 and clustering.eigenvalues.ndim == 1, "embedding")
+    if (added := clustering.added) is not None:
+        _rows(added.hosts, len(clustering.vectors), "added nodes")
+        _rows(added.arrivals, len(labels), "added nodes")
+        require(len(added.hosts) == len(added.arrivals) and row_to_node is not None, "added nodes")
     if row_to_node is None:
         require(len(clustering.vectors) == len(labels), "embedding")
     else:
-        _indices(row_to_node, len(labels), len(clustering.vectors), "nodes of the rows")
+        _indices(row_to_node, len(labels), clustering.n_nodes, "nodes of the rows")
     require(type(n_features) is int and n_features > 0, "number of columns")
     if clustering.predictor is not None:
         require(_width(clustering.predictor, n_features) == k, "number of clusters")
@@ -70,6 +77,29 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
         require((outliers.scorer is None) == (clustering.predictor is None), "scorer")
         if outliers.scorer is not None:
             _width(outliers.scorer, n_features)
+        if outliers.flagged is not None:
+            _rows(outliers.flagged, len(labels), "outliers")
+    if clustering.points is not None:
+        space = clustering.predictor and clustering.predictor.space
+        width = space.n_dimensions if space else clustering.points.shape[-1]
+        require(_points(clustering.points, width) == clustering.n_nodes, "points")
+    if (trust := clustering.trust) is not None:
+        _floats(trust.confidence, (clustering.n_nodes,), "confidence")
+        _floats(trust.stability, (k,), "stability")
+    if clustering.identity is not None:
+        _identity(clustering.identity, k, len(labels))
+
+
+def _identity(who: Identity, k: int, n_rows: int) -> None:
+    _indices(who.ids, k, who.next_id, "ids")
+    require(who.ids.dtype.kind == "i" and (np.diff(who.ids) > 0).all() and who.next_id < 2**26, "ids")
+    require(len(who.names) == k and all(x.change in CHANGES for x in who.changes or ()), "names or changes")
+    _rows(who.moved_rows, n_rows, "moved rows")
+
+
+def _rows(array: np.ndarray, bound: int, what: str) -> None:
+    """`_indices`, of which there may be none."""
+    require(array.ndim == 1 and array.dtype.kind in "iu" and ((array >= 0) & (array < bound)).all(), what)
 
 
 def joint_width(views: Views, clustering: Clustering) -> int:
@@ -114,7 +144,7 @@ def _levels(levels: Levels, clustering: Clustering) -> None:
     if levels.leaves is None:
         require(len(table) == k and levels.level == table.shape[1] - 1, "levels")
         return
-    _indices(levels.leaves, len(clustering.vectors), len(table), "levels of the nodes")
+    _indices(levels.leaves, clustering.n_nodes, len(table), "levels of the nodes")
     if predictor is not None:
         voters = predictor.classifier
         require(isinstance(voters, Vote) and len(voters.labels) == len(levels.leaves), "levels of the nodes")
@@ -215,6 +245,12 @@ def _vote(part: Vote, d: int) -> int:
     return part.n_clusters
 
 
+def _merged(part: Merged, d: int) -> int:
+    k = _width(part.rule, d)
+    _indices(part.groups, k, k, "merged clusters")
+    return int(part.groups.max()) + 1
+
+
 def _linear_rule(part: LinearRule, d: int) -> int:
     used, k = _floats(part.matrix, (None, None), "rule")
     require(used <= d, "rule")
@@ -281,12 +317,18 @@ SCHEMA = {
     "part": (
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
-              "outliers:Outliers? deferred=unsolved:Deferred? alternatives:(Alternative)?"),
+              "outliers:Outliers? deferred=unsolved:Deferred? alternatives:(Alternative)? "
+              "identity:Identity? trust:Trust? points:array? added:Added?"),
+        Entry("Identity", Identity, "ids:array names:(str) next_id:int shaped:(int) moved:array? "
+              "changes:(Change)?"),
+        Entry("Change", Change, "cluster:int change:str rows:int earlier:(int)"),
+        Entry("Trust", Trust, "confidence:array stability:array"),
+        Entry("Added", Added, "hosts:array arrivals:array"),
         Entry("Deferred", Eigenproblem, "starts:array targets:array weights:array n_vectors:int "
               "n_landmarks:int seed:int tolerance:weight max_passes:count", _eigenproblem),
         Entry("Alternative", Alternative, "n_clusters:int score:float? family:str agreement:float"),
         Entry("Levels", Levels, "table:array level:int leaves:array?"),
-        Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array?"),
+        Entry("Outliers", Outliers, "scores:array scorer:Scorer? limits:array? flagged:array?"),
         Entry("Scorer", Scorer, "points:array space:Space residuals:array spacings:array scales:array "
               "scores:array unit:weight n_neighbors:count stretch:array? n_added:int horizons:array?",
               _scorer),
@@ -310,6 +352,7 @@ SCHEMA = {
     "classifier": (
         Entry("Vote", Vote, "points:array labels:array n_clusters:int", _vote),
         Entry("Follow", NearestVote, "points:array labels:array n_clusters:int n_added:int", _follow),
+        Entry("Merged", Merged, "rule:classifier groups:array", _merged),
         Entry("EmbeddedRule", EmbeddedRule, "extension:extension rule:LinearRule", _embedded_rule),
         Entry("ReconstructionRule", ReconstructionRule,
               "points:array scores:array feedback:array n_nearest:count", _reconstruction_rule),

@@ -25,6 +25,7 @@ class Outliers:
     scores: Array  # One for each row.
     scorer: Scorer | None  # None for a precomputed graph.
     limits: np.ndarray | None = None  # For each cluster, if outliers are labelled.
+    flagged: np.ndarray | None = None  # The rows past them, once those rows or limits may have changed.
 
     def score(self, table: Matrix | Source) -> Array:
         assert self.scorer is not None

@@ -1,5 +1,6 @@
 """The stages of a fit: select nodes, build the graph, label it by one of two routes, and finish."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
 from eigencut.partition.base import Partition
+from eigencut.partition.consensus import Opinions
 from eigencut.partition.kinship import kinship, without_small
 from eigencut.partition.ranking import Span
 
@@ -48,11 +50,17 @@ def begun(plan: Plan, nodes: Nodes, graph: Graph | None) -> FitState:
     return FitState(plan, nodes, graph, notes=progress.notes())
 
 
-def cut(state: FitState) -> tuple[Clustering, FitState]:
-    """The rest of the stages. The state that comes back holds what another cut can reuse."""
+def cut(state: FitState, amend: Callable[[Labelled], Labelled] | None = None) -> tuple[Clustering, FitState]:
+    """The rest of the stages. The state that comes back holds what another cut can reuse.
+
+    `amend` may change the nodes' labels, as a refit does.
+    """
     plan = state.plan
-    result = _large_enough(labelled(state, _with_room(plan)))
-    clustering, state = finish(result.state, result.partition, result.n_clusters, _alternatives(result))
+    result = labelled(state, _with_room(plan))
+    result = _large_enough(result if amend is None else amend(result))
+    opinions = Opinions.of(result.found) if result.found and result.searched is None else None
+    state = replace(result.state, opinions=opinions if plan.labeler == "cut_search" else None)
+    clustering, state = finish(state, result.partition, result.n_clusters, _alternatives(result))
     return (clustering if plan.outliers is None else with_outliers(clustering, state)), state
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import progress
-from eigencut._core.parts import Array, count, kept, look_up_labels, map_array
+from eigencut._core.parts import Array, count, kept, look_up, look_up_labels, map_array
 from eigencut._core.report import Report
 from eigencut.cluster.alternatives import Alternative
+from eigencut.cluster.confidence import Trust
+from eigencut.cluster.identity import Identity
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import Plan
@@ -17,11 +19,12 @@ from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.prediction import Classifier, EmbeddedRule, LinearRule, Predictor, Vote
-from eigencut.geometry.sampling import NearestVote
+from eigencut.geometry.sampling import ALL_ROWS, NearestVote
 from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Graph
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition, by_size
+from eigencut.partition.consensus import Opinions
 from eigencut.partition.prepared import Prepared
 from eigencut.solvers.base import Embedding
 
@@ -37,6 +40,7 @@ class FitState:
     prepared: Prepared | None = None  # What every search of this graph reads.
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
     labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
+    opinions: Opinions | None = None  # Its other likely answers, where it searched these nodes.
 
     @property
     def places_new_rows(self) -> bool:
@@ -50,12 +54,20 @@ class FitState:
 
 
 @dataclass(frozen=True, eq=False)
+class Added:
+    """The nodes that came with later batches. They follow the fit's."""
+
+    hosts: np.ndarray  # The fit's node whose eigenvector entries each one takes.
+    arrivals: np.ndarray  # Its row, or 0 once it has founded a cluster.
+
+
+@dataclass(frozen=True, eq=False)
 class Clustering:
     """A finished fit: all that the model file holds."""
 
-    labels: np.ndarray  # One for each row, outliers too.
+    labels: np.ndarray  # One for each row, outliers too. They count the ids from 0.
     n_clusters: int
-    vectors: np.ndarray  # One row for each node.
+    vectors: np.ndarray  # One row for each of the fit's nodes.
     row_to_node: np.ndarray | None  # Each row's node, where rows were merged or sampled.
     eigenvalues: np.ndarray
     objective: np.ndarray | None
@@ -65,6 +77,49 @@ class Clustering:
     outliers: Outliers | None = None
     unsolved: Eigenproblem | None = None  # With it, `vectors` has no columns yet.
     alternatives: tuple[Alternative, ...] | None = None  # Files before version 3 lack them.
+    identity: Identity | None = None  # None after a plain fit.
+    trust: Trust | None = None  # Found when first needed.
+    points: np.ndarray | None = None  # The nodes', where the predictor does not hold them.
+    added: Added | None = None
+
+    @property
+    def who(self) -> Identity:
+        return self.identity or Identity.plain(self.n_clusters)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.vectors) + (0 if self.added is None else len(self.added.hosts))
+
+    @property
+    def _voters(self) -> Vote | None:
+        voters = None if self.predictor is None else self.predictor.classifier
+        return voters if isinstance(voters, Vote) and len(voters.points) == self.n_nodes else None
+
+    @property
+    def node_points(self) -> np.ndarray | None:
+        return self.points if self._voters is None else self._voters.points
+
+    @cached_property
+    def node_labels(self) -> np.ndarray:
+        if self._voters is None or self.predictor is None:
+            return self.of_nodes(np.asarray(self.labels))
+        return np.argsort(self.predictor.order)[self._voters.labels]
+
+    def of_nodes(self, values: np.ndarray) -> np.ndarray:
+        """For each node, the value of one of its rows."""
+        if self.row_to_node is None:
+            return values
+        found = np.zeros(self.n_nodes, values.dtype)
+        found[np.asarray(self.row_to_node)] = values
+        return found
+
+    def extended(self, values: np.ndarray) -> np.ndarray:
+        """Values of the fit's nodes, for all nodes."""
+        return values if self.added is None else np.r_[values, values[self.added.hosts]]
+
+    def as_ids(self, labels: Array) -> Array:
+        """−1 stays so."""
+        return labels if self.identity is None else look_up(np.append(self.identity.ids, -1), labels)
 
     def solved(self, most: int | None = None) -> "Clustering":
         """With its eigenvectors, or at least the `most` leading ones."""
@@ -74,17 +129,31 @@ class Clustering:
         return replace(self, vectors=found.vectors, eigenvalues=found.eigenvalues, unsolved=None)
 
     def for_saving(self) -> "Clustering":
-        """A file holds the vectors, or the graph if that is smaller, as it is with many clusters."""
+        """A file holds the vectors, or the graph if that is smaller, as it is with many clusters.
+
+        A network keeps its graph, which a split needs.
+        """
         problem = self.unsolved
         is_large = problem is not None and problem.n_vectors * len(self.vectors) >= 3 * len(problem.targets)
-        return self if is_large else self.solved()
+        return self if is_large or self.report.n_columns is None else self.solved()
 
     @cached_property
     def public_labels(self) -> Array:
-        """With −1 for outliers."""
-        if self.outliers is None or self.outliers.limits is None:
-            return self.labels
-        return kept(np.where(self.outliers.are_out(self.outliers.scores, self.labels), -1, self.labels))
+        """Ids, with −1 for outliers."""
+        ids, outliers = self.as_ids(self.labels), self.outliers
+        if outliers is None or outliers.limits is None:
+            return ids
+        if outliers.flagged is None:
+            return kept(np.where(outliers.are_out(outliers.scores, self.labels), -1, ids))
+        ids = np.array(ids)
+        ids[outliers.flagged] = -1
+        return ids
+
+    @property
+    def outlier_rows(self) -> np.ndarray:
+        if self.outliers is not None and self.outliers.flagged is not None:
+            return self.outliers.flagged
+        return np.flatnonzero(np.asarray(self.public_labels) < 0)
 
 
 def finish(
@@ -125,6 +194,10 @@ def finish(
         unsolved=unsolved,
         alternatives=alternatives,
     )
+    if predictor is not None or plan.from_distances:
+        is_held = nodes.source is None and nodes.count <= ALL_ROWS
+        if is_held and clustering.node_points is None:
+            clustering = replace(clustering, points=nodes.located.points)
     state = replace(state, labels=np.argsort(order).astype(np.int32)[partition.labels])
     return clustering, state
 

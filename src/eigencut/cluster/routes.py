@@ -68,7 +68,7 @@ def _by_eigenvectors(state: FitState, span: Span) -> Labelled:
     assert embedding is not None and plan.labeler is not None
     with progress.stage("labels"):
         if embedding.labels is not None and plan.labeler == plan.method.name:
-            partition = _enforced(state, Partition(embedding.labels, classifier=embedding.classifier), k)
+            partition = enforced(state, Partition(embedding.labels, classifier=embedding.classifier), k)
         else:
             leading = embedding.leading(plan.n_vectors(k))
             partition = _mended(
@@ -131,10 +131,10 @@ def _mended(state: FitState, partition: Partition, k: int) -> Partition:
         partition = constrained_labels(
             partition, labeler, state.graph, nodes, embedding, k, plan.n_vectors(k), plan.options
         )
-    return _enforced(state, without_empty(partition, embedding.vectors, k), k)
+    return enforced(state, without_empty(partition, embedding.vectors, k), k)
 
 
-def _enforced(state: FitState, partition: Partition, k: int) -> Partition:
+def enforced(state: FitState, partition: Partition, k: int) -> Partition:
     if (pairs := state.nodes.pairs) is None or not pairs.broken(partition.labels):
         return partition
     assert state.embedding is not None

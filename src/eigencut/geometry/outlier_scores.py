@@ -8,7 +8,7 @@ In many dimensions no distance is much longer than that between unrelated rows, 
 a stranger shows otherwise: its neighbours are unusually far, and hardly nearer than any row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,6 +79,41 @@ class Scorer(Indexed):
         count = 1 if by_nearest else nearest.indices.shape[1]
         values = residuals, spacings, unit * scales, scores
         return cls(points, geometry.space, *values, float(unit), count, stretch, geometry.n_added, horizons)
+
+    def grown(self, points: np.ndarray, residuals: np.ndarray, nearest: Nearest) -> "Scorer":
+        """With more nodes, given their nearest among the old nodes and themselves."""
+        if not len(points):
+            return self
+        everything, dropped = np.r_[self.points, points], np.r_[self.residuals, residuals]
+        if self.stretch is not None:
+            stretched = plain(everything @ self.stretch, np.float32)
+            nearest = _measured(stretched[len(self.points) :], stretched, plain(nearest.indices, np.int32))
+        spacings = own = _spacings(nearest, residuals, dropped)
+        if self.n_neighbors == 1:
+            own = np.sqrt(nearest.squares[:, 0] + residuals + dropped[nearest.indices[:, 0]] + spacings**2)
+        spacings = np.r_[self.spacings, spacings]
+        scales, horizons = self.unit * _scales(spacings, nearest.indices), self.horizons
+        scores = own / scales
+        if horizons is not None:
+            horizons = np.pad(horizons, (0, len(points)), "median")
+            horizons[len(self.points) :] = horizons[nearest.indices[:, 0]]
+            scores = _marked(scores, own, horizons[len(self.points) :])
+        return replace(
+            self,
+            points=everything,
+            residuals=dropped,
+            spacings=spacings,
+            scales=np.r_[self.scales, scales],
+            scores=np.r_[self.scores, np.minimum(scores, 1 / _TINY)],
+            n_added=0,
+            horizons=horizons,
+        )
+
+    def among(self, nodes: np.ndarray) -> "Scorer":
+        """With only these nodes."""
+        names = "points", "residuals", "spacings", "scales", "scores", "horizons"
+        parts = {name: x[nodes] for name in names if (x := getattr(self, name)) is not None}
+        return replace(self, n_added=0, **parts)
 
     @cached_property
     def closest(self) -> Closest:

@@ -13,7 +13,7 @@ from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import anchor_coding, linear_coding
-from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.neighbors.index import Index, Nearest
 from eigencut.geometry.space import Space, unit_rows
 
 _VOTERS = 10
@@ -85,12 +85,19 @@ class Vote(Indexed, Classifier):
     n_clusters: int
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
-        voters, fitted = _voters(self.index, points)
+        return self._shares(self.index.query(points, _VOTERS + 1))
+
+    def elected(self, nearest: Nearest) -> np.ndarray:
+        """The label of each point whose nearest fitted points are at hand."""
+        return self._shares(nearest.first(_VOTERS + 1)).argmax(axis=1)
+
+    def _shares(self, nearest: Nearest) -> np.ndarray:
+        voters, fitted, n = anchor_coding(nearest, len(self.points)), are_fitted(nearest), len(nearest.indices)
         weights = voters.weights.astype(np.float64)
         weights[fitted, 0] = np.maximum(weights[fitted, 0], 1.01 * weights[fitted, 1:].sum(axis=1))
-        cells = np.arange(len(points))[:, None] * self.n_clusters + self.labels[voters.indices]
-        votes = np.bincount(cells.ravel(), weights.ravel(), len(points) * self.n_clusters)
-        return votes.reshape(len(points), -1) / weights.sum(axis=1, keepdims=True)
+        cells = np.arange(n)[:, None] * self.n_clusters + self.labels[voters.indices]
+        votes = np.bincount(cells.ravel(), weights.ravel(), n * self.n_clusters)
+        return votes.reshape(n, -1) / weights.sum(axis=1, keepdims=True)
 
     def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         """Each point's part of its cluster, given the fitted points'. Only that cluster's points vote."""
@@ -121,6 +128,17 @@ class EmbeddedRule(Classifier):
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
         return softmax(_SHARPNESS * self.rule.scores(self.extension.embed(points)).astype(np.float64), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Merged(Classifier):
+    """A rule whose clusters were merged or numbered anew."""
+
+    rule: Classifier
+    groups: np.ndarray  # The label of each of the rule's clusters.
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        return self.rule.probabilities(points) @ np.eye(self.groups.max() + 1)[self.groups]
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,5 +180,9 @@ class Predictor:
 def _voters(index: Index, points: np.ndarray) -> tuple[Coding, np.ndarray]:
     """Weights on the nearest fitted points, and which queries are fitted points themselves."""
     nearest = index.query(points, _VOTERS + 1)
-    fitted = nearest.squares[:, 0] <= _SAME_POINT * nearest.squares[:, min(1, nearest.squares.shape[1] - 1)]
-    return anchor_coding(nearest, len(index.points)), fitted
+    return anchor_coding(nearest, len(index.points)), are_fitted(nearest)
+
+
+def are_fitted(nearest: Nearest) -> np.ndarray:
+    """Which queries are their nearest point."""
+    return nearest.squares[:, 0] <= _SAME_POINT * nearest.squares[:, min(1, nearest.squares.shape[1] - 1)]

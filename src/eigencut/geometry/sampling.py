@@ -13,6 +13,7 @@ from eigencut._core.parts import Array, kept
 from eigencut.data.sources import CHUNKS, Block, Source
 from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Added, Closest
+from eigencut.geometry.neighbors.index import Nearest
 from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import Vote
 
@@ -118,6 +119,9 @@ class NearestVote(Vote):
 
     def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
         return np.argsort(order)[self.labels[self._closest.query(points)[0]]]
+
+    def elected(self, nearest: Nearest) -> np.ndarray:
+        return self.labels[nearest.indices[:, 0]]
 
     def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         return leaves[self._closest.query(points)[0]]

@@ -144,7 +144,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     @property
     def embedding_(self) -> np.ndarray:
         clustering = self._completed()
-        vectors, row_to_node = clustering.vectors, clustering.row_to_node
+        vectors, row_to_node = clustering.extended(clustering.vectors), clustering.row_to_node
         return vectors if row_to_node is None else look_up(vectors, row_to_node)
 
     @property
@@ -167,12 +167,12 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         clustering = self._clustering
         return FitRecord(
             inputs=self._inputs(),
-            n_nodes=len(clustering.vectors),
+            n_nodes=clustering.n_nodes,
             row_to_node=clustering.row_to_node,
-            nodes=None if self._state is None else self._state.nodes,
+            nodes=None if self._state is None or clustering.added else self._state.nodes,
             predictor=clustering.predictor,
             eigenvalues=clustering.eigenvalues,
-            leading_vectors=lambda: clustering.solved(LEADING).vectors,
+            leading_vectors=lambda: clustering.extended(clustering.solved(LEADING).vectors),
         )
 
     def _inputs(self) -> tuple[ViewInput, ...]:

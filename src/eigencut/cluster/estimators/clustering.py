@@ -1,6 +1,7 @@
 """The clustering estimator."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,21 +15,26 @@ from eigencut._core.errors import InputError
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import details, pipeline
-from eigencut.cluster.estimators.base import OLDER, Clusterer
+from eigencut.cluster.estimators.base import OLDER, read_input
+from eigencut.cluster.estimators.lasting import Lasting
+from eigencut.cluster.lasting import refit
+from eigencut.cluster.lasting.update import placed, updated
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.nodes import with_coordinates
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import make_plan, span_of
-from eigencut.cluster.results import affinity_matrix
+from eigencut.cluster.results import Clustering, affinity_matrix
 from eigencut.data.pairs import check_pairs
+from eigencut.data.sources import open_table
 from eigencut.data.tables.dropped import hidden, is_stand_in
 from eigencut.data.tables.encoder import TableEncoder, without_names
+from eigencut.partition.ranking import Span
 
 _ON_WORKERS = "A Window on Dask has no outlier scores."
 
 
-class SpectralClustering(Clusterer):
+class SpectralClustering(Lasting):
     """Cluster rows, or the nodes of a graph. The defaults need no tuning.
 
     The default reduces the data to landmarks, lets several families of method propose clusters of those,
@@ -90,7 +96,17 @@ class SpectralClustering(Clusterer):
     Attributes
     ----------
     labels_ : (n,) array
-        Counted from 0, largest cluster first.
+        Each row's cluster id. A plain fit counts from 0, largest cluster first.
+    cluster_ids_ : (k,) array
+        The ids in use, ascending. An id is never used twice.
+    names_ : dict
+        The names given with `rename`, by id.
+    confidence_ : (n,) array
+        Each row's chance, from 0 to 1, of staying with its cluster in another fit.
+    stability_ : Series
+        By id, from 0 to 1: each cluster's expected overlap with its best match in another fit.
+    changes_ : DataFrame
+        After an update, a refit or a correction: `cluster`, `change`, `rows`, and the `earlier` ids.
     n_clusters_ : int
         How many clusters were found.
     alternatives_ : DataFrame
@@ -179,7 +195,7 @@ class SpectralClustering(Clusterer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None, previous: Any = None) -> Self:
         """Cluster X, and return the model.
 
         Parameters
@@ -189,6 +205,9 @@ class SpectralClustering(Clusterer):
         y : ignored
         must_link, cannot_link : (r, 2) array, optional
             Pairs of row numbers that belong together, or apart.
+        previous : fitted SpectralClustering, optional
+            Start from its clusters, and inherit their ids, names and corrections. X needs its columns. Of a
+            graph, its nodes must come first, in their order.
 
         Examples
         --------
@@ -199,12 +218,47 @@ class SpectralClustering(Clusterer):
         False
         """
         with self._fitting():
+            earlier = previous if isinstance(previous, refit.Earlier | None) else earlier_of(previous, X)
             table, affinity = self._fitted_table(X)
             span_of(self.n_clusters, table.shape[0])
             plan = make_plan(self._settings(affinity=affinity), table.shape)
             table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
-            return self._adopt(*pipeline.cut(pipeline.prepare(table, pairs, plan)))
+            state = pipeline.prepare(table, pairs, plan)
+            if earlier is None:
+                return self._adopt(*pipeline.cut(state))
+            span, k = plan.span, len(earlier.who.ids)
+            if np.array_equal(self.n_clusters, earlier.n_clusters):  # Edits and updates have overruled it.
+                span = Span(min(span.least, k), max(span.most, k))
+            self._adopt(*pipeline.cut(state, partial(refit.continued, earlier=earlier, span=span)))
+            return self._adopt(refit.inherited(self._whole(), earlier), self._state)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a batch of rows, which join clusters or found new ones. Earlier rows keep their labels.
+
+        `labels_` then covers every row seen, in order. On a model that is not fitted, this is `fit`.
+
+        Parameters
+        ----------
+        X : (m, d) table
+        y : ignored
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from eigencut import SpectralClustering
+        >>> X, y = make_blobs(300, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+        >>> model = SpectralClustering(2).fit(X[y < 2]).partial_fit(X[y == 2])
+        >>> model.changes_.change.tolist()
+        ['kept', 'kept', 'new']
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        with self._fitting():
+            stacked = placed(self._predictor(), self._new_table(X))
+            least = self.min_cluster_size if isinstance(self.min_cluster_size, int | np.integer) else 1
+            clustering = details.with_outliers(self._clustering, self._state)
+            return self._adopt(updated(clustering, stacked, int(least)), self._state)
 
     def predict(self, X: Any, level: int | None = None) -> np.ndarray:
         """The cluster of each new row, or -1 if the fit labelled outliers and this is one.
@@ -220,9 +274,9 @@ class SpectralClustering(Clusterer):
         (m,) array of int
         """
         with threads(self.n_jobs):
-            predictor, levels = self._predictor(), None if level is None else self._levels(InputError)
-            column = None if levels is None else details.checked_level(level, levels)
-            return details.predicted(predictor, levels, self._clustering.outliers, self._new_table(X), column)
+            self._predictor()
+            column = None if level is None else details.checked_level(level, self._levels(InputError))
+            return details.predicted(self._clustering, self._new_table(X), column)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """How normal each new row is: the negative of its outlier score, so lower is more abnormal.
@@ -257,12 +311,15 @@ class SpectralClustering(Clusterer):
         Returns
         -------
         (m, n_clusters_) array
+            The columns follow `cluster_ids_`.
         """
         with threads(self.n_jobs):
             return self._predictor().probabilities(self._new_table(X))
 
     def recut(self, n_clusters: int | str | tuple[int, int]) -> Self:
         """Label the fitted rows again with another number of clusters, on the same graph.
+
+        Clusters that were named, corrected or inherited pass on their ids and names.
 
         Parameters
         ----------
@@ -274,10 +331,14 @@ class SpectralClustering(Clusterer):
             Changed in place.
         """
         check_is_fitted(self)
-        if self._state is None:
+        if self._state is None or self._clustering.added:
             raise InputError("recut needs the graph, and this model does not hold it. Fit the model again.")
         with self._fitting():
-            return self._adopt(*pipeline.recut(self._state, span_of(n_clusters, self._state.plan.n_rows)))
+            before, n_rows = self._clustering, self._state.plan.n_rows
+            self._adopt(*pipeline.recut(self._state, span_of(n_clusters, n_rows)))
+            if before.identity is None:
+                return self
+            return self._adopt(refit.inherited(self._whole(), refit.earlier_nodes(before, n_rows)), self._state)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
@@ -289,8 +350,7 @@ class SpectralClustering(Clusterer):
         """
         check_is_fitted(self)
         with running(self.n_jobs):
-            whole = details.with_levels(self._clustering, self._state)
-            self._clustering = details.with_outliers(whole, self._state)
+            self._clustering = details.with_trust(self._whole(), self._state)
             clustering = self._clustering.for_saving()
         (given,), settings = self._inputs(), self.get_params(False)
         names = None if given.names is None else list(given.names)
@@ -306,8 +366,8 @@ class SpectralClustering(Clusterer):
     @property
     def levels_(self) -> np.ndarray:
         """Nested labelings, broad to fine."""
-        levels = self._levels(AttributeError)
-        return levels.of_rows(self._clustering.labels, self._clustering.row_to_node)
+        levels, clustering = self._levels(AttributeError), self._clustering
+        return levels.of_rows(clustering.labels, clustering.row_to_node, clustering.who.ids)
 
     @property
     def level_(self) -> int:
@@ -318,6 +378,9 @@ class SpectralClustering(Clusterer):
     def outlier_scores_(self) -> np.ndarray:
         """How far each fitted row lies apart."""
         return self._outliers(AttributeError).scores
+
+    def _whole(self) -> Clustering:
+        return details.with_outliers(details.with_levels(super()._whole(), self._state), self._state)
 
     def _levels(self, error: type[Exception]) -> Levels:
         check_is_fitted(self)
@@ -339,7 +402,7 @@ class SpectralClustering(Clusterer):
     def affinity_matrix_(self) -> Any:
         """The graph as a sparse matrix, where it is stored."""
         check_is_fitted(self)
-        return affinity_matrix(self._state)
+        return affinity_matrix(None if self._clustering.added else self._state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -352,4 +415,21 @@ def levels_of(model: SpectralClustering, X: Any) -> np.ndarray:
     """New rows' labels at every level, as `levels_` has the fitted rows'."""
     with threads(model.n_jobs):
         levels = model._levels(InputError)
-        return look_up(levels.table, model._predictor().labels(model._new_table(X), levels.leaves))
+        table = levels.with_ids(model.cluster_ids_)
+        return look_up(table, model._predictor().labels(model._new_table(X), levels.leaves))
+
+
+def earlier_of(model: Any, X: Any) -> refit.Earlier:
+    """What `model` says of the rows of X, for a fit that has it as `previous`."""
+    if not (isinstance(model, SpectralClustering) and model.__sklearn_is_fitted__()):
+        raise InputError("previous must be a fitted SpectralClustering. Read a saved one with eigencut.load.")
+    clustering = model._clustering
+    if clustering.predictor is None:
+        earlier = refit.earlier_nodes(clustering, open_table(read_input(X, None, None).X).shape[0])
+    else:
+        try:
+            table = model._new_table(X)
+        except InputError as error:
+            raise InputError(f"The previous model cannot read these rows. {error}") from None
+        earlier = refit.earlier_rows(clustering, table)
+    return earlier._replace(n_clusters=model.n_clusters)

@@ -10,7 +10,8 @@ import numpy as np
 
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
-from eigencut.cluster.estimators.base import Clusterer, affinity_for, read_input
+from eigencut.cluster.estimators.base import affinity_for, read_input
+from eigencut.cluster.estimators.lasting import Lasting
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.multiview import Views, cluster_views, naming_view
 from eigencut.cluster.plan import fixed_count, span_of
@@ -23,7 +24,7 @@ from eigencut.data.sources import Source
 from eigencut.solvers import Method
 
 
-class MultiViewSpectralClustering(Clusterer):
+class MultiViewSpectralClustering(Lasting):
     """Cluster rows that are described in several ways, and learn how far to trust each way.
 
     Parameters
@@ -43,6 +44,8 @@ class MultiViewSpectralClustering(Clusterer):
     weights_ : (n_views,) array
         v, which sums to 1. It does not depend on the views' units.
     labels_, n_clusters_, alternatives_, embedding_, eigenvalues_, report_
+        As in `SpectralClustering`.
+    cluster_ids_, names_, confidence_, stability_, changes_
         As in `SpectralClustering`.
 
     References
@@ -137,7 +140,8 @@ class MultiViewSpectralClustering(Clusterer):
         (m,) array of int
         """
         with threads(self.n_jobs):
-            return self._predictor().labels(self._joint_points(X))
+            labels = self._predictor().labels(self._joint_points(X))
+            return self._clustering.as_ids(labels)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """How strongly each new row belongs to each cluster. Rows sum to 1, but are not calibrated.
@@ -161,6 +165,7 @@ class MultiViewSpectralClustering(Clusterer):
         path : str or path
             Its suffix is .npz, if it has one.
         """
+        self._judge()
         clustering = self._completed()
         width = sum(given.width for given in self._views.inputs)
         write_model(

@@ -1,0 +1,1 @@
+"""Clusters that outlive their fit: edits, new batches, and refits that keep the ids."""
