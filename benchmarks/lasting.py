@@ -72,7 +72,10 @@ def cost(n_rows, n_columns, batch=10_000):
     """Twenty known blobs, and one more that is only in the batches."""
     X, y = make_blobs(int(1.06 * n_rows) + BATCHES * batch, n_columns, centers=21, random_state=0)
     X = X.astype(np.float32)
-    old, batches = X[: -BATCHES * batch][y[: -BATCHES * batch] < 20][:n_rows], np.split(X[-BATCHES * batch :], BATCHES)
+    old, batches = (
+        X[: -BATCHES * batch][y[: -BATCHES * batch] < 20][:n_rows],
+        np.split(X[-BATCHES * batch :], BATCHES),
+    )
     SpectralClustering("auto").fit(old[:20_000]).partial_fit(batches[0])  # Compiling is not timed.
     refit = cpu_seconds(SpectralClustering("auto").fit, np.r_[old, batches[0]])
     with tempfile.TemporaryDirectory() as folder:
@@ -80,7 +83,15 @@ def cost(n_rows, n_columns, batch=10_000):
         model, before = load(path), path.stat().st_size
     seconds = [cpu_seconds(model.partial_fit, rows) for rows in batches]
     growth = (size_of(model) - before) / (BATCHES * batch)
-    return [n_columns, refit, seconds[0], float(np.median(seconds[1:])), seconds[0] / refit, before / 1e6, growth]
+    return [
+        n_columns,
+        refit,
+        seconds[0],
+        float(np.median(seconds[1:])),
+        seconds[0] / refit,
+        before / 1e6,
+        growth,
+    ]
 
 
 if __name__ == "__main__":
@@ -96,5 +107,13 @@ if __name__ == "__main__":
     elif given.seeds:
         quality([("digits", *load_digits(return_X_y=True))], given.seeds)
     if given.rows:
-        header = ["columns", "refit, s", "first batch, s", "later, s", "first / refit", "MB", "bytes a new row"]
+        header = [
+            "columns",
+            "refit, s",
+            "first batch, s",
+            "later, s",
+            "first / refit",
+            "MB",
+            "bytes a new row",
+        ]
         harness.print_table(header, [cost(given.rows, width) for width in given.columns])

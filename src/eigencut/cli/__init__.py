@@ -8,7 +8,20 @@ import typer
 
 from eigencut import __version__
 from eigencut._core.wording import spelling
-from eigencut.cli import cluster, compile, console, demo, interrupts, options, predict, segment, start, tune
+from eigencut.cli import (
+    cluster,
+    compile,
+    console,
+    demo,
+    edit,
+    interrupts,
+    options,
+    predict,
+    segment,
+    start,
+    tune,
+    update,
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,7 +47,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_overview)
-    for command in (cluster.cluster, predict.predict, segment.segment, tune.tune, demo.demo, compile.compile):
+    of_tables = cluster.cluster, predict.predict, update.update, edit.edit
+    for command in (*of_tables, segment.segment, tune.tune, demo.demo, compile.compile):
         app.command()(command)
     return app
 

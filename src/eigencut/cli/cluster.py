@@ -30,6 +30,10 @@ def cluster(
     output: shared.Output = None,
     save: Annotated[Path | None, _path("--save", help="Save the model, for `eigencut predict`.")] = None,
     report: Annotated[Path | None, _path("--report", help="Write a page that explains the clusters.")] = None,
+    previous: Annotated[
+        Path | None, _path("--previous", help="Start from this model's clusters, ids, names and settings.")
+    ] = None,
+    confidence: shared.Confidence = False,
     as_json: shared.Json = False,
     edges: Annotated[
         bool, Option("--edges", help="The file is a graph: two nodes and a weight a line.")
@@ -58,9 +62,7 @@ def cluster(
         ),
     ] = None,
     min_size: Annotated[int | None, Option(min=1, metavar="N", help="The fewest rows in a cluster.")] = None,
-    text: Annotated[
-        str | None, Option(metavar="COLUMN", help="Name the clusters by this column's keywords.")
-    ] = None,
+    text: shared.Text = None,
     must_link: Annotated[Path | None, _path("--must-link", help="Pairs of ids that belong together.")] = None,
     cannot_link: Annotated[
         Path | None, _path("--cannot-link", help="Pairs of ids that belong apart.")
@@ -94,40 +96,65 @@ def cluster(
     given = {name: value for name, value in given.items() if value is not None}
     if len(files) > 1 and (given or levels):
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
-    shared.check_paths([*files, must_link, cannot_link], [output, save, report])
+    if previous and (len(files) > 1 or edges or bipartite or distances or scheduler):
+        raise InputError("--previous needs one table, on this machine.")
+    shared.check_paths_of_model(previous, save, [*files, must_link, cannot_link], [output, report])
     _refuse_for_others(edges or bipartite or distances, len(files), save, scheduler)
     with console.working(quiet, jobs):
-        from eigencut.cli import results
+        from eigencut.cli import models, results
+        from eigencut.cluster.estimators.clustering import earlier_of
+        from eigencut.io.cell_files import check_h5ad_path, is_h5ad
         from eigencut.io.pairs import read_constraints
+        from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path
         from eigencut.io.views import read_views
 
-        results.check_names(output, save, report)
+        table_path = None if is_h5ad(output) else output
+        results.check_names(table_path, save, report)
+        if output and not table_path:
+            check_h5ad_path(output, files)
         reading = shared.read_options(context)
         choices = shared.column_options(
             id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text
         )
+        earlier = previous and models.of_one_table(previous, "--previous", jobs)
+        if earlier:
+            choices = models.same_columns(earlier, choices)
         views = read_views(files, reading, choices, edges)
         if not quiet:
             results.say_notes(files, views)
         first = views[0]
         _refuse_for_others(first.is_graph, len(files), save, scheduler)
-        check_table_path(output, first.X.shape[0])
+        check_table_path(table_path, first.X.shape[0])
+        pairs: dict[str, Any]
         pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
         for note in () if quiet else notes:
             console.say(note)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
+        if earlier:
+            (same_rows,) = models.new_views(earlier, files, reading, None, missing)
+            with naming(files[0]):
+                pairs["previous"] = earlier_of(earlier, same_rows)
+            settings |= _inherited(earlier, context)
         with results.placed(first, scheduler, jobs) as rows:
             model = _fit(rows, views, settings | given, pairs)
-            extra = {f"level_{i}": column for i, column in enumerate(model.levels_.T)} if levels else {}
+            extra = results.asked_columns(
+                model, confidence, levels, getattr(model, "outliers", None) is not None
+            )
             if first.sides is not None:
                 extra["side"] = first.sides
-            if outliers:
-                extra["outlier_score"] = model.outlier_scores_.astype(float).round(4)
             outcome = results.Outcome(files, views, model, text=text, extra_columns=extra)
             outcome.write(output, save, report)
     outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
+
+
+def _inherited(earlier: Any, context: Context) -> dict[str, Any]:
+    """The previous model's settings, where the command gives none."""
+    options = {"method": "method", "metric": "metric", "n_neighbors": "neighbors", "n_landmarks": "landmarks"}
+    options |= {"outliers": "outliers", "min_cluster_size": "min_size"}
+    sources = {name: context.get_parameter_source(option) for name, option in options.items()}
+    return {name: getattr(earlier, name) for name, x in sources.items() if x and x.name == "DEFAULT"}
 
 
 def _auto_or_share(given: str | None) -> str | float | None:

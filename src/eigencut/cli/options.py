@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from eigencut._core.errors import InputError
 from eigencut.cli import console
@@ -27,6 +27,15 @@ Output = Annotated[
         help="Write the labels: .csv, .tsv, .xlsx, .parquet, .json, .npy.",
     ),
 ]
+ModelFile = Annotated[Path, Argument(help="A model saved by `cluster --save`.")]
+SaveAgain = Annotated[
+    Path | None, Option("--save", metavar="FILE", help="Save the changed model. It may replace the old one.")
+]
+Confidence = Annotated[
+    bool,
+    Option("--confidence", help="Add the columns confidence and stability: the row's and its cluster's."),
+]
+Text = Annotated[str | None, Option(metavar="COLUMN", help="Name the clusters by this column's keywords.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]
 Columns = Annotated[
     list[str] | None,
@@ -110,6 +119,14 @@ def check_paths(inputs: list[Path | None], outputs: list[Path | None]) -> None:
         console.check_paths(inputs, outputs, lambda path: bool(_TENX_PART.search(path.name)))
     else:
         console.check_paths(inputs, outputs)
+
+
+def check_paths_of_model(
+    model: Path | None, save: Path | None, inputs: list[Path | None], outputs: list[Path | None]
+) -> None:
+    """`check_paths`, where `save` alone may replace the model."""
+    check_paths([model, *inputs], outputs)
+    check_paths(inputs, [*outputs, save])
 
 
 def clusters(text: str) -> int | str | tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Write and show what `cluster`, `predict` and `demo` found."""
+"""Write and show what the commands found."""
 
 import io
 import json
@@ -16,6 +16,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.atomic import check_suffix
+from eigencut._core.errors import InputError
 from eigencut.cli import console
 from eigencut.cli.scheduler import connected, distributed
 from eigencut.data.cells import holds_counts
@@ -29,6 +30,7 @@ from eigencut.explanation.numerals import percent
 from eigencut.explanation.traits import UNUSED
 from eigencut.explanation.views import View
 from eigencut.io.arrays import read_array
+from eigencut.io.cell_files import is_h5ad, write_h5ad
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.parquet import as_table
 from eigencut.io.tables.parquet_parts import open_parquet
@@ -89,13 +91,71 @@ def deliver(table: pd.DataFrame, output: Path | None, facts: dict[str, Any] | No
     return True
 
 
-def size_lines(sizes: np.ndarray, remarks: list[str] | None = None, n_outliers: int = 0) -> str:
+def asked_columns(model: Any, confidence: bool, levels: bool, outliers: bool) -> dict[str, Any]:
+    """Of the fitted rows."""
+    columns = {}
+    try:
+        if confidence:
+            stability = model.stability_.reindex(np.asarray(model.labels_), fill_value=0).to_numpy()
+            columns = {
+                "confidence": model.confidence_.astype(float).round(4),
+                "stability": stability.round(4),
+            }
+        if levels:
+            columns |= {f"level_{i}": column for i, column in enumerate(model.levels_.T)}
+        if outliers:
+            columns["outlier_score"] = model.outlier_scores_.astype(float).round(4)
+    except AttributeError as error:  # It says what an older file lacks.
+        raise InputError(str(error)) from error
+    return columns
+
+
+def table_of(model: Any, labels: np.ndarray, ids: pd.Series | None, extra: Mapping[str, Any]) -> pd.DataFrame:
+    """The ids, `cluster`, its `name` if the model has any, and the `extra` columns."""
+    if model.names_:
+        extra = {"name": pd.Series(labels).map(model.names_).fillna("").to_numpy(object), **extra}
+    return label_table(labels, ids.rename("id") if ids is not None and ids.name in extra else ids).assign(
+        **extra
+    )
+
+
+def sizes_of(model: Any, labels: np.ndarray) -> np.ndarray:
+    """In the order of the model's ids."""
+    return np.bincount(labels[labels >= 0], minlength=model.cluster_ids_[-1] + 1)[model.cluster_ids_]
+
+
+def id_facts(model: Any, with_changes: bool = True) -> dict[str, Any]:
+    facts = {"cluster_ids": model.cluster_ids_.tolist(), "names": model.names_}
+    if with_changes and hasattr(model, "changes_"):
+        facts["changes"] = model.changes_.to_dict("records")
+    return facts
+
+
+def change_lines(model: Any) -> list[str]:
+    """What is new, merged, split or gone."""
+    if (changes := getattr(model, "changes_", None)) is None:
+        return []
+    is_kept, lines = changes.change == "kept", []
+    for id, change, rows, earlier in changes[~is_kept].itertuples(index=False):
+        name = f" ({_one_line(model.names_[id])})" if id in model.names_ else ""
+        size = "" if change == "gone" else f", {counted(rows, 'row')}"
+        origin = f", from {', '.join(map(str, earlier))}" if change in ("merged", "split") else ""
+        lines.append(f"{change.capitalize()}: cluster {id}{name}{size}{origin}.")
+    if len(lines) > _LISTED_CLUSTERS:
+        lines[_LISTED_CLUSTERS:] = [f"and {len(lines) - _LISTED_CLUSTERS:,} more changes"]
+    return [f"Kept {counted(int(is_kept.sum()), 'cluster')}.", *lines]
+
+
+def size_lines(model: Any, labels: np.ndarray, remarks: list[str] | None = None) -> str:
     """A line for each of the first clusters, and one for the rows in none."""
-    digits, total = max(4, len(f"{max(sizes.max(), n_outliers):,}")), sizes.sum() + n_outliers
-    lines = [f"cluster  {'rows':>{digits}}  share  {'stands apart by' if remarks else ''}".rstrip()]
-    for label, size in enumerate(sizes[:_LISTED_CLUSTERS]):
-        remark = remarks[label] if remarks else ""
-        lines.append(f"{label:>7}  {size:>{digits},}  {percent(size / total):>5}  {remark}".rstrip())
+    sizes, ids, total = sizes_of(model, labels), model.cluster_ids_[:_LISTED_CLUSTERS].tolist(), len(labels)
+    n_outliers, names = total - sizes.sum(), [_one_line(model.names_.get(id, "")) for id in ids]
+    digits = max(4, len(f"{max(sizes.max(), n_outliers):,}"))
+    cells = [f"{x:<{max(4, *map(len, names))}}  " * any(names) for x in ("name", *names)]
+    lines = [f"cluster  {'rows':>{digits}}  share  {cells[0]}{'stands apart by' if remarks else ''}".rstrip()]
+    for place, (id, size) in enumerate(zip(ids, sizes, strict=False)):
+        remark = cells[place + 1] + (remarks[place] if remarks else "")
+        lines.append(f"{id:>7}  {size:>{digits},}  {percent(size / total):>5}  {remark}".rstrip())
     if len(sizes) > _LISTED_CLUSTERS:
         lines.append(f"and {len(sizes) - _LISTED_CLUSTERS:,} more")
     if n_outliers:
@@ -103,10 +163,15 @@ def size_lines(sizes: np.ndarray, remarks: list[str] | None = None, n_outliers: 
     return "\n".join(lines)
 
 
+def _one_line(name: str) -> str:
+    return " ".join("".join(x if x.isprintable() else " " for x in name).split())
+
+
 class Outcome:
     """A fitted model, and the files that it was fitted on.
 
     `text` names the column to take keywords from. `extra_columns` follow `cluster` in the table of labels.
+    Where the files are a batch, `model` is cut down to its rows, and `whole` is the one to save.
     """
 
     def __init__(
@@ -117,29 +182,34 @@ class Outcome:
         *,
         text: str | None = None,
         extra_columns: Mapping[str, Any] | None = None,
+        whole: Any = None,
     ) -> None:
+        self._whole = whole
         self.files, self.views, self.model = files, views, model
         self._account = Account(model, list(map(_view, files, views)), text)
         if text is not None:
             self._account.subject  # noqa: B018  (refuses a wrong name before anything is written)
         self.labels = self._account.fitted.labels
-        self.sizes = np.bincount(self.labels[self.labels >= 0], minlength=model.n_clusters_)
+        self.sizes = sizes_of(model, self.labels)
         self.extra_columns = {name: np.asarray(values) for name, values in (extra_columns or {}).items()}
 
     def _table(self) -> pd.DataFrame:
-        ids = self.views[0].ids
-        if ids is not None and ids.name in self.extra_columns:
-            ids = ids.rename("id")
-        return label_table(self.labels, ids).assign(**self.extra_columns)
+        return table_of(self.model, self.labels, self.views[0].ids, self.extra_columns)
 
     def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
         with progress.stage("writing"):
-            if output:
+            if output and is_h5ad(output):
+                params = {
+                    name: getattr(self.model, name) for name in ("n_clusters", "method", "random_state")
+                }
+                told = "\n".join([*self.views[0].notes, str(self.model.report_)])
+                write_h5ad(output, self.files[0], self._table(), params, told)
+            elif output:
                 write_labels(output, self._table(), self.views[0].typed_ids)
-            if save:
-                self.model.save(save)
             if report:
                 Explanation(self._account).save(report)
+            if save:  # Last, so that a command that failed can be run again on the same model.
+                (self._whole or self.model).save(save)
 
     def show(self, *outputs: Path | None, as_json: bool, quiet: bool, verbose: bool) -> None:
         """`outputs` are the paths given to `write`."""
@@ -160,7 +230,9 @@ class Outcome:
         report, sizes = self.model.report_, self.sizes
         remarks = self._remarks()
         lines = [str(report)]
-        if not verbose:
+        if self._whole is not None:
+            lines = [f"Added {counted(len(self.labels), 'row')}, for {len(self._whole.labels_):,} in all."]
+        elif not verbose:
             lines = [f"Found {counted(len(sizes), 'cluster')} in {sum(report.seconds.values()):.2f} s."]
             if report.runners_up:
                 lines.append(f"Also worth a try: -k {', -k '.join(map(str, report.runners_up))}.")
@@ -171,7 +243,7 @@ class Outcome:
         if len(self.views) > 1:
             weights = zip(self.files, self.model.weights_, strict=True)
             lines.append(f"Weights of the views: {', '.join(f'{path.name} {w:.2f}' for path, w in weights)}.")
-        lines.append(size_lines(sizes, remarks, len(self.labels) - sizes.sum()))
+        lines += [*change_lines(self.model), size_lines(self.model, self.labels, remarks)]
         if any(f"){UNUSED}" in remark for remark in remarks or ()):
             lines.append(f"{UNUSED} a column that was not used for clustering")
         if remarks:
@@ -186,9 +258,13 @@ class Outcome:
         if not named or len(self.sizes) < 2:
             return None
         groups = {label: group for group, label in enumerate(self._account.groups.labels)}
-        listed = range(min(len(self.sizes), _LISTED_CLUSTERS))
+        listed = self.model.cluster_ids_[:_LISTED_CLUSTERS]
         remarks = [_remark(self._account, groups[label]) if label in groups else "" for label in listed]
-        return [remark or "no one column" for remark in remarks] if any(remarks) else None
+        filled = [
+            remark or "no one column" * (label in groups)
+            for label, remark in zip(listed, remarks, strict=True)
+        ]
+        return filled if any(remarks) else None
 
     def _facts(self) -> dict[str, Any]:
         facts = {
@@ -196,7 +272,10 @@ class Outcome:
             "n_clusters": int(self.model.n_clusters_),
             "cluster_sizes": self.sizes.tolist(),
             "eigenvalues": self._account.fitted.record.eigenvalues.tolist(),
-            "alternatives": self.model.alternatives_.replace({np.nan: None}).to_dict("records"),
+            "alternatives": getattr(self.model, "alternatives_", pd.DataFrame())
+            .replace({np.nan: None})
+            .to_dict("records"),
+            **id_facts(self.model),
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
             "report": asdict(self.model.report_),
         }

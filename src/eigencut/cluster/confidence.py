@@ -78,4 +78,6 @@ def carried(nearest: Nearest, labels: np.ndarray, known: np.ndarray, confidence:
     agreeing = voters.weights * (known[voters.indices] == labels[:, None])
     # The root, since the neighbours' own confidence already falls towards a border.
     shares = np.maximum(agreeing.sum(axis=1), 1e-12)
-    return ((agreeing * confidence[voters.indices]).sum(axis=1) / np.sqrt(shares)).clip(0, 1).astype(np.float32)
+    return (
+        ((agreeing * confidence[voters.indices]).sum(axis=1) / np.sqrt(shares)).clip(0, 1).astype(np.float32)
+    )

@@ -1,4 +1,4 @@
-"""Levels, outlier scores and confidence, which a fit adds when they are first needed, and their use on new rows."""
+"""Levels, outlier scores and confidence, which a fit adds when first needed, and their use on new rows."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,9 +8,17 @@ import numpy as np
 from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut._core.parts import Array, count, look_up
-from eigencut.cluster.confidence import SAMPLE, VOTERS, Trust, carried, prepared_links, searched_trust, trust_of_points
+from eigencut.cluster.confidence import (
+    SAMPLE,
+    VOTERS,
+    Trust,
+    carried,
+    prepared_links,
+    searched_trust,
+    trust_of_points,
+)
 from eigencut.cluster.levels import Levels, find_levels
-from eigencut.cluster.outliers import Outliers, scored_graph, scored_points, with_limits
+from eigencut.cluster.outliers import scored_graph, scored_points, with_limits
 from eigencut.cluster.results import Clustering, FitState
 from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source
@@ -46,7 +54,7 @@ def links(clustering: Clustering, state: FitState | None) -> SparseGraph | None:
     if state is not None and isinstance(state.graph, SparseGraph):
         return state.graph
     problem = clustering.unsolved
-    return problem and SparseGraph(problem.starts, problem.targets, problem.weights)
+    return None if problem is None else SparseGraph(problem.starts, problem.targets, problem.weights)
 
 
 def can_judge(clustering: Clustering, state: FitState | None) -> bool:

@@ -92,7 +92,11 @@ class Vote(Indexed, Classifier):
         return self._shares(nearest.first(_VOTERS + 1)).argmax(axis=1)
 
     def _shares(self, nearest: Nearest) -> np.ndarray:
-        voters, fitted, n = anchor_coding(nearest, len(self.points)), are_fitted(nearest), len(nearest.indices)
+        voters, fitted, n = (
+            anchor_coding(nearest, len(self.points)),
+            are_fitted(nearest),
+            len(nearest.indices),
+        )
         weights = voters.weights.astype(np.float64)
         weights[fitted, 0] = np.maximum(weights[fitted, 0], 1.01 * weights[fitted, 1:].sum(axis=1))
         cells = np.arange(n)[:, None] * self.n_clusters + self.labels[voters.indices]

@@ -80,7 +80,9 @@ def evidence(
     is_closed = np.bincount(labels, inside * degrees, k) > _CLOSED * np.bincount(labels, degrees, k)
     staying, stability = np.zeros(n), np.zeros(k)
     for other, chance in zip(opinions.of_nodes(), opinions.chances, strict=True):
-        other = np.unique(other.astype(np.int64) * (k + 1) + (labels + 1) * is_closed[labels], return_inverse=True)[1]
+        other = np.unique(
+            other.astype(np.int64) * (k + 1) + (labels + 1) * is_closed[labels], return_inverse=True
+        )[1]
         homes = largest(overlaps(other, labels))
         other = compact(np.where(whole[homes], len(homes) + homes, np.arange(len(homes))))[other]
         cells, best = overlaps(labels, other).tocoo(), np.zeros(k)

@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     arrivals: np.ndarray  # Each point's row, or 0 if it is not open.
     open: np.ndarray  # Rising.
     nearest: Nearest  # Of the open points, among all.
-    index: Index  # Of the points before the batch, which come first.
+    known: Index  # Of the points before the batch, which come first.
 
 
 def with_newcomers(scene: Scene, first_row: int, n_rows: int) -> np.ndarray:
@@ -93,9 +93,9 @@ def _contacts(between: np.ndarray) -> np.ndarray:
 
 def _usual_contact(scene: Scene) -> float:
     """Between an old cluster and its closest, at the upper quartile."""
-    n = len(scene.index.points)
+    n = len(scene.known.points)
     some = np.random.default_rng(0).permutation(n)[:_PROBED]
-    nearest = Nearest(*(x[:, 1:] for x in scene.index.query(scene.points[some], NEIGHBORS + 1)))
+    nearest = Nearest(*(x[:, 1:] for x in scene.known.query(scene.points[some], NEIGHBORS + 1)))
     if not nearest.indices.size:
         return _TOUCHING
     members = sp.csr_array((np.ones(n), (np.arange(n), scene.labels[:n])))
@@ -106,7 +106,7 @@ def _usual_contact(scene: Scene) -> float:
 def _is_new(scene: Scene, labels: np.ndarray, is_recent: np.ndarray, share: float, group: np.ndarray) -> bool:
     """Whether the earlier points inside the group are far fewer than its recent ones would have them be."""
     points, own = scene.points, Index(scene.points[group])
-    known = scene.index.query(points[group[:: -(-len(group) // _PROBED)]], NEIGHBORS)
+    known = scene.known.query(points[group[:: -(-len(group) // _PROBED)]], NEIGHBORS)
     near = np.union1d(known.indices, scene.nearest.indices[np.searchsorted(scene.open, group)])
     earlier = near[~is_recent[near]]
     reach = np.quantile(own.neighbors(3).squares[:, -1], _CORE)
@@ -114,7 +114,7 @@ def _is_new(scene: Scene, labels: np.ndarray, is_recent: np.ndarray, share: floa
     if len(earlier):
         gaps = own.query(points[earlier], 3).squares
         inside = int(np.sum(gaps[:, -1] <= reach))
-        spacing = np.median(scene.index.query(points[earlier[:_PROBED]], 4).squares[:, -1])
+        spacing = np.median(scene.known.query(points[earlier[:_PROBED]], 4).squares[:, -1])
         if gaps.min() > _REMOTE * max(reach, spacing):
             return True
     # A known cluster may merely have become more common, so its own share of recent points counts too.

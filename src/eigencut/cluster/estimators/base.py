@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigencut._core.errors import InputError
 from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
+from eigencut.cluster.details import links
 from eigencut.cluster.plan import PRECOMPUTED, Settings
 from eigencut.cluster.results import Clustering, FitState
 from eigencut.cluster.spectrum import LEADING
@@ -74,6 +75,7 @@ class SpectralEstimator(BaseEstimator):
 
     def _fitted_table(self, data: Any) -> tuple[Matrix, Any]:
         """The numbers to fit, and the affinity that they call for."""
+        data = data if (frame := as_pandas(data)) is None else frame
         dataset = read_input(data, self.encoder, self.affinity)
         table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
         is_frame = dataset is not data and dataset.frame is not None and dataset.cells is None
@@ -173,6 +175,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             predictor=clustering.predictor,
             eigenvalues=clustering.eigenvalues,
             leading_vectors=lambda: clustering.extended(clustering.solved(LEADING).vectors),
+            graph=graph.tocsr if self._state and (graph := links(clustering, self._state)) else None,
         )
 
     def _inputs(self) -> tuple[ViewInput, ...]:

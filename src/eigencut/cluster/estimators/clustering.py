@@ -1,6 +1,8 @@
 """The clustering estimator."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -195,7 +197,9 @@ class SpectralClustering(Lasting):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None, previous: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None, previous: Any = None
+    ) -> Self:
         """Cluster X, and return the model.
 
         Parameters
@@ -231,7 +235,9 @@ class SpectralClustering(Lasting):
             if np.array_equal(self.n_clusters, earlier.n_clusters):  # Edits and updates have overruled it.
                 span = Span(min(span.least, k), max(span.most, k))
             self._adopt(*pipeline.cut(state, partial(refit.continued, earlier=earlier, span=span)))
-            return self._adopt(refit.inherited(self._whole(), earlier), self._state)
+            return self._adopt(
+                refit.inherited(self._whole(), earlier, state.nodes.source is not None), self._state
+            )
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a batch of rows, which join clusters or found new ones. Earlier rows keep their labels.
@@ -338,7 +344,9 @@ class SpectralClustering(Lasting):
             self._adopt(*pipeline.recut(self._state, span_of(n_clusters, n_rows)))
             if before.identity is None:
                 return self
-            return self._adopt(refit.inherited(self._whole(), refit.earlier_nodes(before, n_rows)), self._state)
+            return self._adopt(
+                refit.inherited(self._whole(), refit.earlier_nodes(before, n_rows)), self._state
+            )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
@@ -417,6 +425,23 @@ def levels_of(model: SpectralClustering, X: Any) -> np.ndarray:
         levels = model._levels(InputError)
         table = levels.with_ids(model.cluster_ids_)
         return look_up(table, model._predictor().labels(model._new_table(X), levels.leaves))
+
+
+def last_rows(model: SpectralClustering, count: int) -> SpectralClustering:
+    """A copy of an updated model that describes only its last batch. It is for reading, not for saving."""
+    clustering, first = model._clustering, len(model.labels_) - count
+    assert clustering.row_to_node is not None
+    if (outliers := clustering.outliers) is not None:
+        flagged = clustering.outlier_rows[clustering.outlier_rows >= first] - first
+        outliers = replace(outliers, scores=outliers.scores[first:], flagged=flagged)
+    part = replace(
+        clustering,
+        labels=clustering.labels[first:],
+        row_to_node=clustering.row_to_node[first:],
+        outliers=outliers,
+        identity=replace(clustering.who, moved=None),
+    )
+    return copy.copy(model)._adopt(part)
 
 
 def earlier_of(model: Any, X: Any) -> refit.Earlier:

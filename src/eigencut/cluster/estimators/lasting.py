@@ -44,10 +44,14 @@ class Lasting(Clusterer):
     def confidence_(self) -> np.ndarray:
         """Each row's chance of staying with its cluster in another fit."""
         of_nodes, clustering = self._trust().confidence, self._clustering
-        rows = of_nodes.copy() if clustering.row_to_node is None else look_up(of_nodes, clustering.row_to_node)
+        rows = (
+            of_nodes.copy() if clustering.row_to_node is None else look_up(of_nodes, clustering.row_to_node)
+        )
         if clustering.identity is None or is_dask(rows):
             return rows
-        if clustering.row_to_node is not None:  # An update may have found a better cluster for an earlier row.
+        if (
+            clustering.row_to_node is not None
+        ):  # An update may have found a better cluster for an earlier row.
             is_left = clustering.node_labels[clustering.row_to_node] != clustering.labels
             rows[is_left] = np.minimum(rows[is_left], 1 - rows[is_left])
         rows[clustering.who.moved_rows] = 1
@@ -140,3 +144,13 @@ class Lasting(Clusterer):
                 else "A Window on Dask has no confidence or stability."
             )
         return self._clustering.trust
+
+
+def name_and_merge(model: Lasting, names: dict[int, str]) -> bool:
+    """Rename, and merge the clusters that then share one of these names, in any case. Whether any did."""
+    groups: dict[str, list[int]] = {" ".join(name.casefold().split()): [] for name in names.values()}
+    for id, name in model.rename(names).names_.items():
+        groups.get(" ".join(name.casefold().split()), []).append(id)
+    if shared := [ids for ids in groups.values() if len(ids) > 1]:
+        model._corrected(edits.merged(model._whole(), shared))
+    return bool(shared)

@@ -21,6 +21,7 @@ from eigencut.data.dataset import Dataset
 from eigencut.data.inputs import ViewInput
 from eigencut.data.pairs import check_pairs
 from eigencut.data.sources import Source
+from eigencut.data.tables.frames import as_pandas
 from eigencut.solvers import Method
 
 
@@ -107,7 +108,7 @@ class MultiViewSpectralClustering(Lasting):
                 _each(name, getattr(self, name), len(_listed(X))) for name in ("affinity", "metric")
             )
             tables, inputs = [], []
-            for number, view in enumerate(X):
+            for number, view in enumerate(_listed(X)):
                 with naming_view(number):
                     dataset = read_input(view, "auto", affinities[number])
                     affinities[number] = affinity_for(dataset, affinities[number])
@@ -181,7 +182,7 @@ class MultiViewSpectralClustering(Lasting):
         if len(_listed(views)) != len(inputs):
             raise InputError(f"The model was fitted on {len(inputs)} views, and got {len(views)}.")
         tables = []
-        for number, (view, fitted) in enumerate(zip(views, inputs, strict=True)):
+        for number, (view, fitted) in enumerate(zip(_listed(views), inputs, strict=True)):
             with naming_view(number):
                 recipe = fitted.encoder or fitted.cells
                 tables.append(_whole(view.X if isinstance(view, Dataset) else new_rows(view, recipe)))
@@ -197,7 +198,7 @@ def _listed(views: Any) -> Any:
         raise InputError(
             "X must be a list of views, such as [X1, X2]. For one table, use SpectralClustering."
         )
-    return views
+    return [view if (frame := as_pandas(view)) is None else frame for view in views]
 
 
 def _whole(table: Matrix | Source) -> Matrix:

@@ -1,7 +1,7 @@
 """A fit that starts from earlier clusters, changes them only on strong evidence, and inherits their ids."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from eigencut._core.errors import InputError
 from eigencut.cluster.identity import Identity
 from eigencut.cluster.lasting import edits
-from eigencut.cluster.lasting.revision import listed_changes, regrouped
+from eigencut.cluster.lasting.revision import listed_changes, passed_on, regrouped
 from eigencut.cluster.lasting.update import placed, updated
 from eigencut.cluster.results import Clustering
 from eigencut.cluster.routes import Labelled, enforced
@@ -37,7 +37,7 @@ class Earlier(NamedTuple):
     labels: np.ndarray  # Its clusters' numbers. Higher ones are new groups, and −1 is unknown.
     is_seen: np.ndarray
     moved: np.ndarray  # Rows that the user placed.
-    n_clusters: object = None  # Its setting.
+    n_clusters: Any = None  # Its setting.
 
 
 def earlier_nodes(clustering: Clustering, n_rows: int) -> Earlier:
@@ -177,8 +177,11 @@ def _settled(graph: SparseGraph, labels: np.ndarray, is_seen: np.ndarray) -> np.
     return labels.astype(np.int32)
 
 
-def inherited(clustering: Clustering, earlier: Earlier) -> Clustering:
-    """Each cluster takes the id and the name of the largest earlier one that mostly went to it."""
+def inherited(clustering: Clustering, earlier: Earlier, rejoins: bool = False) -> Clustering:
+    """Each cluster takes the id and the name of the largest earlier one that mostly went to it.
+
+    With `rejoins`, for labels that `continued` could not change, the parts of a merged cluster are one again.
+    """
     who, labels, k = earlier.who, np.asarray(clustering.labels), clustering.n_clusters
     known = (earlier.labels >= 0) & (earlier.labels < len(who.ids))
     is_new = _are_recent(labels, earlier.is_seen) | (2 * np.bincount(labels, known) < np.bincount(labels))
@@ -198,17 +201,18 @@ def inherited(clustering: Clustering, earlier: Earlier) -> Clustering:
             if len(sources) > 1:
                 origins[sources[0]] = "merged", tuple(sources)
             continue
-        ids[cluster], next_id, parent = next_id, next_id + 1, int(who.ids[homes[cluster]])
+        parent = int(who.ids[homes[cluster]])
+        if rejoins and parent in who.shaped and not is_new[cluster]:
+            ids[cluster] = parent
+            continue
+        ids[cluster], next_id = next_id, next_id + 1
         origins[ids[cluster].item()] = ("new", ()) if is_new[cluster] else ("split", (parent,))
         if not is_new[cluster]:
             origins.setdefault(parent, ("split", (parent,)))
-    result = regrouped(clustering, ids, dict((id, ("kept", (x,))) for x, id in enumerate(ids.tolist())))
-    ids, names = result.who.ids, who.named
-    for id, (change, sources) in origins.items():
-        if change == "merged":
-            names[id] = next((names[x] for x in sources if x in names), "")
+    result = regrouped(clustering, ids, {id: ("kept", (x,)) for x, id in enumerate(ids.tolist())})
+    ids = result.who.ids
     shaped = tuple(id for id in who.shaped if id in ids)
-    result = replace(result, identity=Identity(ids, tuple(names.get(x, "") for x in ids.tolist()), next_id, shaped))
+    result = replace(result, identity=Identity(ids, passed_on(who, ids, origins), next_id, shaped))
     if result.predictor is None or result.node_points is not None:
         targets = earlier.labels[earlier.moved]
         for target in np.unique(targets):

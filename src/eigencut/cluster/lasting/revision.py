@@ -7,7 +7,7 @@ import numpy as np
 
 from eigencut._core.errors import InputError
 from eigencut.cluster.confidence import Trust
-from eigencut.cluster.identity import Change
+from eigencut.cluster.identity import Change, Identity
 from eigencut.cluster.results import Clustering
 from eigencut.geometry.prediction import Merged, Predictor, Vote
 
@@ -18,9 +18,9 @@ Origins = Mapping[int, tuple[str, tuple[int, ...]]]
 def require_points(clustering: Clustering, action: str) -> np.ndarray:
     if (points := clustering.node_points) is None:
         raise InputError(
-            f"{action} needs the coordinates of the fitted rows. A published method keeps none in a file from "
-            "an older eigencut, or for very many rows. Fit again with the default method, and this model as "
-            "the previous one."
+            f"{action} needs the coordinates of the fitted rows. A published method keeps none in a file "
+            "from an older eigencut, or for very many rows. Fit again with the default method, and this "
+            "model as the previous one."
         )
     return points
 
@@ -63,14 +63,10 @@ def revised(clustering: Clustering, rows: np.ndarray, nodes: np.ndarray, origins
     if trust is not None:
         own = np.bincount(nodes, trust.confidence, k) / np.maximum(np.bincount(nodes, minlength=k), 1)
         trust = Trust(trust.confidence, np.where(parents < 0, own, trust.stability[parents]))
-    names = who.named
-    for id, (change, earlier) in origins.items():
-        if change == "merged":
-            names[id] = next((names[x] for x in earlier if x in names), "")
     identity = replace(
         who,
         ids=ids,
-        names=tuple(names.get(id, "") for id in ids.tolist()),
+        names=passed_on(who, ids, origins),
         next_id=max(who.next_id, int(ids[-1]) + 1),
         shaped=tuple(id for id in who.shaped if id in ids),
         changes=listed_changes(who.ids, ids, sizes, origins),
@@ -87,6 +83,15 @@ def revised(clustering: Clustering, rows: np.ndarray, nodes: np.ndarray, origins
         identity=identity,
         trust=trust,
     )
+
+
+def passed_on(who: Identity, ids: np.ndarray, origins: Origins) -> tuple[str, ...]:
+    """The names of these ids. A merged cluster has that of its largest part that had one."""
+    names = who.named
+    for id, (change, earlier) in origins.items():
+        if change == "merged":
+            names[id] = next((names[x] for x in earlier if x in names), "")
+    return tuple(names.get(id, "") for id in ids.tolist())
 
 
 def listed_changes(

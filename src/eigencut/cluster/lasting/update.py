@@ -109,7 +109,9 @@ def _with_batch(clustering: Clustering, batch: np.ndarray, residuals: np.ndarray
     who = clustering.who
     ids = np.r_[who.ids, who.next_id + np.arange(max(labels.max() + 1 - k, 0))]
     origins = dict.fromkeys(ids[k:].tolist(), ("new", ()))
-    return revised(grown, ids[np.r_[np.asarray(clustering.labels), labels[owners]]], ids[labels[kept]], origins)
+    return revised(
+        grown, ids[np.r_[np.asarray(clustering.labels), labels[owners]]], ids[labels[kept]], origins
+    )
 
 
 def _scene(points: np.ndarray, labels: np.ndarray, arrivals: np.ndarray, old: Nearest, index: Index) -> Scene:
@@ -123,7 +125,9 @@ def _scene(points: np.ndarray, labels: np.ndarray, arrivals: np.ndarray, old: Ne
     return Scene(points, labels, arrivals, open, nearest, index)
 
 
-def _large_enough(labels: np.ndarray, voted: np.ndarray, owners: np.ndarray, least: int, k: int) -> np.ndarray:
+def _large_enough(
+    labels: np.ndarray, voted: np.ndarray, owners: np.ndarray, least: int, k: int
+) -> np.ndarray:
     """New clusters wait until they have `least` rows of one batch. The others are numbered by size."""
     sizes = np.bincount(labels[owners], minlength=max(labels.max() + 1, k))[k:]
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))

@@ -120,6 +120,11 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str], sep: str = ",") -> No
         )
 
 
+def unguarded(text: str) -> str:
+    """Without the apostrophe that `write_csv` puts before a formula."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell

@@ -1,0 +1,61 @@
+"""Saved models, as the commands read them and the rows that are meant for them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from eigencut._core.errors import InputError
+from eigencut.cluster.estimators.clustering import SpectralClustering
+from eigencut.cluster.estimators.loading import load
+from eigencut.data.dataset import Dataset
+from eigencut.data.tables.columns import ColumnOptions
+from eigencut.data.tables.dropped import is_stand_in
+from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.table import ENTRY
+from eigencut.geometry.record import record_of
+from eigencut.io.dataset import read_new_rows
+from eigencut.io.tables.layout import ReadOptions
+from eigencut.io.views import matched
+
+
+def of_one_table(path: Path, asker: str, jobs: int | None) -> SpectralClustering:
+    model = load(path).set_params(n_jobs=jobs)
+    if not isinstance(model, SpectralClustering) or record_of(model).predictor is None:
+        raise InputError(f"{asker} needs a model of one table, and {path} is of a graph or of several views.")
+    return model
+
+
+def new_views(
+    model: Any, files: list[Path], reading: ReadOptions, id: str | None, missing: list[str] | None
+) -> list[Dataset]:
+    """The rows are encoded as they are read, where a fault can be given its place in the file."""
+    recipes = [view.cells or view.table_recipe for view in record_of(model).inputs]
+    recipes = [x.with_missing(missing or []) if isinstance(x, Recipe) else x for x in recipes]
+    if len(files) != len(recipes):
+        raise InputError(
+            f"The model was fitted on {len(recipes)} file(s), so give as many, not {len(files)}."
+        )
+    return matched(files, [read_new_rows(x, reading, y, id) for x, y in zip(files, recipes, strict=True)])
+
+
+def same_columns(model: SpectralClustering, given: ColumnOptions) -> ColumnOptions:
+    """For a refit: the model's choice of columns, where the command makes none. What it dropped stays so."""
+    recipe = record_of(model).inputs[0].encoder
+    if recipe is None or not recipe.has_header:
+        return given
+    given = replace(given, missing=(*given.missing, *recipe.missing))
+    if given.columns:
+        return given
+    dropped = tuple(filter(is_stand_in, recipe.names))
+    if given.keep or given.drop:
+        return replace(given, drop=(*given.drop, *dropped))
+    used = (entry[1] if (entry := ENTRY.fullmatch(x.name)) else x.name for x in recipe.columns)
+    is_raw = all(x.scale == 1 for x in recipe.columns if x.kind != "category")
+    return replace(
+        given,
+        columns=tuple(dict.fromkeys(used)),
+        drop=dropped,
+        categories=given.categories or tuple(x.name for x in recipe.columns if x.kind == "category"),
+        log=tuple(x.name for x in recipe.columns if x.log) if given.log is None else given.log,
+        scale=not is_raw if given.scale is None else given.scale,
+    )
