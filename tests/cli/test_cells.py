@@ -47,7 +47,9 @@ def test_raw_counts_are_normalised_in_every_form(cli):
         assert "raw counts" in facts["notes"]
     assert "raw counts" not in cli.facts("cluster v3 -k 3 --no-scale")["notes"]
     assert "raw counts" in cli.facts("cluster genes.csv --transpose -k 3 --drop 'G4*'")["notes"]
-    assert "Cannot write" in cli.refusal("cluster v3 -o labels.h5ad")
+    assert "10x folder" in cli.refusal("cluster genes.csv --transpose -o labels.h5ad")
+    cli("cluster v3 -k 3 --levels -o labels.h5ad")
+    assert ari(KINDS, anndata.read_h5ad("labels.h5ad").obs["eigencut"]) == 1
 
 
 def test_the_report_names_the_normalising_and_the_marker_genes(cli):

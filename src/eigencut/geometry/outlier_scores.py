@@ -82,8 +82,6 @@ class Scorer(Indexed):
 
     def grown(self, points: np.ndarray, residuals: np.ndarray, nearest: Nearest) -> "Scorer":
         """With more nodes, given their nearest among the old nodes and themselves."""
-        if not len(points):
-            return self
         everything, dropped = np.r_[self.points, points], np.r_[self.residuals, residuals]
         if self.stretch is not None:
             stretched = plain(everything @ self.stretch, np.float32)

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from eigencut._core.blocks import map_blocks
 from eigencut.graphs.coarsen import compact
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.search import Found
 
-_HEARD = 16  # Candidates. The others have next to no chance.
+_HEARD = 16  # Candidates. The others have little chance.
+_SOFTER = 0.25  # A power of the chances: with other rows, the scores would differ too.
 _CLOSED = 0.98  # Of a cluster's weight. With more inside, no fit would join it to another.
 #: Log-odds of staying in a refit: a constant, then weights for the three kinds of `evidence`.
+#: `python -m benchmarks.lasting --calibrate` fits them.
 _WEIGHTS = np.array([-3.0, 3.0, 3.0, 8.0])
 
 
@@ -29,7 +31,8 @@ class Opinions(NamedTuple):
         if (ranking := found.ranking) is None or found.chance < 0.5:
             return cls.only(found.labels)
         best = np.argsort(-ranking.chances, kind="stable")[:_HEARD]
-        partitions, chances = np.array([ranking.pool.cuts[x].labels for x in best]), ranking.chances[best]
+        partitions = np.array([ranking.pool.cuts[x].labels for x in best])
+        chances = ranking.chances[best] ** _SOFTER
         return cls(ranking.pool.supernodes.groups, partitions, chances / chances.sum())
 
     @classmethod
@@ -66,8 +69,8 @@ def judged(
 def evidence(
     graph: SparseGraph, points: np.ndarray | None, labels: np.ndarray, opinions: Opinions, whole: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each node: how often the candidates keep it with its cluster, how much of its neighbourhood is in
-    that cluster, and its silhouette. For each cluster: its expected Jaccard index with its best match.
+    """For each node: the log-odds that a candidate keeps it with its cluster, the share of its neighbourhood
+    in that cluster, and its silhouette. For each cluster: its expected Jaccard index with its best match.
     """
     n, k, degrees = len(labels), len(whole), np.maximum(graph.degrees(), 1e-300)
     sources = np.repeat(np.arange(n), np.diff(graph.starts))
@@ -94,7 +97,7 @@ def evidence(
     apart = np.zeros(n) if points is None else _silhouettes(points, labels, sizes)
     if np.any(apart < 0):  # Around rings and spirals it says nothing, and then disagrees with the edges.
         apart *= min(1.0, np.mean(1 - inside) / np.mean(apart < 0))
-    return np.column_stack([staying, near, apart]), stability.clip(0, 1)
+    return np.column_stack([logit(0.01 + 0.98 * staying), near, apart]), stability.clip(0, 1)
 
 
 def _silhouettes(points: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A new batch: its rows join clusters or found new ones, and a bounded number of them stay as nodes."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,87 +43,89 @@ def updated(clustering: Clustering, stacked: np.ndarray, least: int) -> Clusteri
     return replace(clustering, identity=replace(who, changes=changes))
 
 
-def _with_batch(clustering: Clustering, batch: np.ndarray, residuals: np.ndarray, least: int) -> Clustering:
-    predictor, old, known = clustering.predictor, require_points(clustering, ""), clustering.node_labels
-    assert predictor is not None
-    voters, k, m, n = predictor.classifier, clustering.n_clusters, len(old), len(clustering.labels)
-    index = voters.index if isinstance(voters, Vote) else Index(old)
-    added = clustering.added or Added(np.empty(0, np.int32), np.empty(0, np.int64))
-    n_fitted = m - len(added.hosts)
+class _Grown(NamedTuple):
+    """The old nodes, and after them one for each row of a batch that equals no earlier one."""
 
-    # Each row that equals no node and no earlier row becomes a node, at least for now.
+    points: np.ndarray
+    labels: np.ndarray  # From the model's number of clusters up, those of new ones.
+    firsts: np.ndarray  # The batch's row behind each added node.
+    owners: np.ndarray  # Each of the batch's rows' node.
+    sources: np.ndarray  # For each node, the nearest old one: of its own cluster, if one is near.
+    scene: Scene | None  # None if no node was added.
+
+    @property
+    def nearest(self) -> Nearest:
+        """Of the added nodes."""
+        assert self.scene is not None
+        return Nearest(*(x[-len(self.firsts) :] for x in self.scene.nearest))
+
+
+def _grown(clustering: Clustering, batch: np.ndarray, least: int) -> _Grown:
+    predictor, old, labels = clustering.predictor, clustering.node_points, clustering.node_labels
+    assert predictor is not None and old is not None
+    voters, n_fitted, m, n = predictor.classifier, len(clustering.vectors), len(old), len(clustering.labels)
+    fitted = voters.index if isinstance(voters, Vote) and m == n_fitted else Index(old[:n_fitted])
     firsts, kinds = distinct_rows(batch)
-    found = index.query(batch[firsts], NEIGHBORS)
+    found = to_fitted = fitted.query(batch[firsts], NEIGHBORS)
+    if m > n_fitted:
+        found = found.joined(Index(old[n_fitted:]).query(batch[firsts], NEIGHBORS), n_fitted).first(NEIGHBORS)
     is_fresh = ~are_fitted(found)
     owners = np.where(is_fresh, m + np.cumsum(is_fresh) - 1, found.indices[:, 0])[kinds]
-    firsts, found = firsts[is_fresh], Nearest(*(x[is_fresh] for x in found))
-    fresh = batch[firsts]
-    points, labels, nearest = np.r_[old, fresh], known, found
-    arrivals = np.r_[np.zeros(n_fitted, np.int64), added.arrivals, n + firsts]
-    gaps = np.zeros(len(points))
-    if len(fresh):
-        if isinstance(voters, Vote):
-            labels = np.r_[known, np.argsort(predictor.order)[voters.elected(found)]]
-        else:
-            labels = np.r_[known, voters.choose(fresh, predictor.order)]
-        waiting = np.flatnonzero(arrivals[:m])
-        if len(waiting):
-            again = index.query(old[waiting], NEIGHBORS)
-            nearest = Nearest(*(np.r_[x, y] for x, y in zip(again, found, strict=True)))
-        scene = _scene(points, labels, arrivals, nearest, index)
-        labels = _large_enough(with_newcomers(scene, n, n + len(batch)), labels, owners, least, k)
-        nearest = Nearest(*(x[len(waiting) :] for x in scene.nearest))
-        gaps[scene.open] = _isolation(scene)
+    if not len(firsts := firsts[is_fresh]):
+        return _Grown(old, labels, firsts, owners, np.arange(m), None)
+    found, to_fitted = (Nearest(*(x[is_fresh] for x in nearest)) for nearest in (found, to_fitted))
+    if isinstance(voters, Vote):
+        voted = np.r_[labels, np.argsort(predictor.order)[voters.elected(found)]]
+    else:
+        voted = np.r_[labels, voters.choose(batch[firsts], predictor.order)]
+    arrivals = np.r_[np.zeros(m, np.int64), n + firsts]
+    if clustering.added is not None:
+        arrivals[n_fitted:m] = clustering.added.arrivals
+    if len(waiting := old[arrivals[:m] > 0]):
+        to_fitted = Nearest(*map(np.vstack, zip(fitted.query(waiting, NEIGHBORS), to_fitted, strict=True)))
+    points = np.r_[old, batch[firsts]]
+    scene = Scene(points, voted, arrivals, fitted, to_fitted, predictor.space.basis is not None)
+    labels = _large_enough(
+        with_newcomers(scene, n, n + len(batch)), voted, owners, least, clustering.n_clusters
+    )
+    ranks = (labels[found.indices] == labels[m:, None]).argmax(axis=1)
+    sources = np.r_[np.arange(m), found.indices[np.arange(len(ranks)), ranks]]
+    return _Grown(points, labels, firsts, owners, sources, scene)
 
-    # The nodes that stay, and for every other the nearest of them in its cluster.
-    is_kept = _staying(labels, arrivals, gaps, k)
-    kept, numbers = np.flatnonzero(is_kept), np.cumsum(is_kept) - 1
-    sources = _stand_ins(np.arange(m), found, labels)
-    targets = np.arange(len(points))
-    if len(dropped := np.flatnonzero(~is_kept)):
-        targets[dropped] = _nearest_kept(scene, labels, is_kept, dropped)
-    rows = np.arange(n) if clustering.row_to_node is None else np.asarray(clustering.row_to_node)
-    row_to_node = numbers[targets].astype(np.int32)[np.r_[rows, owners]]
-    hosts = np.r_[np.arange(n_fitted), added.hosts][sources].astype(np.int32)
-    arrivals = np.where(labels >= k, 0, arrivals)
 
-    trust, levels, outliers, staying = clustering.trust, clustering.levels, clustering.outliers, points[kept]
-    if trust is not None:
-        prior = np.where(labels >= k, 1, trust.confidence[sources]).astype(np.float32)
-        own = carried(nearest, labels[m:], labels, prior)
-        trust = replace(trust, confidence=np.r_[prior[:m], own][kept])
+def _with_batch(clustering: Clustering, batch: np.ndarray, residuals: np.ndarray, least: int) -> Clustering:
+    grown, predictor, who = _grown(clustering, batch, least), clustering.predictor, clustering.who
+    assert predictor is not None
+    points, labels, _, owners, sources, scene = grown
+    k, m, n_fitted = clustering.n_clusters, clustering.n_nodes, len(clustering.vectors)
+    trust, levels, added = clustering.trust, clustering.levels, clustering.added
+    kept = targets = np.arange(len(points))
+    if scene is not None:
+        kept = np.flatnonzero(is_kept := _staying(scene, labels, k))
+        targets, later = (np.cumsum(is_kept) - 1)[_nearest_kept(scene, labels, is_kept)], kept[n_fitted:]
+        hosts = clustering.extended(np.arange(n_fitted, dtype=np.int32))[sources[later]]
+        added = Added(hosts, np.where(labels[later] >= k, 0, scene.arrivals[later]))
+    if trust is not None and scene is not None:
+        confidence = np.where(labels >= k, 1, trust.confidence[sources]).astype(np.float32)
+        confidence[m:] = carried(grown.nearest, labels[m:], labels, confidence)
+        trust = replace(trust, confidence=confidence[kept])
     if levels is not None and levels.leaves is not None:
         levels = replace(levels, leaves=levels.leaves[sources[kept]])
-    if outliers is not None:
-        outliers = _scored(clustering, staying, fresh, residuals[firsts], nearest, kept, owners, labels)
-    before = known[sources[kept]].astype(np.int32)
-    voters = type(voters)(staying, before, k) if isinstance(voters, Vote) else Vote(staying, before, k)
-    grown = replace(
+    rows = np.arange(len(clustering.labels)) if clustering.row_to_node is None else clustering.row_to_node
+    kind = type(predictor.classifier) if isinstance(predictor.classifier, Vote) else Vote
+    voters = kind(points[kept], clustering.node_labels[sources[kept]], k)
+    result = replace(
         clustering,
-        row_to_node=row_to_node,
+        row_to_node=targets.astype(np.int32)[np.r_[np.asarray(rows), owners]],
         predictor=Predictor(predictor.space, voters, np.arange(k)),
-        added=Added(hosts[kept[n_fitted:]], arrivals[kept[n_fitted:]]),
+        added=added or Added(np.empty(0, np.int32), np.empty(0, np.int64)),
         trust=trust,
         levels=levels,
-        outliers=outliers,
+        outliers=clustering.outliers and _scored(clustering, grown, residuals, kept, voters.points),
     )
-    who = clustering.who
     ids = np.r_[who.ids, who.next_id + np.arange(max(labels.max() + 1 - k, 0))]
-    origins = dict.fromkeys(ids[k:].tolist(), ("new", ()))
-    return revised(
-        grown, ids[np.r_[np.asarray(clustering.labels), labels[owners]]], ids[labels[kept]], origins
-    )
-
-
-def _scene(points: np.ndarray, labels: np.ndarray, arrivals: np.ndarray, old: Nearest, index: Index) -> Scene:
-    """`old` has the open points' nearest among those of `index`."""
-    m, open = len(index.points), np.flatnonzero(arrivals)
-    new = Index(points[m:]).query(points[open], NEIGHBORS + 1)
-    indices, squares = np.c_[old.indices, m + new.indices], np.c_[old.squares, new.squares]
-    squares[indices == open[:, None]] = np.inf
-    ranks = np.argsort(squares, axis=1, kind="stable")[:, : min(NEIGHBORS, squares.shape[1] - 1)]
-    nearest = Nearest(*(np.take_along_axis(x, ranks, 1) for x in (indices, squares)))
-    return Scene(points, labels, arrivals, open, nearest, index)
+    row_ids = ids[np.r_[np.asarray(clustering.labels), labels[owners]]]
+    return revised(result, row_ids, ids[labels[kept]], dict.fromkeys(ids[k:].tolist(), ("new", ())))
 
 
 def _large_enough(
@@ -135,34 +138,27 @@ def _large_enough(
     return np.where(labels < 0, voted, labels)
 
 
-def _isolation(scene: Scene) -> np.ndarray:
-    """Each open point's squared distance to the nearest that is not open, as far as its neighbours show."""
-    indices, squares = scene.nearest
-    return np.where(scene.arrivals[indices] == 0, squares, np.inf).min(axis=1)
-
-
-def _staying(labels: np.ndarray, arrivals: np.ndarray, gaps: np.ndarray, k: int) -> np.ndarray:
+def _staying(scene: Scene, labels: np.ndarray, k: int) -> np.ndarray:
     """Half of the room is for an even sample of the later rows. Half is for the most isolated, among which a
     new group may be gathering.
     """
+    arrivals, gaps = scene.arrivals, np.zeros(len(labels))
+    gaps[scene.open] = scene.to_fitted.squares[:, 0] * (
+        labels[scene.to_fitted.indices[:, 0]] == labels[scene.open]
+    )
     lots = arrivals * 0.6180339887498949 % 1  # A row draws the same lot in every batch.
     is_kept, waiting = arrivals == 0, np.flatnonzero((arrivals > 0) & (labels < k))
     by_lot, by_gap = (np.argsort(np.lexsort((lots[waiting], x))) for x in (lots[waiting], -gaps[waiting]))
-    room = _ROOM if gaps.any() else len(waiting)
-    is_kept[waiting[np.argsort(np.minimum(by_lot, by_gap), kind="stable")[:room]]] = True
+    is_kept[waiting[np.argsort(np.minimum(by_lot, by_gap), kind="stable")[:_ROOM]]] = True
     for label in range(k, labels.max() + 1):
         members = np.flatnonzero(labels == label)
         is_kept[members[np.argsort(lots[members])[:_FOUNDERS]]] = True
     return is_kept
 
 
-def _stand_ins(old: np.ndarray, found: Nearest, labels: np.ndarray) -> np.ndarray:
-    """For each point, the nearest old node, of its own cluster if one is near."""
-    is_alike = labels[found.indices] == labels[len(old) :, None]
-    return np.r_[old, found.indices[np.arange(len(is_alike)), is_alike.argmax(axis=1)]]
-
-
-def _nearest_kept(scene: Scene, labels: np.ndarray, is_kept: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+def _nearest_kept(scene: Scene, labels: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """Each node itself if it stays, and otherwise a near one of its cluster that does."""
+    nodes, dropped = np.arange(len(labels)), np.flatnonzero(~is_kept)
     near = scene.nearest.indices[np.searchsorted(scene.open, dropped)]
     serves = is_kept[near] & (labels[near] == labels[dropped, None])
     targets, lost = near[np.arange(len(near)), serves.argmax(axis=1)], np.flatnonzero(~serves.any(axis=1))
@@ -172,25 +168,20 @@ def _nearest_kept(scene: Scene, labels: np.ndarray, is_kept: np.ndarray, dropped
         members = members[:: -(-len(members) // _ROOM)]
         nearest = Index(scene.points[members]).query(scene.points[dropped[some]], 1)
         targets[some] = members[nearest.indices[:, 0]]
-    return targets
+    nodes[dropped] = targets
+    return nodes
 
 
 def _scored(
-    clustering: Clustering,
-    staying: np.ndarray,
-    fresh: np.ndarray,
-    residuals: np.ndarray,
-    nearest: Nearest,
-    kept: np.ndarray,
-    owners: np.ndarray,
-    labels: np.ndarray,
+    clustering: Clustering, grown: _Grown, residuals: np.ndarray, kept: np.ndarray, staying: np.ndarray
 ) -> Outliers:
     """With the batch's scores. A new cluster's rows are judged among themselves, now and in `predict`."""
     outliers, m = clustering.outliers, clustering.n_nodes
     assert outliers is not None and outliers.scorer is not None
-    scorer = outliers.scorer
+    scorer, labels, owners = outliers.scorer, grown.labels, grown.owners
+    fresh, residuals = grown.points[m:], residuals[grown.firsts]
     if len(scorer.points) == m:
-        scorer = scorer.grown(fresh, residuals, nearest)
+        scorer = scorer.grown(fresh, residuals, grown.nearest) if len(fresh) else scorer
         scores, scorer = scorer.scores[owners], replace(scorer.among(kept), points=staying)
     else:  # A published method scores against a sample of its own.
         founders = kept[(kept >= m) & (labels[kept] >= clustering.n_clusters)] - m

@@ -22,6 +22,12 @@ class Nearest(NamedTuple):
     def first(self, count: int) -> "Nearest":
         return Nearest(plain(self.indices[:, :count]), plain(self.squares[:, :count]))
 
+    def joined(self, other: "Nearest", first: int) -> "Nearest":
+        """With the same queries' nearest among other points, which are numbered from `first`."""
+        indices, squares = np.c_[self.indices, first + other.indices], np.c_[self.squares, other.squares]
+        ranks = np.argsort(squares, axis=1, kind="stable")
+        return Nearest(*(np.take_along_axis(x, ranks, 1) for x in (indices, squares)))
+
 
 def is_exact(points: np.ndarray) -> bool:
     return points.shape[1] <= _TREE_DIMENSIONS or len(points) <= EXACT_POINTS
