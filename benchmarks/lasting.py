@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits, make_blobs
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score, roc_auc_score, silhouette_samples
 
 from benchmarks import harness, suite
 from eigencut import SpectralClustering, load
-from eigencut.partition.consensus import evidence, largest, overlaps
 
 TEXTS = "agnews atis banking77 biomedical dblp_titles dbpedia googlenews_t m10 stackoverflow".split()  # noqa: SIM905
 BATCHES = 12
@@ -64,33 +62,27 @@ def quality(sets, seeds):
     harness.print_table(["set", *means.columns], means.round(1).reset_index().to_numpy().tolist())
 
 
-def calibrate(sets):
-    """The weights of `confidence_`, from which rows stay with their cluster when a tenth are left out."""
-    rng, found = np.random.default_rng(0), []
-    clouds = [(f"cloud in {d}", rng.normal(size=(600, d)), np.arange(600) % 4) for d in (2, 8, 30)]
-    for number, (name, X, y) in enumerate([*clouds, *sets]):
-        k = len(set(y)) if number % 2 or number < len(clouds) else "auto"
-        X = X[rng.permutation(len(X))[:1_500]]
-        model = SpectralClustering(k).fit(X)
-        if model.n_clusters_ == 1:
-            continue
-        state, fit, whole = model._state, model._clustering, np.zeros(model.n_clusters_, bool)
-        terms = evidence(state.graph, fit.node_points, fit.node_labels, state.opinions, whole)[0]
-        terms = terms if fit.row_to_node is None else terms[fit.row_to_node]
+def against_refits(sets):
+    """Mean confidence and stability, beside what happens when a tenth of the rows are left out."""
+    rng, rows = np.random.default_rng(0), []
+    for name, X, k in [("cloud, k = 4", rng.normal(size=(600, 8)), 4), *((x, X, "auto") for x, X, _ in sets)]:
+        model, stays, jaccards = SpectralClustering(k).fit(X), [], []
         for seed in (1, 2):
             kept = rng.random(len(X)) < 0.9
-            own, other = model.labels_[kept], SpectralClustering(k, random_state=seed).fit_predict(X[kept])
-            stays = largest(overlaps(own, other))[own] == other
-            found.append(pd.DataFrame(terms[kept]).assign(set=name, stays=stays))
-    rows = pd.concat(found)
-    fitted = LogisticRegression(C=100).fit(terms := rows[[0, 1, 2]].to_numpy(), rows.stays)
-    print("Weights:", np.r_[fitted.intercept_, fitted.coef_[0]].round(2))
-    means = (
-        rows.assign(confidence=fitted.predict_proba(terms)[:, 1])
-        .groupby("set")[["confidence", "stays"]]
-        .mean()
-    )
-    harness.print_table(["set", *means.columns], means.reset_index().to_numpy().tolist())
+            other = SpectralClustering(k, random_state=seed).fit_predict(X[kept])
+            both = pd.crosstab(model.labels_[kept], other).to_numpy()
+            stays.append(both.max(axis=1).sum() / kept.sum())
+            jaccards.append((both / (both.sum(axis=0) + both.sum(axis=1)[:, None] - both)).max(axis=1).mean())
+        rows.append(
+            [
+                name,
+                float(model.confidence_.mean()),
+                np.mean(stays),
+                model.stability_.mean(),
+                np.mean(jaccards),
+            ]
+        )
+    harness.print_table(["set", "confidence", "rows that stay", "stability", "Jaccard index"], rows)
 
 
 def cpu_seconds(function, *arguments):
@@ -130,18 +122,18 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="*", default=TEXTS, help="names of the files; none for all")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the timed model; 0 skips it")
     parser.add_argument("--columns", type=int, nargs="+", default=[10, 50], help="of the timed model")
-    parser.add_argument("--calibrate", action="store_true", help="only fit the weights of confidence_")
+    parser.add_argument("--refits", action="store_true", help="only check confidence_ and stability_")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     sets = [("digits", *load_digits(return_X_y=True))]
     if given.data:
         paths = [x for x in sorted(given.data.rglob("*.npz")) if not given.sets or x.stem in given.sets]
         sets = ((path.stem, *suite.read(path)) for path in paths if path.parent.name != "networks")
-    if given.calibrate:
-        calibrate(sets)
+    if given.refits:
+        against_refits(sets)
     elif given.seeds:
         quality(sets, given.seeds)
-    if given.rows and not given.calibrate:
+    if given.rows and not given.refits:
         header = [
             "columns",
             "refit, s",

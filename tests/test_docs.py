@@ -47,6 +47,7 @@ def write_example_file(name):
     tables = {
         "people.csv": people,
         "new-people.csv": people[:10],
+        "names.csv": pd.DataFrame({"cluster": [0, 1], "name": ["Tall", "Wide"]}),
         "shape.csv": table[["id", "height"]],
         "colour.csv": table[["id", "width"]],
         "same.csv": pd.DataFrame({"a": ["P0"], "b": ["P3"]}),

@@ -15,8 +15,8 @@ _HEARD = 16  # Candidates. The others have little chance.
 _SOFTER = 0.25  # A power of the chances: with other rows, the scores would differ too.
 _CLOSED = 0.98  # Of a cluster's weight. With more inside, no fit would join it to another.
 #: Log-odds of staying in a refit: a constant, then weights for the three kinds of `evidence`.
-#: `python -m benchmarks.lasting --calibrate` fits them.
-_WEIGHTS = np.array([-3.0, 3.0, 3.0, 8.0])
+#: `python -m benchmarks.lasting --refits` compares the result with real refits.
+_WEIGHTS = np.array([-1.0, 0.5, 1.5, 9.0])
 
 
 class Opinions(NamedTuple):
