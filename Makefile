@@ -2,10 +2,11 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= 3.15
 OLDEST_PYTHON ?= 3.11
 # Two workers compile different kernels at the same time, which shortens a first run.
-PYTEST_FLAGS ?= -q -n 2 --dist loadfile
+PYTEST_FLAGS ?= -q -rs -n 2 --dist loadfile
 BIN := .venv/bin
+VENDOR := src/eigencut/explanation/page/vendor
 
-.PHONY: demo test test-versions test-newest test-lowest lint docs bench
+.PHONY: demo test test-versions test-newest test-lowest lint vendor docs bench
 
 demo: .venv/.core
 	$(BIN)/eigencut demo
@@ -24,17 +25,30 @@ test-newest test-lowest: test-%: $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python build/$* -e ".[dev]"
 	NUMBA_CACHE_DIR="$(CURDIR)/build/$*/numba" build/$*/bin/pytest $(PYTEST_FLAGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npx tsc
+	npx biome check --error-on-warnings
+	cmp node_modules/d3/dist/d3.min.js $(VENDOR)/d3.min.js
+	cmp node_modules/d3/LICENSE $(VENDOR)/d3-LICENSE.txt
+
+# After a change to D3's version in package.json.
+vendor: node_modules
+	cp node_modules/d3/dist/d3.min.js $(VENDOR)/d3.min.js
+	cp node_modules/d3/LICENSE $(VENDOR)/d3-LICENSE.txt
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build --strict
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.tables $(if $(DATA),--data "$(DATA)")
+
+node_modules: package.json
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

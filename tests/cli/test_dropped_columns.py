@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import command  # noqa: F401
+from pages import unpacked
 from sklearn.datasets import make_blobs
 
 from eigencut import SpectralClustering, TableEncoder, explain, load
@@ -18,15 +19,9 @@ TABLE.insert(0, "secret_mail", [f"secret{row}@example.org" for row in range(90)]
 TABLE.insert(2, "secret_kind", np.array(["secretA", "secretB", "secretC"])[GROUPS])
 
 
-@pytest.fixture(autouse=True)
-def quick_pages(monkeypatch):
-    monkeypatch.setattr("eigencut.explanation.stability.ROUNDS", 1)
-    monkeypatch.setattr("eigencut.explanation.html_report.cluster_map", lambda account: None)
-
-
 def leaks(*outputs):
     texts = (x.read_bytes().decode(errors="ignore") if isinstance(x, Path) else str(x) for x in outputs)
-    return re.findall(r"secret\w*", " ".join(texts))
+    return re.findall(r"secret\w*", " ".join(map(unpacked, texts)))
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet", "in blocks.parquet"])

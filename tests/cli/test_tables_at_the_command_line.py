@@ -176,11 +176,11 @@ def test_several_files_are_views_matched_by_id(command):
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.links, self.texts = set(), [], []
+        self.tags, self.links, self.texts = [], [], []
         self.feed(Path(path).read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -192,9 +192,9 @@ def test_the_report_stands_alone_and_keeps_text_as_text(command):
     TABLE.assign(id=markup + TABLE.id).rename(columns={"income": markup}).to_csv("people.csv", index=False)
     assert markup in command("cluster people.csv -k 3 -o labels.csv --report report.html").out
     page = Page("report.html")
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 2  # The page's own.
     assert markup in page.texts
-    assert all(link.startswith(("data:image/png", "#")) for link in page.links)
+    assert all(link.startswith(("data:image/png", "data:,", "#")) for link in page.links)
     assert f"{TABLE.income[GROUPS == 1].mean():,.0f}" in page.texts
     typical = labels().set_index("id").cluster[[text for text in page.texts if text in set(labels().id)]]
     assert typical.tolist() == [0] * 5 + [1] * 5 + [2] * 5

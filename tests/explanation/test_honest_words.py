@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from command import command  # noqa: F401
+from eigencut.explanation.stability import measure_stability
 from sklearn.datasets import make_blobs
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, cluster_anndata, explain
@@ -14,7 +15,6 @@ from eigencut.data.adapters import as_dataset
 from eigencut.explanation.description import Description
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.keywords import Vocabulary
-from eigencut.explanation.stability import measure_stability
 from eigencut.explanation.subject import Subject
 from eigencut.explanation.views import View
 

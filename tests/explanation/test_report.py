@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pages import page_of
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
@@ -19,7 +20,7 @@ from eigencut.explanation.views import View
 
 
 def plain(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
+    return " ".join(html.unescape(re.sub(r"<script.*?</script>|<[^>]+>", "", markup, flags=re.S)).split())
 
 
 def tables(markup):
@@ -29,11 +30,6 @@ def tables(markup):
     return [
         [list(map(plain, inside("t[dh]", row))) for row in inside("tr", x)] for x in inside("table", markup)
     ]
-
-
-def page_of(explanation, folder):
-    explanation.save(folder / "report.html")
-    return (folder / "report.html").read_text("utf-8")
 
 
 def rounds_to(value, text):
@@ -216,9 +212,12 @@ def test_the_user_s_text_stays_text(tmp_path):
     data = pd.DataFrame({markup: np.array([markup, "b"])[groups], "t": markup}, [markup] * 60)
     explanation = explain(SpectralClustering(2).fit(X), data.rename_axis(markup), text="t")
     page = page_of(explanation, tmp_path)
-    assert "<script" not in page
+    assert page.count("<script") == 2  # The page's own.
     assert f"{markup} is {markup}" in plain(page)
-    framed = re.fullmatch(r'<iframe sandbox srcdoc="([^"<]*)" [^<]*></iframe>', explanation._repr_html_())
+    framed = re.fullmatch(
+        r'<iframe sandbox="allow-scripts allow-downloads" title="Clusters" srcdoc="([^"<]*)" [^<]*></iframe>',
+        explanation._repr_html_(),
+    )
     assert html.unescape(framed[1]).replace('<base href="about:srcdoc">', "") == page
 
 
@@ -243,8 +242,7 @@ def test_a_part_is_not_named_by_what_its_smaller_sibling_shares():
     assert not [name for name in names[:2] if "plan" in name]
 
 
-def test_many_clusters_have_names_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("eigencut.explanation.stability.ROUNDS", 1)
+def test_many_clusters_have_names_of_their_own(tmp_path):
     X = make_blobs(1800, centers=30 * np.argwhere(np.ones((15, 10))), random_state=0)[0]
     overview, heat, *_ = tables(page_of(explain(SpectralClustering(150).fit(X), X), tmp_path))
     assert len({row[1] for row in overview[1:]}) == 150

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from eigencut.data.tables.values import fold
 from eigencut.explanation.groups import Groups
 from eigencut.explanation.measures import compare
 from eigencut.explanation.subject import Subject
@@ -42,8 +43,12 @@ class Description:
         measures = self.traits.measures
         return [[measures[i].column for i in self.traits.markers(group)] for group in range(len(self.groups))]
 
-    def names(self, otherwise: list[str] | None = None) -> list[str]:
-        """No two are alike. `otherwise` goes before names from the columns, and after those from a text."""
+    def names(self, otherwise: list[str] | None = None, given: dict[int, str] | None = None) -> list[str]:
+        """No two are alike. `otherwise` goes before names from the columns, and after those from a text.
+
+        `given` has names by label that stand as they are. An empty one leaves only the label.
+        """
+        given = given or {}
         k = self.groups.n_clusters
         if self.subject.text is not None:
             names = [", ".join(words[:_WORDS_IN_A_NAME]) for words in self.keywords[:k]]
@@ -53,12 +58,12 @@ class Description:
             names = (otherwise or self.traits.names(self._parents))[:k]
         if len(self.groups) == 1 and k == 1 and self.subject.text is None:
             names = ["everything"]
-        names = [
-            name or f"{self._unit} {label}" for name, label in zip(names, self.groups.labels, strict=False)
-        ]
+        labels = self.groups.labels
+        names = [given.get(x, name) or f"{self._unit} {x}" for name, x in zip(names, labels, strict=False)]
         names += ["outliers"] * (len(self.groups) - k)
-        for group in (group for alike in repeats(names, self._parents) for group in alike if group < k):
-            names[group] += f" ({self._unit} {self.groups.labels[group]})"
+        for group in (group for alike in repeats(map(fold, names), self._parents) for group in alike):
+            if group < k and not given.get(labels[group]):
+                names[group] += f" ({self._unit} {labels[group]})"
         return names
 
     def profile(self) -> pd.DataFrame:

@@ -27,40 +27,62 @@ class Explanation:
         self.clusters: pd.DataFrame = _clusters(account)
         self.profile: pd.DataFrame = account.description.profile()
         self.links: pd.DataFrame | None = _links(account)
+        self.over_time: pd.DataFrame | None = account.periods and account.periods.counts.copy()
+        if account.outcome and (name := account.outcome_column):
+            self.profile[account.subject.labels.get(name, name)] = account.outcome.rates
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the report: one HTML file, with no scripts and no outside parts.
+    @cached_property
+    def layout(self) -> pd.DataFrame:
+        account = self._account
+        with running(account.fitted.model.n_jobs):
+            rows, (x, y) = account.map.rows, account.map.points.T
+        return pd.DataFrame(
+            {"x": x, "y": y, "cluster": account.fitted.labels[rows]}, pd.Index(rows, name="row")
+        )
+
+    def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
+        """Write the report: one HTML file that needs nothing else.
 
         Parameters
         ----------
         path : str or path
             Its suffix is .html or .htm, if it has one.
+        rows : bool
+            False leaves out every row's id, text, values and place on the map, for sharing.
         """
         check_writable(Path(path))
         check_suffix(Path(path), *PAGE_SUFFIXES)
-        page = self._page
+        if not isinstance(rows, bool | np.bool_):
+            raise InputError(f"rows must be True or False, not {rows!r}.")
+        page = self._page if rows else _render(self._account.without_rows())
         with atomic(path) as draft:
             draft.write_text(page, "utf-8", errors="replace")
 
     @cached_property
     def _page(self) -> str:
-        from eigencut.explanation.html_report import render  # matplotlib is slow to import.
-
-        with running(self._account.fitted.model.n_jobs), progress.stage("report"):
-            return render(self._account)
+        return _render(self._account)
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles out of the notebook. The base keeps its links inside the frame.
+        # A frame keeps the page's styles and script out of the notebook. The base keeps its links inside.
         page = self._page.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
-            f'<iframe sandbox srcdoc="{escape(page)}" style="width: 100%; height: 40rem; border: 0"></iframe>'
+            f'<iframe sandbox="allow-scripts allow-downloads" title="Clusters" srcdoc="{escape(page)}" '
+            'style="width: 100%; height: 50rem; border: 0"></iframe>'
         )
 
     def __repr__(self) -> str:
         return str(self.clusters[["size", "share", "name"]].round(3))
 
 
-def explain(model: Any, data: Any, text: str | None = None, *, level: int | None = None) -> Explanation:
+def explain(
+    model: Any,
+    data: Any,
+    text: str | None = None,
+    *,
+    level: int | None = None,
+    time: str | None = None,
+    outcome: str | None = None,
+) -> Explanation:
     """Say what each cluster of a fitted model means, in the terms of the user's data.
 
     Parameters
@@ -72,17 +94,25 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
         A column to take keywords from.
     level : int, optional
         Describe this column of `levels_` in place of `labels_`.
+    time : str, optional
+        A column of dates, or of whole numbers such as years, to count each cluster's rows over.
+    outcome : str, optional
+        A column that was not clustered on. Of two values, such as yes and no, each cluster gets the rate,
+        and of numbers the mean.
 
     Returns
     -------
     Explanation
         `clusters` is a DataFrame with a row for each cluster, and a last one, -1, for any outliers. It has
-        `size`, `share`, a distinct `name`, `keywords` (of the text, or the markers of wide data), `examples`
-        (the texts or ids of typical rows), their positions as `rows`, and the `nearest` clusters.
+        `size`, `share`, a distinct `name` (yours, if you gave one), `keywords` (of the text, or the markers
+        of wide data), `examples` (the texts or ids of typical rows), their positions as `rows`, the
+        `nearest` clusters, and any `outcome`.
         `profile` is a DataFrame of clusters, and "all", by columns: the mean, the share of True, or the
         commonest category. Missing values are left out, and so, with a warning, are extreme ones such as
-        typos. `links` is a network's weight within and between clusters, or None. `save(path)` writes a
-        report, which a notebook shows by itself.
+        typos. `links` is a network's weight within and between clusters, or None. `over_time` is a
+        DataFrame of counts, period by cluster, or None. `layout` is the report's map: `x`, `y` and
+        `cluster` for up to 100,000 rows, indexed by their positions. `save(path)` writes the report, which
+        a notebook shows by itself.
 
     Examples
     --------
@@ -108,10 +138,17 @@ def explain(model: Any, data: Any, text: str | None = None, *, level: int | None
             and list(getattr(views[0].frame, "columns", ())) == ["text"]
         ):
             text = "text"
-        account = Account(model, views, text, level)
-        for caution in account.subject.cautions:
+        account = Account(model, views, text, level, time=time, outcome=outcome)
+        for caution in (*account.subject.cautions, *account.cautions):
             progress.finding(caution, warn=True)
         return Explanation(account)
+
+
+def _render(account: Account) -> str:
+    from eigencut.explanation.html_report import render  # matplotlib is slow to import.
+
+    with running(account.fitted.model.n_jobs), progress.stage("report"):
+        return render(account)
 
 
 def _clusters(account: Account) -> pd.DataFrame:
@@ -125,6 +162,8 @@ def _clusters(account: Account) -> pd.DataFrame:
         "rows": [rows.tolist() for rows in around.typical],
         "nearest": [groups.labels[others].tolist() for others in around.nearest],
     }
+    if account.outcome:
+        columns["outcome"] = account.outcome.rates[:-1]
     return pd.DataFrame(columns, pd.Index(groups.labels, name="cluster"))
 
 

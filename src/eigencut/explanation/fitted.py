@@ -1,19 +1,24 @@
 """What a fitted model knows of its rows. The user's table need not hold the columns that were clustered."""
 
 import copy
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from eigencut._core.errors import InputError
+from eigencut._core import progress
+from eigencut._core.errors import EigencutWarning, InputError
 from eigencut.data.checks import check_table
 from eigencut.data.dataset import Dataset
 from eigencut.geometry.record import record_of
 from eigencut.geometry.space import unit_rows
+
+_MOST_RECUT = 50_000  # Nodes. With more, the other numbers of clusters would take most of a report's time.
 
 
 class Fitted:
@@ -21,8 +26,44 @@ class Fitted:
         self.model, self.views = copy.copy(model), views  # `recut` changes a model in place.
         self.record = record_of(model)
         self.labels = np.asarray(model.labels_)
+        self.is_own = True  # Whether these are the model's clusters, and not those of another level.
         if level is not None:
             self.labels = self._at(level)
+            self.is_own = self.level == model.level_
+        self.names: dict[int, str] = dict(self._own("names_") or {})
+
+    def _own(self, attribute: str) -> Any:
+        return getattr(self.model, attribute, None) if self.is_own else None
+
+    @cached_property
+    def confidence(self) -> Any:
+        return self._own("confidence_")
+
+    @cached_property
+    def stability(self) -> pd.Series | None:
+        return self._own("stability_")
+
+    @cached_property
+    def changes(self) -> pd.DataFrame | None:
+        return self._own("changes_")
+
+    @cached_property
+    def alternatives(self) -> pd.DataFrame | None:
+        return self._own("alternatives_")
+
+    def other_cuts(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The labels that asking for each other good number of clusters would give."""
+        if not self.is_own or not hasattr(self.model, "recut") or self.record.n_nodes > _MOST_RECUT:
+            return
+        for k in dict.fromkeys(self.model.report_.runners_up):
+            try:
+                with warnings.catch_warnings(), progress.listening(progress.Listener()):
+                    warnings.simplefilter("ignore", EigencutWarning)
+                    labels = np.asarray(copy.copy(self.model).recut(k).labels_)
+            except InputError:  # The model no longer holds its graph.
+                return
+            if len(labels) == len(self.labels):
+                yield k, labels
 
     def _at(self, level: int) -> np.ndarray:
         if self.levels is None:
@@ -52,6 +93,17 @@ class Fitted:
     def is_network(self) -> bool:
         return self.model.report_.n_columns is None
 
+    @property
+    def unit(self) -> str:
+        return "node" if self.is_network else "row"
+
+    @property
+    def graph(self) -> sp.csr_array | None:
+        """Between the nodes: the user's network, or else the graph that the fit built."""
+        if self.network is not None and self.record.row_to_node is None:
+            return self.network
+        return self.record.graph and self.record.graph().maximum(0)
+
     @cached_property
     def network(self) -> sp.csr_array | None:
         """The links, if a graph was clustered and either the user or the model still has it."""
@@ -69,13 +121,13 @@ class Fitted:
         links.eliminate_zeros()
         return links
 
-    def _nodes(self, rows: np.ndarray) -> np.ndarray:
+    def nodes(self, rows: np.ndarray) -> np.ndarray:
         row_to_node = self.record.row_to_node
         return rows if row_to_node is None else np.asarray(row_to_node[rows])
 
     def distinct(self, rows: np.ndarray) -> np.ndarray:
         """One row for each node among these: copies of a row would be each other's only neighbours."""
-        nodes, firsts = np.unique(self._nodes(rows), return_index=True)
+        nodes, firsts = np.unique(self.nodes(rows), return_index=True)
         own = None if self.record.nodes is None else self.record.nodes.node_to_row
         if own is None:
             return np.sort(rows[firsts])
@@ -92,25 +144,25 @@ class Fitted:
         if nodes and nodes.source is not None:
             return nodes.source.take(rows, predictor.space.transform)
         kept = nodes.located.points if nodes else getattr(predictor.classifier, "points", ())
-        return kept[self._nodes(rows)] if len(kept) == self.record.n_nodes else None
+        return kept[self.nodes(rows)] if len(kept) == self.record.n_nodes else None
 
     def vectors(self, rows: np.ndarray, n_clusters: int) -> np.ndarray:
         """Rows among the leading eigenvectors, which every model keeps."""
-        vectors = self.record.leading_vectors()[self._nodes(rows)]
+        vectors = self.record.leading_vectors()[self.nodes(rows)]
         return unit_rows(np.asarray(vectors, np.float32)[:, : n_clusters + 2])
 
-    def features(self, rows: np.ndarray) -> Any:
-        """These rows as `fit` would take them, or None."""
-        if hasattr(self.model, "weights_"):
-            views, inputs = self.views, self.record.inputs
-            widths = [None if view.X is None else view.X.shape[1] for view in views]
-            if widths != [x.width for x in inputs] or any(x.cells for x in inputs):  # Not what was fitted.
-                return None
-            return [sp.csr_array(x.X)[rows][:, rows] if x.is_graph else x.take(rows) for x in views]
+    def unscaled_points(self, rows: np.ndarray) -> np.ndarray | None:
+        """Of a flat model, in the units that were fitted."""
         if self.record.predictor is None or (points := self.points(rows)) is None:
             return None
-        space = self.record.predictor.space
-        return points.astype(np.float64) / space.scale + (space.centre if space.basis is None else 0)
+        return (
+            points.astype(np.float64) / self.record.predictor.space.scale + self.record.predictor.space.centre
+        )
+
+    def are_its_points(self, points: np.ndarray, rows: np.ndarray) -> bool:
+        """Roughly, since a row outside the sample is known only by its nearest node."""
+        own = self.unscaled_points(rows)
+        return own is None or bool(np.median(np.abs(own - points)) <= 0.05 * own.std(axis=0).max())
 
     @property
     def is_flat(self) -> bool:

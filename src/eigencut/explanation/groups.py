@@ -62,6 +62,12 @@ def leaders(codes: np.ndarray, scores: np.ndarray, count: int, most: int) -> lis
     return [members[:most] for members in np.split(order, edges)]
 
 
+def ranks_within(codes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each row's place in its group, from 0 for the lowest score."""
+    sizes = np.bincount(codes)
+    return np.argsort(np.lexsort((scores, codes))) - (np.cumsum(sizes) - sizes)[codes]
+
+
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where there is nothing to divide by."""
     return part / np.where(whole > 0, whole, np.nan)

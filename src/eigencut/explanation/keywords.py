@@ -1,39 +1,21 @@
 """The words and phrases that set each group of texts apart, by class-based tf-idf."""
 
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
-import snowballstemmer
 from scipy.special import bdtrc
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 
 from eigencut.explanation.groups import membership
+from eigencut.explanation.languages import languages_of, stemmer
+from eigencut.explanation.words import as_written, terms_of, words_of
 
 _KEYWORDS, _CANDIDATES = 10, 40
-_MOST_CHARACTERS = 2000  # Of each text.
 _LIFT = 1.5  # A keyword is this many times as common in its group as elsewhere, in any language.
 _FALSE_DISCOVERIES = 0.05
 _PHRASE_SHARE = 0.6  # A phrase replaces a word that it holds this often.
-
-# scikit-learn's list has nouns and verbs that may well be a topic, and no contractions.
-_TOPICAL = "amount back bill bottom call empty fill fire front full interest mill move name side system top"
-_CHATTER = (
-    "cannot did does doing dont cant im ive just hi hello thanks thank using use used want need like way"
-)
-_STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split()) | set(_CHATTER.split())
-_PARTICLES = {"up", "out", "off", "down"}
-_CONTRACTION = re.compile(r"\w+n't|\w+'(?:m|re|ve|ll|d)")
-
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese.
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # `\w` leaves vowel signs out.
-_LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
-# A word, a run of unspaced script, or a sign that ends a phrase.
-_TOKEN = re.compile(rf"({_LETTERS}(?:['.]{_LETTERS})*(?:\+\+|#)?)|([{_UNSPACED}]+)|[^\s-]")
 
 
 class Vocabulary:
@@ -41,9 +23,12 @@ class Vocabulary:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.holds, self.terms = sp.csr_array((len(texts), 0)), np.empty(0, object)
-        counter = CountVectorizer(analyzer=_terms, binary=True, dtype=np.float32)
+        words = list(map(words_of, texts))
+        languages = languages_of(words)
+        self._stem = stemmer(languages)
+        counter = CountVectorizer(analyzer=lambda pair: terms_of(*pair), binary=True, dtype=np.float32)
         with suppress(ValueError):  # No text has a word.
-            self.holds = sp.csr_array(counter.fit_transform(texts))
+            self.holds = sp.csr_array(counter.fit_transform(zip(words, languages, strict=True)))
             self.terms = counter.get_feature_names_out()
 
     def keywords(self, codes: np.ndarray, weights: np.ndarray, parents: np.ndarray) -> list[list[str]]:
@@ -67,12 +52,14 @@ class Vocabulary:
             terms, inside = uses.indices[row], uses.data[row]
             elsewhere = around[[parents[group]]].toarray()[0, terms] - inside
             telling = inside * others[group] >= _LIFT * elsewhere * size
+            here, everywhere = seen[[group]].toarray()[0], seen_around[[parents[group]]].toarray()[0]
+            telling &= here[terms] > 1
             if others[group]:
-                here, everywhere = seen[[group]].toarray()[0], seen_around[[parents[group]]].toarray()[0]
                 telling &= _beyond_chance(here[terms], everywhere[terms], everywhere, shares[group])
             terms, inside = terms[telling], inside[telling]
             best = np.lexsort((terms, -inside * rarity[terms]))[:_CANDIDATES]
-            found.append(_without_repeats(dict(zip(self.terms[terms[best]], inside[best], strict=True))))
+            candidates = dict(zip(self.terms[terms[best]], inside[best], strict=True))
+            found.append(list(map(as_written, _without_repeats(candidates, self._stem))))
         return found
 
 
@@ -92,31 +79,10 @@ def _beyond_chance(inside: np.ndarray, uses: np.ndarray, all_uses: np.ndarray, s
     return chances <= passed.max(initial=-1)
 
 
-def _terms(text: str) -> Iterator[str]:
-    """Words, and pairs of words that stand side by side."""
-    previous = ""
-    plain = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).lower().replace("’", "'")
-    for token, run in _TOKEN.findall(plain):
-        if run:
-            yield from map("".join, pairwise(run))
-        word = token.removesuffix("'s")
-        telling = (
-            bool(word) and word not in _STOP_WORDS and not ("'" in word and _CONTRACTION.fullmatch(word))
-        )
-        if previous and (telling or word in _PARTICLES):
-            yield f"{previous} {word}"
-        previous = word if telling and len(word) > 1 and not word.replace(".", "").isdigit() else ""
-        if previous:
-            yield word
-        elif word == "not":  # Alone it says nothing, but "not working" does.
-            previous = word
-
-
-def _without_repeats(uses: dict[str, float]) -> list[str]:
+def _without_repeats(uses: dict[str, float], stem: Callable[[str], str]) -> list[str]:
     """The best terms that each bring a new word. A phrase stands in for a word that is rare outside it."""
     chosen: list[str] = []
     said: set[str] = set()
-    stem = snowballstemmer.stemmer("english").stemWord  # So that "cancel" and "cancelled" are one word.
     for term, count in uses.items():
         phrases = (x for x in uses if term in x.split() and x != term and uses[x] >= _PHRASE_SHARE * count)
         if stem(term) in said:

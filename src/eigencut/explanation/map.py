@@ -1,71 +1,102 @@
-"""The report's map. It holds no text of the user's, for which a font might lack the letters."""
+"""Which rows are on the map, and where."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from matplotlib.collections import LineCollection
-from sklearn import config_context
-from sklearn.decomposition import PCA
-from sklearn.manifold import TSNE
 
-from eigencut.explanation.account import Account
-from eigencut.plot.figures import MOST_NAMED, data_uri, new_axes, scatter_clusters
+from eigencut.data.tables.values import fold
+from eigencut.explanation.fitted import Fitted
+from eigencut.explanation.groups import Groups, ranks_within
+from eigencut.explanation.measures import Numbers
+from eigencut.explanation.subject import Subject
+from eigencut.geometry.layout import contracted, lay_out
+from eigencut.geometry.neighbors.index import Index
 
-_MAP_ROWS, _LEAST_ON_THE_MAP = 2_000, 4
-_FLAT_ROWS = 10_000
-_MOST_LINES = 6_000
-_STEPS, _COMPONENTS = 400, 50
-_INK = 24_000  # The area of all dots, in square points.
-
-
-class Picture(NamedTuple):
-    image: str
-    caption: str
+MOST_ROWS = 100_000
+_LEAST = 20  # Of each cluster.
+_NEIGHBOURS = 12
+_LATITUDES, _LONGITUDES = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+_COPIES = 0.15  # How far apart rows of one node are drawn, in the layout's unit.
 
 
-def cluster_map(account: Account) -> Picture | None:
-    """Two columns are drawn as they are, and anything else by t-SNE, which keeps neighbours together."""
-    fitted, groups = account.fitted, account.groups
-    rows = groups.sample(_FLAT_ROWS if fitted.is_flat else _MAP_ROWS, _LEAST_ON_THE_MAP)[0]
-    which = "" if len(rows) == len(groups.codes) else ", from a sample"
-    rows = fitted.distinct(rows)
-    if len(rows) < 4:
+@dataclass(frozen=True)
+class Map:
+    rows: np.ndarray  # Rising.
+    points: np.ndarray
+    axes: tuple[str, str] | None = None  # The columns' names, where the points are their values.
+    aspect: float | None = 1.0  # The length of a unit across, in units up. None for unlike columns.
+
+
+def make_map(fitted: Fitted, groups: Groups, subject: Subject) -> Map:
+    rows = _chosen(groups, subject.rows)
+    return _as_they_are(fitted, subject, rows) or Map(rows, _laid_out(fitted, groups, rows))
+
+
+def _chosen(groups: Groups, at_hand: np.ndarray | None) -> np.ndarray:
+    """At one rate, but for the first few of each cluster."""
+    rows = groups.sample(MOST_ROWS * 11 // 10, _LEAST)[0] if at_hand is None else at_hand
+    if len(rows) <= MOST_ROWS:
+        return rows
+    codes, chances = groups.codes[rows], np.random.default_rng(1).random(len(rows))
+    ranks = ranks_within(codes, chances)
+    return np.sort(rows[np.argsort(np.where(ranks < _LEAST, ranks - _LEAST, chances))[:MOST_ROWS]])
+
+
+def _as_they_are(fitted: Fitted, subject: Subject, rows: np.ndarray) -> Map | None:
+    """Where two columns were clustered, or places on the globe."""
+    is_globe = getattr(fitted.model, "metric", None) == "haversine"
+    if not (is_globe or fitted.is_flat):
         return None
-    points, unit = fitted.points(rows), "node" if fitted.is_network else "row"
-    if points is not None and fitted.is_flat:
-        caption = (
-            f"A dot is a {unit}{which}. The first column that was clustered runs across, and the second up."
-        )
-    else:
-        points = _layout(
-            fitted.vectors(rows, groups.n_clusters) if points is None else points, len(rows) / len(groups)
-        )
-        caption = (
-            f"A dot is a {unit}{which}. Similar {unit}s lie together, but the sizes of the gaps mean little."
-        )
-    ax = new_axes(9, 6)
-    ax.set_axis_off()
-    if fitted.network is not None:
-        edges = sp.triu(fitted.network[rows][:, rows], format="coo")
-        drawn = np.random.default_rng(0).permutation(edges.nnz)[:_MOST_LINES]
-        lines = np.stack([points[edges.row[drawn]], points[edges.col[drawn]]], axis=1)
-        fade = float(np.clip(150 / max(len(drawn), 1), 0.05, 0.35))
-        ax.add_collection(LineCollection(list(lines), colors="0.3", linewidths=0.5, alpha=fade, zorder=0))
-        caption += " The lines are links." if len(drawn) == edges.nnz else " The lines are some of the links."
-    scatter_clusters(ax, points, fitted.labels[rows], _INK)
-    ax.margins(0.04)
-    caption += f" The first {MOST_NAMED} clusters are numbered." * (groups.n_clusters > MOST_NAMED)
-    return Picture(data_uri(ax.figure), caption + " Outliers are grey." * bool(groups.labels[-1] < 0))
+    recipe = fitted.record.inputs[0].table_recipe
+    numbers = {fold(x.name): x for x in subject.columns if isinstance(x, Numbers) and x.kind == "number"}
+    if recipe:
+        names = [fold(column.name) for column in recipe.columns]
+    else:  # Columns without names may be others than those that were fitted.
+        names = list(numbers) if is_globe or subject.views[0].describes_matrix else []
+    if len(names) == 2 and set(names) <= set(numbers):
+        axes = numbers[names[0]].name, numbers[names[1]].name
+        points = np.column_stack([numbers[name].values[subject.places(rows)] for name in names]).astype(float)
+        points = np.where(np.isfinite(points), points, np.nan_to_num(np.nanmedian(points, axis=0)))
+        if recipe or is_globe or fitted.are_its_points(points, rows):
+            if is_globe or (names[0] in _LATITUDES and names[1] in _LONGITUDES):
+                points, axes, names = points[:, ::-1], axes[::-1], ["lon", "lat"]
+            if names[0] in _LONGITUDES and names[1] in _LATITUDES:
+                return Map(rows, points, axes, max(0.1, float(np.cos(np.radians(np.median(points[:, 1]))))))
+            are_alike = not recipe or all(x.scale == 1 for x in recipe.columns)
+            return Map(rows, points, axes, 1.0 if are_alike else None)
+    own = None if is_globe or recipe else fitted.unscaled_points(rows)
+    return None if own is None else Map(rows, own, ("first column", "second column"))
 
 
-@config_context(transform_output="default")  # The user may have asked for DataFrames.
-def _layout(points: np.ndarray, per_group: float) -> np.ndarray:
+def _laid_out(fitted: Fitted, groups: Groups, rows: np.ndarray) -> np.ndarray:
     rng = np.random.default_rng(0)
-    if min(points.shape) > _COMPONENTS:  # In the full width, noise would mix the clusters.
-        points = PCA(_COMPONENTS, svd_solver="randomized", random_state=0).fit_transform(points)
-    # t-SNE fails on a single column, and on points that all coincide.
-    points = np.column_stack([points, np.zeros(len(points))])
-    points = points + 1e-4 * (points.std() or 1) * rng.standard_normal(points.shape)
-    perplexity = min(float(np.clip(per_group, 5, 30)), (len(points) - 1) / 3)
-    return TSNE(perplexity=perplexity, max_iter=_STEPS, angle=0.7, random_state=0).fit_transform(points)
+    nodes, firsts, places = np.unique(fitted.nodes(rows), return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    points = fitted.points(rows[firsts[order]])
+    points = None if points is None else points[np.argsort(order)]
+    if (graph := fitted.graph) is not None:
+        graph = contracted(graph, nodes)
+    else:
+        located = fitted.vectors(rows[firsts], groups.n_clusters) if points is None else points
+        graph = _neighbour_graph(located)
+    if points is None or points.shape[1] < 2:
+        start = rng.normal(size=(len(groups), 2))[groups.codes[rows[firsts]]]
+    else:
+        centred = points - np.median(points, axis=0)
+        some = centred[:: 1 + len(centred) // 5_000].astype(np.float64)
+        start = centred @ np.linalg.eigh(some.T @ some)[1][:, [-1, -2]]
+    # Rows that share a node get a patch whose area goes by their number.
+    reach = _COPIES * np.sqrt(np.bincount(places) - 1).clip(max=6)[places, None]
+    return lay_out(graph, start, rng)[places] + reach * rng.normal(size=(len(rows), 2))
+
+
+def _neighbour_graph(points: np.ndarray) -> sp.csr_array:
+    """For a model that no longer holds its graph."""
+    n, count = len(points), min(_NEIGHBOURS, len(points) - 1)
+    if not count:
+        return sp.csr_array((n, n))
+    targets = Index(points).neighbors(count).indices.ravel()
+    weights = np.tile(1 / np.arange(2, count + 2), n)
+    graph = sp.csr_array((weights, targets, count * np.arange(n + 1)), shape=(n, n))
+    return sp.csr_array(graph + graph.T)

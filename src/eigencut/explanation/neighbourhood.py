@@ -40,10 +40,30 @@ def survey(fitted: Fitted, groups: Groups) -> Neighbourhood:
     return found
 
 
+def centrality(fitted: Fitted, groups: Groups, rows: np.ndarray) -> np.ndarray:
+    """Higher for the more typical of these rows, which rise."""
+    if fitted.network is not None:
+        return _inner_weights(fitted.network, groups.codes)[rows]
+    points, codes = fitted.points(rows), groups.codes[rows]
+    points = fitted.vectors(rows, groups.n_clusters) if points is None else points
+    return _closeness(points, codes, len(groups))[0]
+
+
+def _inner_weights(network: sp.csr_array, codes: np.ndarray) -> np.ndarray:
+    edges = network.tocoo()
+    return np.bincount(edges.row, edges.data * (codes[edges.row] == codes[edges.col]), len(codes))
+
+
+def _closeness(points: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """How near each point lies to its group's mean, and the means."""
+    means = membership(codes, count) @ points / np.maximum(np.bincount(codes, minlength=count), 1)[:, None]
+    return -np.square(points - means[codes]).sum(axis=1), means
+
+
 def _of_network(network: sp.csr_array, groups: Groups) -> Neighbourhood:
     """Central nodes have the most weight within their cluster."""
-    edges, codes, k = network.tocoo(), groups.codes, groups.n_clusters
-    inner = np.bincount(edges.row, edges.data * (codes[edges.row] == codes[edges.col]), len(codes))
+    codes, k = groups.codes, groups.n_clusters
+    inner = _inner_weights(network, codes)
     members = membership(codes, len(groups))[:k]
     links = sp.csr_array(members @ network @ members.T)
     nearest = []
@@ -60,10 +80,8 @@ def _of_points(fitted: Fitted, groups: Groups) -> Neighbourhood:
     rows = fitted.distinct(rows[groups.codes[rows] < k])
     codes, own = groups.codes[rows], fitted.points(rows)
     points = fitted.vectors(rows, k) if own is None else own
-    means = membership(codes, k) @ points / np.maximum(np.bincount(codes, minlength=k), 1)[:, None]
-    typical = [
-        rows[best] for best in leaders(codes, -np.square(points - means[codes]).sum(axis=1), k, _TYPICAL)
-    ]
+    closeness, means = _closeness(points, codes, k)
+    typical = [rows[best] for best in leaders(codes, closeness, k, _TYPICAL)]
     links = None
     if own is not None and len(rows) > 1:  # Among the eigenvectors, any clusters look apart.
         found = Index(points).neighbors(min(NEIGHBOURS, len(rows) - 1)).indices

@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from eigencut.explanation.account import Account
-from eigencut.explanation.groups import Groups
 
-MOST_GROUPS = 1_000  # In a level that is listed.
 _NEARLY_ALL = 0.9  # A part with this share of its parent has no character of its own.
 
 
@@ -24,18 +20,13 @@ class Branch:
     parts: list["Branch"] = field(default_factory=list)
 
 
-def outline(account: Account, depth: int) -> list[Branch]:
-    """The broadest groups, and their parts down `depth` levels. One that does not split is listed once."""
+def outline(account: Account) -> list[Branch]:
+    """The broadest groups, and their parts. One that does not split is listed once."""
     fitted = account.fitted
     top = Branch(-1, 0, "", int((fitted.labels >= 0).sum()), -1)
-    above, parents = np.zeros(len(fitted.labels), np.int32), [top]
-    for level in range(depth):
-        is_described = level == fitted.level
-        groups = account.groups if is_described else Groups.of(fitted.labels_at(level))
-        parent_of = np.zeros(len(groups), np.int32)
-        parent_of[groups.codes] = above
-        parent_of[groups.n_clusters :] = len(parents)  # The outliers are no group's siblings.
-        names = account.names if is_described else account.names_of(groups, parent_of)
+    parents = [top]
+    for level, (groups, names, parent_of) in enumerate(account.levels):
+        is_described = groups is account.groups
         branches = []
         for group in range(groups.n_clusters):
             parent, label = parents[parent_of[group]], int(groups.labels[group])
@@ -50,7 +41,7 @@ def outline(account: Account, depth: int) -> list[Branch]:
             if is_described:
                 branch.cluster, branch.name = label, names[group]
             branches.append(branch)
-        above, parents = groups.codes, branches
+        parents = branches
     return top.parts
 
 

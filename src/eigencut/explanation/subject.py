@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from eigencut._core.blocks import row_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.wording import option
 from eigencut.data.cells import normalised
@@ -58,10 +59,11 @@ class Subject:
             self._ranked = self._worded = np.arange(len(self.rows)), self._weights
         self.columns: list[Columns] = []
         self.unused: set[str] = set()
+        self.results: set[str] = set()  # Columns that only repeat what the model found.
         self.labels: dict[str, Any] = {}  # By the name shown, the user's own label of a column.
         self.frames = [self._frame(view) for view in views]
         self._name_columns()
-        self.text = None if text is None else self._find(text)
+        self.text = None if text is None else self.find(text, "text")
         for view, frame in zip(views, self.frames, strict=True):
             self._read(view, frame)
 
@@ -98,6 +100,37 @@ class Subject:
 
         texts = next(frame[self.text] for frame in self.frames if self.text in frame)
         return Vocabulary(list(map(values.as_text, texts.iloc[self._worded[0]].tolist())))
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Where these rows are among those at hand."""
+        return rows if self.rows is None else np.searchsorted(self.rows, rows)
+
+    def _holder(self, name: str) -> tuple[View, pd.DataFrame]:
+        return next(pair for pair in zip(self.views, self.frames, strict=True) if name in pair[1])
+
+    def missing(self, name: str) -> tuple[str, ...]:
+        """The user's words for a blank in this column."""
+        recipe = self._holder(name)[0].encoder
+        return recipe.missing if recipe else ()
+
+    def was_used(self, name: str) -> bool:
+        recipe = self._holder(name)[0].encoder
+        return recipe is not None and self._keys[name] in {values.fold(x.name) for x in recipe.columns}
+
+    def parsed(self, name: str) -> Columns | None:
+        """A column at the rows at hand, even one that describes no cluster."""
+        found = [x for x in self.columns if getattr(x, "name", None) == name]
+        return next(iter(found or _column(self._holder(name)[1][name], None, self.missing(name))), None)
+
+    def whole(self, name: str) -> pd.Series:
+        """A column at every row, though only a sample be at hand."""
+        view, frame = self._holder(name)
+        place = frame.columns.get_loc(name)
+        if view.fetch is None:
+            return view.frame.iloc[:, place].rename(name)  # type: ignore[union-attr]
+        blocks = row_blocks(self.n_rows, max(1, _SAMPLE_VALUES // frame.shape[1]))
+        parts = [view.fetch(np.arange(x.start, x.stop)).iloc[:, place].copy() for x in blocks]
+        return pd.concat(parts, ignore_index=True).rename(name)
 
     def cells(self, rows: np.ndarray) -> pd.DataFrame:
         """Some rows of the tables, as they were typed."""
@@ -146,18 +179,19 @@ class Subject:
                 self.labels = dict(zip(shown, frame.columns, strict=True))
             self.frames[place] = frame.set_axis(shown, axis=1)
 
-    def _find(self, text: Any) -> str:
-        if not isinstance(text, str | int):
-            raise InputError(f"{option('text')} takes the name of a column, not {type(text).__name__}.")
-        for name in sorted(self._keys, key=lambda name: name != text):
-            if self._keys[name] == values.fold(text):
+    def find(self, given: Any, argument: str) -> str:
+        """The name shown of the column that the user gave as `argument`."""
+        if not isinstance(given, str | int):
+            raise InputError(f"{option(argument)} takes the name of a column, not {type(given).__name__}.")
+        for name in sorted(self._keys, key=lambda name: name != given):
+            if self._keys[name] == values.fold(given):
                 return name
         there = (
             f"The columns are {values.listed(self._keys, 20)}"
             if self._keys
             else "The data has no named columns"
         )
-        raise InputError(f"{option('text')}: there is no column {text!r}. {there}.")
+        raise InputError(f"{option(argument)}: there is no column {given!r}. {there}.")
 
     def _is_id(self, view: View, frame: pd.DataFrame, name: str) -> bool:
         if view.encoder and view.encoder.id:
@@ -181,6 +215,7 @@ class Subject:
         for name in [name for name in dtypes if self._keys[name] not in given]:
             if self._is_result(frame[name], self.rows):
                 del dtypes[name]
+                self.results.add(name)
         for is_unused in (False, True):
             numbers = [
                 name

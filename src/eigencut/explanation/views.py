@@ -1,7 +1,6 @@
 """The user's data as it is described: any columns, in their own units, with nothing encoded or refused."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -55,16 +54,14 @@ def views_of(model: Any, data: Any) -> list[View]:
     views: list[View] = []
     for part, affinity, fitted in zip(data, affinities, record_of(model).inputs, strict=True):
         view = _view(part, n, str(affinity).startswith("precomputed"))
-        if view.X is None and (frame := view.frame) is not None and (recipe := fitted.table_recipe):
+        if view.X is None and view.frame is not None and (recipe := fitted.table_recipe):
             view = replace(view, encoder=recipe)
-            with suppress(InputError):  # Only fitting again, for the stability, needs the numbers.
-                view = replace(view, X=recipe(frame))
         views.append(replace(view, name=f"view {len(views) + 1}"))
     return views
 
 
-def without_dropped(view: View, model: Any, text: Any) -> View:
-    """The view without the columns that the user dropped from the fit, unless one is asked for as `text`."""
+def without_dropped(view: View, model: Any, asked: list[Any]) -> View:
+    """The view without the columns that the user dropped from the fit, but for those now `asked` for by name."""
     fitted = [view] if view.encoder or not hasattr(model, "weights_") else record_of(model).inputs
     recipes = [x.encoder for x in fitted if x.encoder and x.encoder.dropped(x.encoder.names)]
     if not recipes:
@@ -73,7 +70,7 @@ def without_dropped(view: View, model: Any, text: Any) -> View:
     def shown(frame: pd.DataFrame) -> pd.DataFrame:
         names = raw_table(pd.DataFrame(columns=frame.columns)).frame.columns  # As a recipe has them.
         dropped = {name for recipe in recipes for name in recipe.dropped(names)}
-        return frame.loc[:, [x not in dropped or (text is not None and fold(x) == fold(text)) for x in names]]
+        return frame.loc[:, [x not in dropped or fold(x) in map(fold, asked) for x in names]]
 
     frame, fetch = view.frame, view.fetch
     return replace(

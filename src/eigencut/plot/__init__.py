@@ -61,8 +61,8 @@ def embedding(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes
     else:
         points = np.column_stack([rows, vectors[:, -1]])
         ax.set(xlabel="row", ylabel=f"eigenvector {vectors.shape[1] + 1 - first}")
-    shown = own if labels is None else labels
-    scatter_clusters(ax, points, None if shown is None else np.asarray(shown)[rows])
+    shown, names = (own, getattr(model, "names_", None)) if labels is None else (labels, None)
+    scatter_clusters(ax, points, None if shown is None else np.asarray(shown)[rows], names=names)
     return ax
 
 
@@ -101,7 +101,7 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A bar for each cluster of a fitted model, or of an array of labels.
+    """A bar for each cluster of a fitted model, under its name if it has one, or of an array of labels.
 
     Parameters
     ----------
@@ -121,13 +121,14 @@ def cluster_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
     labels = _fitted(model, "labels_") if hasattr(model, "fit") else model
     values, sizes = np.unique(np.asarray(labels), return_counts=True)
     ax = _axes(ax)
-    bars = ax.bar(values, sizes, color=cluster_colours(values))
+    names, places = getattr(model, "names_", None) or {}, np.arange(len(values))  # Ids may have gaps.
+    bars = ax.bar(places, sizes, color=cluster_colours(values))
     if len(values) <= 12:
         ax.bar_label(bars, [f"{size:,}" for size in sizes], fontsize=8)
-        ax.set_xticks(values)
         ax.margins(y=0.1)
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ticks = places[:: 1 + (len(values) - 1) // (40 if names else 12)]
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if names else {}
+    ax.set_xticks(ticks, [names.get(x, str(x)) for x in values[ticks]], parse_math=False, **slant)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.set(xlabel="cluster", ylabel="rows")
@@ -141,8 +142,8 @@ def levels(model: Any, names: Any = None, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted SpectralClustering, or (n, L) array of nested labels
     names : mapping, Series or list, optional
-        A name for each cluster, such as `explain(model, data).clusters["name"]`. An array's clusters are
-        its last column.
+        A name for each cluster, such as `explain(model, data).clusters["name"]`. By default, the
+        model's `names_`. An array's clusters are its last column.
     ax : Axes, optional
 
     Returns
@@ -165,7 +166,7 @@ def levels(model: Any, names: Any = None, *, ax: Axes | None = None) -> Axes:
         if (table[firsts, level - 1][groups] != table[:, level - 1]).any():
             raise InputError(f"Level {level} is not nested in the one before. Put the broadest level first.")
     ax = _axes(ax)
-    named = None if names is None else pd.Series(names).to_dict()
+    named = getattr(model, "names_", None) if names is None else pd.Series(names).to_dict()
     draw_tree(ax, table, getattr(model, "level_", table.shape[1] - 1), named)
     return ax
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from eigencut._core.atomic import atomic
@@ -18,17 +19,34 @@ from eigencut._core.overlay import label_colours
 _DPI = 150
 _COLOURS = 256
 MOST_NAMED, _MOST_IN_BOLD = 120, 25
-_GREY = 0.7
+_GREY, _LIGHTEST = 0.7, 0.68
 
 
 def cluster_colours(labels: np.ndarray) -> np.ndarray:
     """An RGB colour, 0 to 1, for each label. It is the same in every picture, and grey for outliers."""
     palette = label_colours(_COLOURS) / 255
+    palette *= np.minimum(1, _LIGHTEST / (palette @ [0.3, 0.59, 0.11]))[:, None]  # Dots lie on white.
     codes = labels if labels.dtype.kind in "iu" else pd.factorize(labels, sort=True)[0]
     return np.where((codes < 0)[:, None], _GREY, palette[codes.astype(np.int64) % len(palette)])
 
 
-def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None, ink: float = 12_000) -> None:
+def hex_colours(labels: np.ndarray) -> list[str]:
+    return list(map(to_hex, cluster_colours(labels)))
+
+
+def middles(points: np.ndarray, labels: np.ndarray) -> dict[Any, np.ndarray]:
+    """Each label's dot nearest its median. The median itself may lie on another cluster, as a ring's does."""
+    parts = {label: points[rows] for label, rows in pd.DataFrame(points).groupby(labels).indices.items()}
+    return {x: dots[np.abs(dots - np.median(dots, axis=0)).sum(axis=1).argmin()] for x, dots in parts.items()}
+
+
+def scatter_clusters(
+    ax: Axes,
+    points: np.ndarray,
+    labels: np.ndarray | None,
+    ink: float = 12_000,
+    names: dict[int, str] | None = None,
+) -> None:
     """Dots coloured by label, with each label's name above the middle of its dots."""
     size = float(np.clip(ink / len(points), 2, 28))
     colours = "C0" if labels is None else cluster_colours(labels)
@@ -36,16 +54,13 @@ def scatter_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray | None, in
     ax.margins(0.1)
     if labels is None:
         return
-    members = pd.DataFrame(points).groupby(labels).indices
-    names = [name for name in members if name != -1]
+    places = [(label, middle) for label, middle in middles(points, labels).items() if label != -1]
     plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75}
     style: dict[str, Any] = {"ha": "center", "weight": "bold", "bbox": plate, "parse_math": False}
-    rise, style["size"] = (8, None) if len(names) <= _MOST_IN_BOLD else (3, 7)
-    for name in names[:MOST_NAMED]:
-        dots = points[members[name]]
-        # The median itself may lie on another cluster, as a ring's does.
-        middle = dots[np.square(dots - np.median(dots, axis=0)).sum(axis=1).argmin()]
-        ax.annotate(str(name), tuple(middle), (0, rise), textcoords="offset points", **style)
+    rise, style["size"] = (8, None) if len(places) <= _MOST_IN_BOLD else (3, 7)
+    for label, middle in places[:MOST_NAMED]:
+        name = (names or {}).get(label, str(label))
+        ax.annotate(name, tuple(middle), (0, rise), textcoords="offset points", **style)
 
 
 def new_axes(width: float, height: float) -> Axes:
@@ -69,5 +84,5 @@ def save_figure(figure: Any, path: Path) -> None:
 def data_uri(figure: Any) -> str:
     """The figure as a PNG that a page can hold within itself."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DPI)
+    figure.savefig(buffer, format="png", dpi=100)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
