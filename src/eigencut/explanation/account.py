@@ -50,10 +50,11 @@ class Account:
         self.periods, self.outcome  # noqa: B018
 
     def without_rows(self) -> "Account":
-        """One whose names quote no node, and describe no tiny group."""
+        """One whose names quote no node, and that describes no tiny group or rare category."""
         other = copy.copy(self)
         other.shows_rows = False
-        for name in ("names", "levels"):
+        other.subject = self.subject.without_rare(FEWEST_SHARED)
+        for name in ("description", "names", "levels"):
             vars(other).pop(name, None)
         return other
 
@@ -90,7 +91,7 @@ class Account:
             found.append(f"The counts over time leave out {rows} with no date in column {self.time!r}.")
         if self.outcome_column is not None and self.subject.was_used(self.outcome_column):
             found.append(
-                f"Column {self.outcome_column!r} was clustered on, so the clusters are bound to differ in it. "
+                f"Column {self.outcome_column!r} was clustered on, so the clusters are bound to differ. "
                 "Leave it out of the fit to learn what they say about it."
             )
         return found

@@ -63,10 +63,11 @@ def _cuts(account: Account) -> Iterator[tuple[str, Groups, list[str], bool]]:
 def _cut(account: Account, title: str, groups: Groups, names: list[str], is_level: bool) -> dict[str, Any]:
     codes, points = groups.codes[account.map.rows], account.map.points
     if account.shows_rows:
-        centres = middles(points, codes)
+        tops = pd.Series(points[:, 1]).groupby(codes).quantile(0.97)
+        centres = {x: [*middle, tops[x]] for x, middle in middles(points, codes).items()}
     else:  # A mean is no row's place, unless the rows are very few.
         means = pd.DataFrame(points).groupby(codes).mean()
-        centres = {x: mean.to_numpy() for x, mean in means.iterrows() if not account.is_hidden(groups, x)}
+        centres = {x: mean.tolist() for x, mean in means.iterrows() if not account.is_hidden(groups, x)}
     described = zip(
         groups.labels.tolist(), names, groups.sizes.tolist(), hex_colours(groups.labels), strict=True
     )

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files as package_files
 from typing import Any
 
@@ -56,7 +56,8 @@ def render(account: Account) -> str:
     cards = [_card(account, group, leaving, trends[group]) for group in shown]
     data = explorer_data(account, cards)
     scripts = _read("vendor/d3.min.js"), "\n".join(map(_read, _SCRIPTS))
-    facts = dict(
+    fill = partial(
+        _environment().get_template("report.html").render,
         title=", ".join(view.name for view in subject.views if view.is_file),
         unit=fitted.unit,
         shows_rows=account.shows_rows,
@@ -109,13 +110,12 @@ def render(account: Account) -> str:
             (Markup(x), base64.b64encode(hashlib.sha256(x.encode()).digest()).decode()) for x in scripts
         ],
     )
-    template = _environment().get_template("report.html")
-    page = template.render(facts, held=None, given=json.dumps(data | {"columns": []}))
+    page = fill(held=None, given=json.dumps(data | {"columns": []}))
     if not account.shows_rows:
         return page
     room = max(_MOST_BYTES - len(page.encode(errors="replace")), _LEAST_ROOM)
     held = hold(account, account.map.rows, [line.column for line in lines], room)
-    return template.render(facts, held=held, given=json.dumps(data | {"columns": held.columns}))
+    return fill(held=held, given=json.dumps(data | {"columns": held.columns}))
 
 
 def _read(name: str) -> str:
@@ -136,7 +136,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _map(account: Account) -> dict[str, Any]:
-    """What the caption says, and a picture for readers without scripts. No font need have the user's letters."""
+    """What the caption says, and a picture for readers without scripts."""
     fitted, rows, points = account.fitted, account.map.rows, account.map.points
     links, has_all = (None, False) if fitted.network is None else links_among(fitted.network, rows)
     facts = {"n_rows": len(rows), "axes": account.map.axes, "has_all_links": has_all}

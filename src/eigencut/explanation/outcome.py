@@ -58,7 +58,7 @@ def measure_outcome(subject: Subject, groups: Groups, name: str) -> Outcome:
     else:
         found = f", not {listed(column.values.categories, 5)}" if isinstance(column, Categories) else ""
         raise InputError(
-            f"{option('outcome')}: column {name!r} must hold numbers, or two values such as yes and no{found}."
+            f"{option('outcome')}: column {name!r} must hold numbers, or two values like yes and no{found}."
         )
     grouping = subject.grouping(groups)
     compared = Numbers(name, "number", numbers).compare(grouping)

@@ -1,5 +1,6 @@
 """Read the user's columns for describing: each one's kind, its values, and whether it was used."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -66,6 +67,18 @@ class Subject:
         self.text = None if text is None else self.find(text, "text")
         for view, frame in zip(views, self.frames, strict=True):
             self._read(view, frame)
+
+    def without_rare(self, fewest: int) -> "Subject":
+        """With the categories of fewer rows as one, since they may be people's names."""
+
+        def pooled(column: Categories) -> Categories:
+            cells = pd.Series(column.values, dtype=object)
+            is_rare = cells.map(cells.value_counts()) < fewest
+            return Categories(column.name, pd.Categorical(cells.mask(is_rare, "(rare)")))
+
+        other = copy.copy(self)
+        other.columns = [pooled(x) if isinstance(x, Categories) else x for x in self.columns]
+        return other
 
     def grouping(self, groups: Groups) -> Grouping:
         codes = groups.codes if self.rows is None else groups.codes[self.rows]

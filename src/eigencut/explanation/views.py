@@ -61,7 +61,7 @@ def views_of(model: Any, data: Any) -> list[View]:
 
 
 def without_dropped(view: View, model: Any, asked: list[Any]) -> View:
-    """The view without the columns that the user dropped from the fit, but for those now `asked` for by name."""
+    """The view without the columns that the user dropped from the fit, but for those `asked` for."""
     fitted = [view] if view.encoder or not hasattr(model, "weights_") else record_of(model).inputs
     recipes = [x.encoder for x in fitted if x.encoder and x.encoder.dropped(x.encoder.names)]
     if not recipes:
@@ -100,8 +100,6 @@ def _held(data: Any, n: int, is_network: bool) -> View:
         return _network(data)
     data = data.to_frame() if is_from(data, "polars", "Series") else data
     data = data if (frame := as_pandas(data)) is None else frame
-    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
-        data = pd.DataFrame(data)
     if isinstance(data, list | tuple | np.ndarray | pd.Index) and len(data) and np.ndim(data[0]) == 0:
         data = pd.Series(data, name="text" if isinstance(data[0], str) else "column 1")
     if isinstance(data, pd.Series):

@@ -63,9 +63,12 @@ class DotMap {
         length: (near.at(-1) ?? 0) - (near[0] ?? 0) || 1,
       };
     });
-    const margin = given.dots && !given.axes ? 0.9 : 0.78;
+    const margin = given.dots && !given.axes ? 0.88 : 0.78;
     let [across, up] = [(margin * width) / spans[0].length, (margin * height) / spans[1].length];
-    if (given.aspect) {
+    if (!given.axes) {
+      // A layout has no unit, so it may stretch a little.
+      [across, up] = [Math.min(across, 1.4 * up), Math.min(up, 1.4 * across)];
+    } else if (given.aspect) {
       up = Math.min(up, across / given.aspect);
       across = up * given.aspect;
     }
@@ -286,8 +289,8 @@ class DotMap {
     const [width, height] = [this.#frame.clientWidth, this.#frame.clientHeight];
     const inView = clusters.flatMap((cluster) => {
       if (!cluster.at || cluster.id < 0) return [];
-      const [x, y] = cluster.at.map((value, axis) => this.#view[axis](value));
-      return x >= 0 && x <= width && y >= 0 && y <= height ? [{ cluster, x, y }] : [];
+      const [x, y, edge] = cluster.at.map((value, axis) => this.#view[Math.min(axis, 1)](value));
+      return x >= 0 && x <= width && y >= 0 && y <= height ? [{ cluster, x, y, rise: y - edge }] : [];
     });
     const wanted = d3
       .sort(inView, ({ cluster }) => (cluster === open ? -Infinity : -cluster.size))
@@ -305,13 +308,15 @@ class DotMap {
     const sizes = names.map((name) => [name.offsetWidth, name.offsetHeight]);
     /** @type {number[][]} */
     const taken = [];
-    for (const [place, { x, y }] of wanted.entries()) {
+    for (const [place, { x, y, rise }] of wanted.entries()) {
       const [w, h] = sizes[place];
       const left = Math.max(0, Math.min(width - w, x - w / 2));
       /** @param {number} top */
       const isFree = (top) =>
         !taken.some(([l, t, r, b]) => left < r && left + w > l && top < b && top + h > t);
-      const top = [y - h - 3, y + 3].map((top) => Math.max(0, Math.min(height - h, top))).find(isFree);
+      // A small cluster would vanish under its name.
+      const tops = [...(rise < 60 ? [y - rise - h - 2, y + rise + 2] : []), y - h / 2];
+      const top = tops.map((top) => Math.max(0, Math.min(height - h, top))).find(isFree);
       if (top === undefined) {
         names[place].remove();
         continue;

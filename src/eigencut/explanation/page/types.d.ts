@@ -46,7 +46,8 @@ interface Group {
   name: string;
   size: number;
   colour: string;
-  at?: Point;
+  /** Its middle, and with rows how far up it reaches. */
+  at?: number[];
   keywords?: string[];
   traits?: string[];
   nearest?: number[];
