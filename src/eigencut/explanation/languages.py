@@ -59,6 +59,7 @@ def languages_of(texts: Sequence[list[str]]) -> list[str]:
         best = list(map(max, best, hits[code]))
     if len(present) == 1:
         return present * len(texts)
+    present.sort(key=lambda code: code != "en")  # It wins a tie here too.
     return [max(present, key=lambda code: len(words & listed[code])) for words in map(_telling, texts)]
 
 
