@@ -63,6 +63,7 @@ def visit(browser, found, tmp_path):
             browser.new_context(viewport={"width": width, "height": 800}, reduced_motion="reduce", **options)
         )
         page = contexts[-1].new_page()
+        page.set_default_timeout(8000)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
@@ -137,7 +138,6 @@ def test_the_wheel_the_buttons_and_dragging_move_the_map(visit):
     page.mouse.wheel(0, -500)
     page.wait_for_selector("#frame.zoomed")
     assert place_of(page, row) == pytest.approx((home[0] - 20, home[1]), abs=2)
-    page.wait_for_function("!document.getElementById('frame').__zooming")
     page.mouse.move(500, 300)
     page.mouse.down()
     page.mouse.move(550, 280, steps=2)
@@ -261,7 +261,8 @@ def test_the_keys_alone_do(visit):
     page.wait_for_selector("#frame.zoomed")
     for key in ["Tab"] * 6 + ["Enter", "Tab", "Control+a"]:
         page.keyboard.press(key)
-    page.keyboard.type("Cards\t")
+    page.keyboard.type("Cards")
+    page.keyboard.press("Tab")
     page.wait_for_selector("#edits")
     assert page.evaluate("document.activeElement.id") == "merge"
     page.keyboard.press("Escape")

@@ -14,7 +14,7 @@ _MOST_CHARTS, _MOST_BARS = 100, 8_000
 def changes(account: Account) -> dict[str, Any] | None:
     if (table := account.fitted.changes) is None or table.empty:
         return None
-    names = dict(zip(account.groups.labels.tolist(), account.names, strict=True))
+    names = account.fitted.names | dict(zip(account.groups.labels.tolist(), account.names, strict=True))
     return {
         "summary": ", ".join(f"{count:,} {change}" for change, count in Counter(table["change"]).items()),
         "lines": [

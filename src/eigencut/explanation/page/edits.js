@@ -40,7 +40,7 @@ class Edits {
     const first = new Map(this.#groups.map((group) => [group.id, group.name]));
     for (const element of page.querySelectorAll("[data-name]")) {
       const id = Number(element.getAttribute("data-name"));
-      element.textContent = this.names.get(id) ?? first.get(id) ?? "";
+      element.textContent = this.names.get(id) ?? first.get(id) ?? element.textContent;
     }
   }
 

@@ -68,7 +68,7 @@ async function explore() {
   }
 
   /** @param {Partial<State>} change */
-  function update(change) {
+  function update(change, keepsPanel = false) {
     Object.assign(state, { page: 0 }, change);
     if (search.value.trim() !== state.query) search.value = state.query;
     level.value = String(given.cuts.indexOf(state.cut));
@@ -83,7 +83,7 @@ async function explore() {
       update({ picked: { title: `${column?.name}: ${name}`, has: (dot) => colouring.codes[dot] === code } });
     if ("colour" in change) fill(byId("key"), ...keyOf(colouring, pick));
     map.show(scene, colouring);
-    panel.show(state, scene);
+    if (!keepsPanel) panel.show(state, scene);
     if ("open" in change) byId("panel").scrollTop = 0;
     hover(null);
     byId("status").textContent = scene.chosen && given.dots ? `${counted(scene.chosen.length)} chosen` : "";

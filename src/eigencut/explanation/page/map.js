@@ -37,7 +37,9 @@ class DotMap {
       return !(this.isCircling || event.shiftKey || event.button || scrolls);
     });
     frame.call(this.#zoom);
-    this.#frame.onpointerdown = (event) => (this.isCircling || event.shiftKey) && this.#circle(event);
+    this.#frame.onpointerdown = (event) => {
+      if (this.isCircling || event.shiftKey) this.#circle(event);
+    };
     this.#canvas.onpointermove = (event) => event.buttons || on.hover(this.#dotAt(event));
     this.#canvas.onpointerleave = () => on.hover(null);
     this.#canvas.onclick = (event) => {

@@ -5,7 +5,7 @@ const MOST_LISTED = 500;
 const FEW_VALUES = 6; // Of a row, until it is opened.
 
 class Panel {
-  /** @param {Dots} dots @param {Edits} edits @param {DotMap} map @param {(change: Partial<State>) => void} update */
+  /** @param {Dots} dots @param {Edits} edits @param {DotMap} map @param {(change: Partial<State>, keepsPanel?: boolean) => void} update */
   constructor(dots, edits, map, update) {
     this.dots = dots;
     this.edits = edits;
@@ -39,7 +39,7 @@ class Panel {
     // Whoever uses the keys must not be thrown out of the panel when it is drawn anew.
     if (!focused) return;
     const same = document.getElementById(focused);
-    (same?.matches(":enabled") ? same : byId("panel").querySelector("button"))?.focus({
+    (same?.matches(":enabled:not([hidden])") ? same : byId("panel").querySelector("button"))?.focus({
       preventScroll: true,
     });
   }
@@ -142,8 +142,9 @@ class Panel {
         (other) => other !== cluster && other.id >= 0 && other.name.toLowerCase() === name.toLowerCase(),
       );
       this.edits.set([...cluster.parts, ...(twin?.parts ?? [])], twin?.name ?? (name || null));
-      // A click that ended the typing must find its button still there.
-      field.matches(":focus") ? this.update({}) : setTimeout(() => this.update({}), 200);
+      // Drawing the panel anew would swallow the click that ended the typing.
+      byId("undo").hidden = false;
+      this.update({}, Boolean(name) && !twin);
     };
     return field;
   }
@@ -173,15 +174,18 @@ class Panel {
       );
       apply(
         pair.flatMap((one) => one.parts),
-        lead.name,
+        this.edits.names.get(lead.id) ?? lead.name,
       );
     };
     return make(
       "div",
       { className: "heading" },
       ...(others.length ? [make("button", { id: "merge", onclick: merge }, "Merge with"), choice] : []),
-      this.edits.names.has(cluster.id) &&
-        make("button", { id: "undo", onclick: () => apply(cluster.parts, null) }, "Undo"),
+      make(
+        "button",
+        { id: "undo", hidden: !this.edits.names.has(cluster.id), onclick: () => apply(cluster.parts, null) },
+        "Undo",
+      ),
     );
   }
 
