@@ -33,8 +33,9 @@ def test_the_user_s_names_stand_and_no_other_repeats_them(model, tmp_path):
     np.testing.assert_allclose(data["dots"]["confidence"], model.confidence_, atol=0.0051)
 
 
-def test_another_level_has_neither_the_names_nor_the_measures(model, tmp_path):
-    found = explain(model, TABLE[OLD], level=-1 if model.level_ == 0 else 0)
+def test_another_level_has_neither_the_names_nor_the_measures(tmp_path):
+    model = SpectralClustering(2).fit(TABLE).rename({0: "$Mine$"})
+    found = explain(model, TABLE, level=model.level_ + 1)
     data = given(page := page_of(found, tmp_path))
     assert "$Mine$" not in page and not data["isEditable"] and data["dots"]["confidence"] is None
 

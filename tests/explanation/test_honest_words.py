@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 import sklearn
 from command import command  # noqa: F401
-from eigencut.explanation.stability import measure_stability
 from sklearn.datasets import make_blobs
 
 from eigencut import EigencutWarning, InputError, SpectralClustering, cluster_anndata, explain
@@ -141,5 +140,4 @@ def test_clusters_that_follow_pairs_are_not_called_unstable():
     pairs, sides = np.random.default_rng(0).choice(400, (80, 2), replace=False), corners % 2
     same = sides[pairs[:, 0]] == sides[pairs[:, 1]]
     model = SpectralClustering(2).fit(X, must_link=pairs[same], cannot_link=pairs[~same])
-    account = explain(model, X)._account
-    assert measure_stability(account.fitted, account.groups).overlaps.min() > 0.9
+    assert explain(model, X)._account.fitted.stability.min() > 0.9

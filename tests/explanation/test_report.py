@@ -190,13 +190,13 @@ def test_a_file_s_embedding_is_one_column_and_no_trait(tmp_path, monkeypatch, ca
     assert ["row, from 0", "subject"] in [table[0] for table in found]  # Once, though it holds the ids too.
 
 
-def test_several_views_are_fitted_again_only_on_what_was_fitted(tmp_path):
+def test_several_views_are_stable_whatever_data_describes_them(tmp_path):
     networkx = pytest.importorskip("networkx")
     graph = networkx.planted_partition_graph(2, 30, 0.4, 0.01, seed=0)
     X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], 30, axis=0))
     model = MultiViewSpectralClustering(2).fit([X, graph])
     assert "Every cluster is stable" in plain(page_of(explain(model, [X, graph]), tmp_path))
-    assert "Stability. Not measured" in plain(page_of(explain(model, [X[:, :1], graph]), tmp_path))
+    assert "Every cluster is stable" in plain(page_of(explain(model, [X[:, :1], graph]), tmp_path))
 
 
 def test_one_cluster_is_compared_with_nothing(tmp_path):

@@ -33,7 +33,7 @@ def explorer_data(account: Account, cards: list[dict[str, Any]]) -> dict[str, An
             **{key: card[key] for key in ("verdict", "stability", "outcome", "trend", "change")},
         }
     # Edits belong to these clusters under these names, and to no other report.
-    digest = hashlib.sha256(np.ascontiguousarray(fitted.labels, np.int64))
+    digest = hashlib.sha256(np.ascontiguousarray(fitted.labels, np.int64).data)
     digest.update(json.dumps(account.names).encode())
     return {
         "key": digest.hexdigest()[:24],

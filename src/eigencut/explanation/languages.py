@@ -48,7 +48,7 @@ def languages_of(texts: Sequence[list[str]]) -> list[str]:
     """ISO 639-1 codes. A text can only be in a language that a fair share of the texts are in."""
     listed, probe = _listed(), list(map(_telling, texts[:: 1 + len(texts) // _PROBED]))
     hits = {code: [len(words & known) for words in probe] for code, known in listed.items()}
-    present, best = [], [0] * len(probe)
+    present, best = list[str](), [0] * len(probe)
     # Related languages share many words, so each is judged by what it adds to those already found.
     while True:
         gains = {code: [x - y for x, y in zip(found, best, strict=True)] for code, found in hits.items()}

@@ -64,7 +64,10 @@ def _drawn_neighbours(graph: sp.csr_array, rng: np.random.Generator) -> np.ndarr
 def contracted(graph: sp.csr_array, kept: np.ndarray) -> sp.csr_array:
     """The graph between the nodes `kept`, each with the links of the other nodes that are nearest to it."""
     if len(kept) < graph.shape[0]:
-        owners = dijkstra(graph, indices=kept, min_only=True, unweighted=True, return_predecessors=True)[2]
+        lengths = sp.csr_array(
+            (1 / np.maximum(graph.data, 1e-30, dtype=float), graph.indices, graph.indptr), graph.shape
+        )
+        owners = dijkstra(lengths, indices=kept, min_only=True, return_predecessors=True)[2]
         reached = np.flatnonzero(owners >= 0)
         entries = np.ones(len(reached)), (reached, np.searchsorted(kept, owners[reached]))
         members = sp.csr_array(entries, shape=(graph.shape[0], len(kept)))

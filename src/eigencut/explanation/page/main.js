@@ -117,7 +117,7 @@ async function explore() {
     return new Option(cut.isLevel ? `${cut.title}: ${size}` : cut.title, String(place));
   };
   for (const [label, isLevel] of /** @type {const} */ ([
-    ["From broad to fine", true],
+    ["Levels, broad to fine", true],
     ["Other numbers of clusters", false],
   ])) {
     const options = given.cuts.flatMap((cut, place) => (cut.isLevel === isLevel ? [option(cut, place)] : []));
