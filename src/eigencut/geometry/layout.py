@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-_DRAWS = 32  # Of each node's neighbours, by weight.
-_STEPS, _STEPS_OF_FEW, _FEW = 1_200, 3_000, 20_000
-_GATHERING = 0.35  # The first share of the steps, whose single push lets groups pass through each other.
+_DRAWS = 96  # Of each node's neighbours, by weight.
+_FEWEST_STEPS, _MOST_STEPS, _MOST_MOVES = 800, 5_000, 120_000_000
+_GATHERING = 0.55  # The first share of the steps, whose single push lets groups pass through each other.
 _PUSHES, _PUSH = 5, 1.0
 _SOFTENING = 0.1  # Bounds the push between nodes that nearly coincide.
 _GRAVITY = 4e-4  # Keeps parts without links in the picture.
@@ -28,7 +28,7 @@ def lay_out(graph: sp.csr_array, start: np.ndarray, rng: np.random.Generator) ->
     start = start[order] - np.median(start, axis=0)
     start = np.clip(start / (np.median(np.abs(start)) or 1), -5, 5) + rng.normal(0, 0.01, start.shape)
     points = np.ascontiguousarray(_START * start.T, np.float32)
-    steps = _STEPS_OF_FEW if n <= _FEW else _STEPS
+    steps = int(np.clip(min(2 * n, _MOST_MOVES / n), _FEWEST_STEPS, _MOST_STEPS))
     for step in range(steps):
         rate, has_gathered = _RATE * (1 - step / steps), step > _GATHERING * steps
         gaps = points.take(neighbours[step % _DRAWS], axis=1) - points
