@@ -59,6 +59,12 @@ def test_three_months(command, first):
     assert all(b"secret" not in Path(name).read_bytes() for name in ("m.npz", "r.html", "again.html"))
 
 
+def test_a_refit_needs_no_dropped_column_and_shows_none(command, first):
+    assert "secret" not in json.dumps(command.facts("cluster jan.csv --previous m.npz --columns a,b,c"))
+    pd.read_csv("jan.csv").drop(columns="secret").to_csv("all.csv", index=False)
+    assert command.facts("cluster all.csv --previous m.npz")["labels"] == first.tolist()
+
+
 @pytest.mark.parametrize("sizes", [[1], [0, 0, 5]], ids=str)
 def test_a_tiny_batch_with_a_report(command, first, sizes):
     y, before = write("feb.csv", sizes, 1), Path("m.npz").read_bytes()

@@ -119,7 +119,8 @@ def cluster(
         )
         earlier = previous and models.of_one_table(previous, "--previous", jobs)
         if earlier:
-            choices = models.same_columns(earlier, choices)
+            (same_rows,) = models.new_views(earlier, files, reading, None, missing)
+            choices = models.same_columns(earlier, same_rows, choices)
         views = read_views(files, reading, choices, edges)
         if not quiet:
             results.say_notes(files, views)
@@ -133,7 +134,6 @@ def cluster(
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
         if earlier:
-            (same_rows,) = models.new_views(earlier, files, reading, None, missing)
             with naming(files[0]):
                 pairs["previous"] = earlier_of(earlier, same_rows)
             settings |= _inherited(earlier, context)

@@ -38,23 +38,25 @@ def new_views(
     return matched(files, [read_new_rows(x, reading, y, id) for x, y in zip(files, recipes, strict=True)])
 
 
-def same_columns(model: SpectralClustering, given: ColumnOptions) -> ColumnOptions:
+def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions) -> ColumnOptions:
     """For a refit: the model's choice of columns, where the command makes none. What it dropped stays so."""
     recipe = record_of(model).inputs[0].encoder
     if recipe is None or not recipe.has_header:
         return given
-    given = replace(given, missing=(*given.missing, *recipe.missing))
-    if given.columns:
+    dropped = list(filter(is_stand_in, recipe.names))
+    if rows.frame is not None:
+        names = list(rows.frame.columns)
+        wanted = {name for field in ("columns", "keep", "text") for name in given.named(field, names, True)}
+        dropped = [name for name in recipe.dropped(names) if name not in wanted]
+    has_chosen = given.columns or given.keep or given.drop
+    given = replace(given, missing=(*given.missing, *recipe.missing), drop=(*given.drop, *dropped))
+    if has_chosen:
         return given
-    dropped = tuple(filter(is_stand_in, recipe.names))
-    if given.keep or given.drop:
-        return replace(given, drop=(*given.drop, *dropped))
     used = (entry[1] if (entry := ENTRY.fullmatch(x.name)) else x.name for x in recipe.columns)
     is_raw = all(x.scale == 1 for x in recipe.columns if x.kind != "category")
     return replace(
         given,
         columns=tuple(dict.fromkeys(used)),
-        drop=dropped,
         categories=given.categories or tuple(x.name for x in recipe.columns if x.kind == "category"),
         log=tuple(x.name for x in recipe.columns if x.log) if given.log is None else given.log,
         scale=not is_raw if given.scale is None else given.scale,

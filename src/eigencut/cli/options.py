@@ -88,7 +88,7 @@ Bipartite = Annotated[
 ]
 UseRep = Annotated[
     str | None,
-    Option("--use-rep", metavar="KEY", help="For .h5ad: X or a key of obsm. By default X_pca or X."),
+    Option("--use-rep", metavar="KEY", help="For .h5ad: X or a key of obsm. By default what its neighbours used, X_pca or X."),
 ]
 
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
