@@ -111,3 +111,17 @@ def test_a_refusal_leaves_the_file(command, first, line, text, words):
     before = Path("m.npz").read_bytes()
     assert words in command.refusal(f"{line} --save m.npz")
     assert Path("m.npz").read_bytes() == before
+
+
+def test_a_time_and_an_outcome_describe_the_clusters_and_do_not_make_them(command):
+    y = write("jan.csv", [90, 60, 40], 0)
+    days = pd.date_range("2024-01-01", periods=len(y))
+    pd.read_csv("jan.csv").drop(columns="secret").assign(created=days, churned=(y == 1) * 1).to_csv(
+        "x.csv", index=False
+    )
+    asked = "--time created --outcome churned --report r.html"
+    facts = command.facts(f"cluster x.csv -k 3 --columns '*' {asked} --no-rows --save m.npz")
+    assert facts["used"] == [*"abcd"] and facts["outcome"] == [0, 1, 0]
+    assert "100%" in command(f"update m.npz x.csv {asked} -o labels.csv").out
+    assert "--report" in command.refusal("cluster x.csv --no-rows")
+    assert "nothing" in command.refusal("cluster x.csv --outcome nothing")

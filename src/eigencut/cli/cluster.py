@@ -63,6 +63,9 @@ def cluster(
     ] = None,
     min_size: Annotated[int | None, Option(min=1, metavar="N", help="The fewest rows in a cluster.")] = None,
     text: shared.Text = None,
+    time: shared.Time = None,
+    outcome: shared.Outcome = None,
+    no_rows: shared.NoRows = False,
     must_link: Annotated[Path | None, _path("--must-link", help="Pairs of ids that belong together.")] = None,
     cannot_link: Annotated[
         Path | None, _path("--cannot-link", help="Pairs of ids that belong apart.")
@@ -98,6 +101,7 @@ def cluster(
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
     if previous and (len(files) > 1 or edges or bipartite or distances or scheduler):
         raise InputError("--previous needs one table, on this machine.")
+    shared.check_no_rows(no_rows, report)
     shared.check_paths_of_model(previous, save, [*files, must_link, cannot_link], [output, report])
     _refuse_for_others(edges or bipartite or distances, len(files), save, scheduler)
     with console.working(quiet, jobs):
@@ -115,7 +119,7 @@ def cluster(
             check_h5ad_path(output, files)
         reading = shared.read_options(context)
         choices = shared.column_options(
-            id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text
+            id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text, (time, outcome)
         )
         earlier = previous and models.of_one_table(previous, "--previous", jobs)
         if earlier:
@@ -144,9 +148,18 @@ def cluster(
             )
             if first.sides is not None:
                 extra["side"] = first.sides
-            outcome = results.Outcome(files, views, model, text=text, extra_columns=extra)
-            outcome.write(output, save, report)
-    outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
+            result = results.Outcome(
+                files,
+                views,
+                model,
+                text=text,
+                time=time,
+                outcome=outcome,
+                day_first=day_first,
+                extra_columns=extra,
+            )
+            result.write(output, save, report, rows=not no_rows)
+    result.show(output, save, report, as_json=as_json, quiet=quiet, verbose=verbose)
 
 
 def _inherited(earlier: Any, context: Context) -> dict[str, Any]:

@@ -46,7 +46,9 @@ def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions)
     dropped = list(filter(is_stand_in, recipe.names))
     if rows.frame is not None:
         names = list(rows.frame.columns)
-        wanted = {name for field in ("columns", "keep", "text") for name in given.named(field, names, True)}
+        wanted = {
+            name for field in ("columns", "keep", "text", "aside") for name in given.named(field, names, True)
+        }
         dropped = [name for name in recipe.dropped(names) if name not in wanted]
     has_chosen = given.columns or given.keep or given.drop
     given = replace(given, missing=(*given.missing, *recipe.missing), drop=(*given.drop, *dropped))

@@ -36,6 +36,15 @@ Confidence = Annotated[
     Option("--confidence", help="Add the columns confidence and stability: the row's and its cluster's."),
 ]
 Text = Annotated[str | None, Option(metavar="COLUMN", help="Name the clusters by this column's keywords.")]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Count each cluster's rows over this column's dates, in the report."),
+]
+Outcome = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Show each cluster's rate of this column. It is not clustered on."),
+]
+NoRows = Annotated[bool, Option("--no-rows", help="Leave every row out of the report, for sharing.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]
 Columns = Annotated[
     list[str] | None,
@@ -88,7 +97,11 @@ Bipartite = Annotated[
 ]
 UseRep = Annotated[
     str | None,
-    Option("--use-rep", metavar="KEY", help="For .h5ad: X or a key of obsm. By default what its neighbours used, X_pca or X."),
+    Option(
+        "--use-rep",
+        metavar="KEY",
+        help="For .h5ad: X or a key of obsm. By default what its neighbours used, X_pca or X.",
+    ),
 ]
 
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
@@ -129,6 +142,11 @@ def check_paths_of_model(
     check_paths(inputs, [*outputs, save])
 
 
+def check_no_rows(no_rows: bool, report: Path | None) -> None:
+    if no_rows and not report:
+        raise InputError("--no-rows is about the report. Add --report report.html.")
+
+
 def clusters(text: str) -> int | str | tuple[int, int]:
     """The value of -k: a number, a range or auto."""
     if text.strip().lower() == "auto":
@@ -163,6 +181,7 @@ def column_options(
     log: list[str] | None = None,
     no_log: bool = False,
     text: str | None = None,
+    aside: tuple[str | None, ...] = (),
 ) -> "ColumnOptions":
     from eigencut.data.tables.columns import ColumnOptions
 
@@ -171,6 +190,7 @@ def column_options(
     return ColumnOptions(
         log=() if no_log else tuple(log or ()) or None,
         text=() if text is None else (text,),
+        aside=tuple(filter(None, aside)),
         id=id,
         columns=tuple(columns or ()),
         keep=tuple(keep or ()),

@@ -181,14 +181,18 @@ class Outcome:
         model: Any,
         *,
         text: str | None = None,
+        time: str | None = None,
+        outcome: str | None = None,
+        day_first: bool | None = None,
         extra_columns: Mapping[str, Any] | None = None,
         whole: Any = None,
     ) -> None:
         self._whole = whole
         self.files, self.views, self.model = files, views, model
-        self._account = Account(model, list(map(_view, files, views)), text)
-        if text is not None:
-            self._account.subject  # noqa: B018  (refuses a wrong name before anything is written)
+        self._account = Account(
+            model, list(map(_view, files, views)), text, time=time, outcome=outcome, day_first=day_first
+        )
+        self._account.check()
         self.labels = self._account.fitted.labels
         self.sizes = sizes_of(model, self.labels)
         self.extra_columns = {name: np.asarray(values) for name, values in (extra_columns or {}).items()}
@@ -196,7 +200,7 @@ class Outcome:
     def _table(self) -> pd.DataFrame:
         return table_of(self.model, self.labels, self.views[0].ids, self.extra_columns)
 
-    def write(self, output: Path | None, save: Path | None, report: Path | None) -> None:
+    def write(self, output: Path | None, save: Path | None, report: Path | None, rows: bool = True) -> None:
         with progress.stage("writing"):
             if output and is_h5ad(output):
                 params = {
@@ -207,7 +211,7 @@ class Outcome:
             elif output:
                 write_labels(output, self._table(), self.views[0].typed_ids)
             if report:
-                Explanation(self._account).save(report)
+                Explanation(self._account).save(report, rows=rows)
             if save:  # Last, so that a command that failed can be run again on the same model.
                 (self._whole or self.model).save(save)
 
@@ -248,7 +252,7 @@ class Outcome:
             lines.append(f"{UNUSED} a column that was not used for clustering")
         if remarks:
             lines += self._account.subject.cautions
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._account.cautions])
 
     def _remarks(self) -> list[str] | None:
         """A few words on each of the first clusters, where there are several and the columns have names."""
@@ -279,6 +283,11 @@ class Outcome:
             "inputs": [input_facts(path, view) for path, view in zip(self.files, self.views, strict=True)],
             "report": asdict(self.model.report_),
         }
+        if (outcome := self._account.outcome) is not None:
+            rates = pd.Series(outcome.rates[:-1], self._account.groups.labels).reindex(
+                self.model.cluster_ids_
+            )
+            facts["outcome"] = [None if np.isnan(rate) else rate for rate in rates.tolist()]
         return facts | ({"weights": np.asarray(self.model.weights_).tolist()} if len(self.views) > 1 else {})
 
 
@@ -300,6 +309,8 @@ def _remark(account: Account, group: int) -> str:
         parts = [account.names[group], account.inside(group)]
     else:
         parts = list(map(str, account.description.traits_of(group)[:2]))
+    if account.outcome is not None:
+        parts = [f"{account.outcome.title} {account.outcome.shown(group)}", *parts]
     return textwrap.shorten("; ".join(filter(None, parts)), 140, placeholder=" ...")
 
 

@@ -21,6 +21,9 @@ def update(
     confidence: shared.Confidence = False,
     levels: Annotated[bool, Option("--levels", help="Add the columns level_0, level_1, ...")] = False,
     text: shared.Text = None,
+    time: shared.Time = None,
+    outcome: shared.Outcome = None,
+    no_rows: shared.NoRows = False,
     as_json: shared.Json = False,
     transpose: shared.Transpose = False,
     id: shared.Id = None,
@@ -36,6 +39,7 @@ def update(
     quiet: shared.Quiet = False,
 ) -> None:
     """Add a batch to a saved model. Its rows join the clusters, or found new ones."""
+    shared.check_no_rows(no_rows, report)
     shared.check_paths_of_model(model_file, save, [file], [output, report])
     with console.working(quiet, jobs):
         from eigencut.cli import models, results
@@ -54,8 +58,18 @@ def update(
         batch = last_rows(model, rows.X.shape[0])
         with naming(model_file):
             extra = results.asked_columns(batch, confidence, levels, model.outliers is not None)
-        outcome = results.Outcome([file], [rows], batch, text=text, extra_columns=extra, whole=model)
-        outcome.write(output, save, report)
-    outcome.show(output, save, report, as_json=as_json, quiet=quiet, verbose=False)
+        result = results.Outcome(
+            [file],
+            [rows],
+            batch,
+            text=text,
+            time=time,
+            outcome=outcome,
+            day_first=day_first,
+            extra_columns=extra,
+            whole=model,
+        )
+        result.write(output, save, report, rows=not no_rows)
+    result.show(output, save, report, as_json=as_json, quiet=quiet, verbose=False)
     if not (save or quiet):
         console.say(f"The model was not changed. Add --save {model_file} to keep this batch.")

@@ -156,7 +156,7 @@ def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str
 
 
 def _from_cells(path: Path, kind: str, reading: ReadOptions, options: ColumnOptions) -> Dataset:
-    if options.scale or replace(options, scale=None, text=(), shared=False) != ColumnOptions():
+    if options.scale or replace(options, scale=None, text=(), aside=(), shared=False) != ColumnOptions():
         raise InputError("Options about columns do not apply to single cells, apart from --no-scale.")
     if kind == "AnnData":
         return anndata.read(cell_files.read_h5ad(path), reading.use_rep, options.scale is None)

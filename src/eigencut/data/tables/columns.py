@@ -39,6 +39,7 @@ class ColumnOptions:
     categories: tuple[str, ...] = ()
     log: tuple[str, ...] | None = None  # None takes the logarithm of the columns that need it.
     text: tuple[str, ...] = ()  # It describes the clusters, so it does not make them.
+    aside: tuple[str, ...] = ()  # A time or an outcome, which is left out even where a pattern names it.
     missing: tuple[str, ...] = ()
     scale: bool | None = None
     fill: str | None = None
@@ -124,7 +125,8 @@ class _Choice:
         insisted = named("columns") | named("keep") | named("log") | self.categories
         # Naming a column of text among those to use does not keep it from being the id.
         measured = {name for name in insisted if self.typed[name].dtype.kind != "O"}
-        self.id = find_id(table, options.id, measured | self.categories | named("drop"))
+        self.aside = named("aside", optional=True)  # The explanation refuses a wrong name.
+        self.id = find_id(table, options.id, measured | self.categories | named("drop") | self.aside)
         self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
         self.text = named("text")
@@ -185,6 +187,8 @@ class _Choice:
     def _kind(self, name: str) -> str:
         if name not in self.wanted:
             raise _LeftOut("as asked")
+        if name in self.aside:
+            raise _LeftOut("it only describes the clusters")
         if name not in self.insisted and len(self.typed) > 1:
             if name in self.text:
                 raise _LeftOut("the text that names the clusters")

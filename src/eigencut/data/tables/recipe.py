@@ -43,6 +43,7 @@ class Recipe:
         chosen, weights, reasons = _weighed(choose_columns(table, options), table, options)
         names = list(table.frame.columns)
         dropped = options.named("drop", names) - options.named("text", names) - {chosen.id}
+        dropped -= options.named("aside", names, optional=True)
         chosen = replace(chosen, left_out={x: why for x, why in chosen.left_out.items() if x not in dropped})
         _tell(chosen, weights)
         if dropped:
