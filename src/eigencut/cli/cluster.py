@@ -131,18 +131,18 @@ def cluster(
         first = views[0]
         _refuse_for_others(first.is_graph, len(files), save, scheduler)
         check_table_path(table_path, first.X.shape[0])
-        pairs: dict[str, Any]
         pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
         for note in () if quiet else notes:
             console.say(note)
         settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
+        known = {}
         if earlier:
             with naming(files[0]):
-                pairs["previous"] = earlier_of(earlier, same_rows)
+                known = {"previous": earlier_of(earlier, same_rows)}
             settings |= _inherited(earlier, context)
         with results.placed(first, scheduler, jobs) as rows:
-            model = _fit(rows, views, settings | given, pairs)
+            model = _fit(rows, views, settings | given, {**pairs, **known})
             extra = results.asked_columns(
                 model, confidence, levels, getattr(model, "outliers", None) is not None
             )
