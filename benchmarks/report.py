@@ -15,6 +15,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import datasets, harness
 from eigencut import SpectralClustering, explain
+from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.space import unit_rows
 
 SETS = {"pbmc3k": ("cells", "euclidean"), "banking77": ("embeddings", "cosine"), "mnist": (None, "euclidean")}
 #: Ways to bring up each topic of the made-up tickets, by theme.
@@ -84,15 +86,18 @@ def topics(n):
 
 @contextmanager
 def opened(path, width=1360, height=860):
-    """The page once it is ready, and the seconds that took."""
+    """The page once it is ready, and the seconds that took: on the clock, and of its process."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, start = browser.new_page(viewport={"width": width, "height": height}), time.perf_counter()
+        meter = page.context.new_cdp_session(page)
+        meter.send("Performance.enable")
         page.goto(path.as_uri())
         page.wait_for_selector('#explorer[aria-busy="false"] #names button')
-        yield page, time.perf_counter() - start
+        seconds, metrics = time.perf_counter() - start, meter.send("Performance.getMetrics")["metrics"]
+        yield page, (seconds, next(x["value"] for x in metrics if x["name"] == "ProcessTime"))
 
 
 def agreement(points, classes):
@@ -103,6 +108,22 @@ def agreement(points, classes):
 def cpu_timed(function, *arguments):
     start = time.process_time()
     return function(*arguments), time.process_time() - start
+
+
+def by_umap(X, metric, given_neighbours):
+    """Its points and CPU seconds, without its compiling. Given neighbours, it only lays them out."""
+    from umap import UMAP
+
+    def run(X, epochs):
+        nearest = None, None, None
+        if given_neighbours:
+            indices, squares = Index(X := unit_rows(X) if metric == "cosine" else X).query(X, 15)
+            nearest = indices, np.sqrt(squares), None
+        umap = UMAP(metric=metric, n_epochs=epochs, precomputed_knn=nearest, random_state=0)
+        return cpu_timed(umap.fit_transform, X)
+
+    run(X[: 4200 if len(X) > 4096 else 200], 11)  # It takes another path for few rows.
+    return run(X, None)
 
 
 def layout(given, folder):
@@ -116,13 +137,17 @@ def layout(given, folder):
             runs.append((agreement(found[["x", "y"]].to_numpy(), y[found.index]), seconds, fitting))
         rows.append([name, "eigencut", *map(float, np.mean(runs, axis=0)[:2]), float(np.median(runs, 0)[2])])
         if not given.alone:
-            from umap import UMAP
-
-            UMAP(metric=metric, random_state=0, n_epochs=11).fit(
-                X[:4200] if len(X) > 4096 else X[:200]
-            )  # Compiles.
-            points, seconds = cpu_timed(UMAP(metric=metric, random_state=0).fit_transform, X)
-            rows.append([name, "UMAP", agreement(points, y), seconds, ""])
+            for given_neighbours in (False, True):
+                points, seconds = by_umap(X, metric, given_neighbours)
+                rows.append(
+                    [
+                        name,
+                        "UMAP" + ", neighbours given" * given_neighbours,
+                        agreement(points, y),
+                        seconds,
+                        "",
+                    ]
+                )
     harness.print_table(["set", "layout", "agreement, %", "CPU s", "the fit, CPU s"], rows)
 
 
@@ -151,14 +176,18 @@ def size(given, folder):
         wall = time.perf_counter() - start
         with opened(path) as (page, ready):
             print(page.inner_text("#holds"), "\n")
-        rows.append([name, path.stat().st_size / 1e6, wall, cpu, ready])
-    harness.print_table(["1,000,000 rows", "MB", "explain and save, s", "CPU s", "ready in, s"], rows)
+        rows.append([name, path.stat().st_size / 1e6, wall, cpu, *ready])
+    harness.print_table(
+        ["1,000,000 rows", "MB", "explain and save, s", "CPU s", "ready in, s", "CPU s"], rows
+    )
 
 
 def picture(given, folder):
     topics(9_000).save(path := folder / "tickets.html")
     with opened(path) as (page, _):
         page.click("#panel .entry:has-text('crashing')")
+        page.fill("#name", "App crashes")
+        page.press("#name", "Enter")
         page.screenshot(path=Path(__file__).parent.parent / "docs/pictures/map.png")
 
 

@@ -18,7 +18,16 @@ from eigencut.explanation.measures import Categories, Markers, Numbers
 _PROBED = 2_000
 _MOST_COLUMNS = 130
 # What is tried in turn until the columns fit: the most characters of a text, and whether to round fractions.
-_SAVINGS = (2_000, False), (2_000, True), (300, True), (200, True), (120, True), (80, True)
+_SAVINGS = (
+    (2_000, False),
+    (2_000, True),
+    (300, True),
+    (200, True),
+    (150, True),
+    (120, True),
+    (100, True),
+    (80, True),
+)
 _WHOLE = 2**53  # A script has no larger whole numbers.
 
 
@@ -117,8 +126,8 @@ def _dense(matrix: Any) -> np.ndarray:
 
 
 def _texts(cells: Any, places: np.ndarray) -> list[str]:
-    texts = list(map(as_text, cells.iloc[places].tolist()))
-    return [text.removesuffix(" 00:00:00") for text in texts] if cells.dtype.kind == "M" else texts
+    some = cells.iloc[places]
+    return list(map(as_text, (some.astype("string") if some.dtype.kind == "M" else some).tolist()))
 
 
 def _listed(numbers: np.ndarray, rounded: bool, step: int) -> list[float | int | None]:

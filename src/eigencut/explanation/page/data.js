@@ -1,7 +1,7 @@
 // Reading the page's data, and putting it in words. The user's text only ever becomes text nodes.
 
 /** @type {Payload} */
-const given = JSON.parse(byId("explorer").dataset.given ?? "");
+const given = JSON.parse(byId("given").dataset.given ?? "");
 
 /** @param {string} id */
 function byId(id) {

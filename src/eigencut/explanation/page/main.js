@@ -164,7 +164,6 @@ async function explore() {
     for (const card of closed) card.toggleAttribute("open");
   };
   update({});
-  byId("explorer").ariaBusy = "false";
 }
 
 explore();

@@ -16,6 +16,7 @@ class DotMap {
   /** @type {{scene: Scene, colouring: Colouring, order: number[], nDimmed: number} | undefined} */
   #shown;
   #isDue = false;
+  #isFitted = false;
   isCircling = false;
 
   /**
@@ -28,6 +29,7 @@ class DotMap {
     this.on = on;
     // In the file's order, the last cluster would hide the others.
     this.shuffled = d3.shuffler(d3.randomLcg(0))(d3.range(dots.x.length));
+    this.spans = this.#spans();
     const frame = d3.select(this.#frame);
     this.#zoom.on("zoom", () => this.#moved());
     this.#zoom.filter((event) => {
@@ -48,15 +50,13 @@ class DotMap {
     };
     this.#frame.onkeydown = (event) => this.#key(event);
     new ResizeObserver(() => this.fit()).observe(this.#frame);
-    this.fit();
   }
 
-  /** Fit the dots to the frame, but for any that lie very far out. */
-  fit() {
-    const [width, height] = [this.#frame.clientWidth, this.#frame.clientHeight];
+  /** How far the dots reach each way, but for any that lie very far out. */
+  #spans() {
     const centres = given.cuts.flatMap((cut) => cut.groups.flatMap((group) => (group.at ? [group.at] : [])));
-    const spans = [this.dots.x, this.dots.y].map((values, axis) => {
-      const sorted = Float64Array.from([...values, ...centres.map((at) => at[axis])]).sort();
+    return [this.dots.x, this.dots.y].map((values, axis) => {
+      const sorted = new Float64Array(values.concat(centres.map((at) => at[axis]))).sort();
       const tail = Math.floor(sorted.length / 500);
       const [low, high] = [sorted[tail] ?? 0, sorted.at(-1 - tail) ?? 0];
       const near = sorted.filter((value) => value >= 3 * low - 2 * high && value <= 3 * high - 2 * low);
@@ -65,6 +65,12 @@ class DotMap {
         length: (near.at(-1) ?? 0) - (near[0] ?? 0) || 1,
       };
     });
+  }
+
+  /** Fit the dots to the frame. */
+  fit() {
+    const [width, height] = [this.#frame.clientWidth, this.#frame.clientHeight];
+    const { spans } = this;
     const margin = given.dots && !given.axes ? 0.88 : 0.78;
     let [across, up] = [(margin * width) / spans[0].length, (margin * height) / spans[1].length];
     if (!given.axes) {
@@ -86,6 +92,7 @@ class DotMap {
     ]);
     const density = Math.min(2, devicePixelRatio);
     Object.assign(this.#canvas, { width: Math.ceil(density * width), height: Math.ceil(density * height) });
+    this.#isFitted = width > 0 && height > 0;
     this.#moved();
     this.#draw();
   }
@@ -142,13 +149,22 @@ class DotMap {
     return [this.#view[0](this.dots.x[dot]), this.#view[1](this.dots.y[dot])];
   }
 
+  /** The scales without their options, which cost more than the drawing. */
+  #quickView() {
+    return this.#view.map((scale) => {
+      const [[low, high], [start, end]] = [scale.domain(), scale.range()];
+      const slope = (end - start) / (high - low);
+      return (/** @type {number} */ value) => start + slope * (value - low);
+    });
+  }
+
   /** Chosen dots are the easier to hit. @param {MouseEvent} event */
   #dotAt(event) {
     const [x, y] = d3.pointer(event, this.#frame);
+    const [across, up] = this.#quickView();
     for (const among of [this.#shown?.scene.chosen ?? [], this.shuffled]) {
       /** @param {number} dot */
-      const gap = (dot) =>
-        (this.#view[0](this.dots.x[dot]) - x) ** 2 + (this.#view[1](this.dots.y[dot]) - y) ** 2;
+      const gap = (dot) => (across(this.dots.x[dot]) - x) ** 2 + (up(this.dots.y[dot]) - y) ** 2;
       const nearest = d3.least(among, gap);
       if (nearest !== undefined && gap(nearest) <= REACH ** 2) return nearest;
     }
@@ -193,7 +209,7 @@ class DotMap {
 
   #draw() {
     this.#isDue = false;
-    if (!this.#shown || !this.#canvas.width || !this.#canvas.height) return;
+    if (!this.#shown || !this.#isFitted) return;
     const [context, density] = [this.#context, this.#canvas.width / this.#frame.clientWidth];
     context.setTransform(density, 0, 0, density, 0, 0);
     context.globalAlpha = 1;
@@ -202,6 +218,7 @@ class DotMap {
     this.#drawLinks(density);
     given.dots ? this.#drawDots(this.#shown, density) : this.#drawDiscs(this.#shown.scene);
     this.#drawNames(this.#shown.scene);
+    byId("explorer").ariaBusy = "false";
     if (!given.axes) return;
     const [across, up] = [d3.axisTop(this.#view[0]).ticks(5), d3.axisRight(this.#view[1]).ticks(5)];
     d3.select("#across").attr("transform", `translate(0 ${this.#frame.clientHeight})`);
@@ -238,11 +255,12 @@ class DotMap {
     ];
     const colours = colouring.palette.map((colour) => d3.rgb(colour));
     const faint = colours.map((colour) => d3.rgb(d3.interpolateRgb(colour, "#e8ebee")(0.82)));
-    const pixels = image.data;
+    const [pixels, [across, up]] = [image.data, this.#quickView()];
     order.forEach((dot, turn) => {
-      const [x, y] = [density * this.#view[0](this.dots.x[dot]), density * this.#view[1](this.dots.y[dot])];
-      const [{ r, g, b }, radius] =
-        turn < nDimmed ? [faint[colouring.codes[dot]], small] : [colours[colouring.codes[dot]], large];
+      const x = density * across(this.dots.x[dot]);
+      const y = density * up(this.dots.y[dot]);
+      const { r, g, b } = (turn < nDimmed ? faint : colours)[colouring.codes[dot]];
+      const radius = turn < nDimmed ? small : large;
       for (let row = Math.max(0, Math.floor(y - radius)); row < Math.min(height, y + radius); row++) {
         for (
           let column = Math.max(0, Math.floor(x - radius));
