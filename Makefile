@@ -5,6 +5,10 @@ OLDEST_PYTHON ?= 3.11
 PYTEST_FLAGS ?= -q -rs -n 2 --dist loadfile
 BIN := .venv/bin
 VENDOR := src/eigencut/explanation/page/vendor
+# Only the parts of D3 that the report's script names.
+D3_NAMES = $(sort $(shell grep -oh 'd3\.[a-z][A-Za-z0-9]*' $(VENDOR)/../*.js | cut -c4-))
+BUNDLE = echo 'import { $(D3_NAMES:%=%,) } from "d3"; globalThis.d3 = { $(D3_NAMES:%=%,) };' | npx esbuild --bundle --minify
+LICENCES := node_modules/d3/LICENSE node_modules/d3-ease/LICENSE
 
 .PHONY: demo test test-versions test-newest test-lowest lint vendor docs bench
 
@@ -32,13 +36,13 @@ lint: .venv/.dev node_modules
 	$(BIN)/lint-imports --no-cache
 	npx tsc
 	npx biome check --error-on-warnings
-	cmp node_modules/d3/dist/d3.min.js $(VENDOR)/d3.min.js
-	cmp node_modules/d3/LICENSE $(VENDOR)/d3-LICENSE.txt
+	$(BUNDLE) | cmp - $(VENDOR)/d3.min.js
+	cat $(LICENCES) | cmp - $(VENDOR)/d3-LICENSE.txt
 
-# After a change to D3's version in package.json.
+# After a change to D3's version in package.json, or to the parts of it that the script uses.
 vendor: node_modules
-	cp node_modules/d3/dist/d3.min.js $(VENDOR)/d3.min.js
-	cp node_modules/d3/LICENSE $(VENDOR)/d3-LICENSE.txt
+	$(BUNDLE) > $(VENDOR)/d3.min.js
+	cat $(LICENCES) > $(VENDOR)/d3-LICENSE.txt
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build --strict

@@ -11,7 +11,7 @@ nav:
   - Overview: README.md
   - tutorial.md
   - Your data: [tables.md, texts.md, networks.md, cells.md, images.md, scale.md]
-  - Using the result: [explain.md, levels.md, models.md, lasting.md, embedding.md]
+  - Using the result: [explain.md, report.md, levels.md, models.md, lasting.md, embedding.md]
   - Steering the result: [constraints.md, multiview.md, tuning.md]
   - Methods: [default.md, methods.md, benchmarks.md, reproductions.md]
   - Reference: [reference.md, command-line.md, scikit-learn.md]

@@ -38,9 +38,11 @@ def _listed() -> dict[str, set[str]]:
 def stop_words(language: str) -> frozenset[str]:
     """With the English ones, which turn up in every language."""
     own = set() if language == "en" else _listed()[language]
-    # Each list has strays, such as the Russian for "money", so a word must be on both where there are two.
+    # Each list has strays, such as the Russian for "money", so where there are two, both must have the stem.
     if language not in ("zh", "ja", "ko") and (second := safe_get_stop_words(language)):
-        own = own & set(second)
+        stem = stemmer([language])
+        stems = set(map(stem, second))
+        own = {word for word in own if stem(word) in stems}
     return frozenset((own | ENGLISH_STOP_WORDS | set(_CHATTER.split())) - set(_TOPICAL.split()))
 
 

@@ -1,8 +1,10 @@
 // Colour the dots by a column, and draw the key to it.
 
 const BLANK = "#c4c9cf";
-const RAMP = d3.quantize((share) => d3.interpolateViridis(0.93 - 0.93 * share), 32);
-const CATEGORIES = [...d3.schemeObservable10.slice(0, 9), ...d3.schemeDark2.slice(0, 7)];
+const RAMP = d3.quantize(d3.interpolateRgbBasis(["#d5e21a", "#54c568", "#21918c", "#3b528b", "#440154"]), 32);
+const CATEGORIES = d3
+  .range(16)
+  .map((place) => d3.hsl(222 + 157.5 * place, 0.7, [0.52, 0.52, 0.36][place % 3]).formatHex());
 
 /** @param {Column} column @returns {Colouring} */
 function colouringOf(column) {

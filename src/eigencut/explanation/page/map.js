@@ -254,7 +254,7 @@ class DotMap {
       radiusFor(Math.sqrt(order.length * (order.length - nDimmed))),
     ];
     const colours = colouring.palette.map((colour) => d3.rgb(colour));
-    const faint = colours.map((colour) => d3.rgb(d3.interpolateRgb(colour, "#e8ebee")(0.82)));
+    const faint = colours.map((colour) => d3.rgb(d3.interpolateRgb(colour, "#eceff2")(0.7)));
     const [pixels, [across, up]] = [image.data, this.#quickView()];
     order.forEach((dot, turn) => {
       const x = density * across(this.dots.x[dot]);
@@ -320,7 +320,7 @@ class DotMap {
         tabIndex: -1, // The list beside the map has the same buttons.
         className: open && open !== cluster ? "faint" : "",
         textContent: cluster.name,
-        style: `color: ${d3.lch(d3.rgb(cluster.colour)).copy({ l: 28 })}`,
+        style: `color: ${d3.rgb(cluster.colour).darker(1.7)}`,
         onclick: () => this.on.open(cluster.id),
       }),
     );
