@@ -29,6 +29,7 @@ def explorer_data(account: Account, cards: list[dict[str, Any]]) -> dict[str, An
         by_label[card["label"]] |= {
             "keywords": card["keywords"],
             "traits": list(map(str, card["traits"][:3])),
+            "telling": [trait.measure.column for trait in card["traits"]],
             "nearest": [int(label) for label, *_ in card["nearest"]],
             **{key: card[key] for key in ("verdict", "stability", "outcome", "trend", "change")},
         }

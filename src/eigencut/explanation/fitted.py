@@ -162,7 +162,7 @@ class Fitted:
     def are_its_points(self, points: np.ndarray, rows: np.ndarray) -> bool:
         """Roughly, since a row outside the sample is known only by its nearest node."""
         own = self.unscaled_points(rows)
-        return own is None or bool(np.median(np.abs(own - points)) <= 0.05 * own.std(axis=0).max())
+        return own is None or bool(np.median(np.abs(own - points)) <= 0.01 * np.ptp(own, axis=0).max())
 
     @property
     def is_flat(self) -> bool:

@@ -42,8 +42,8 @@ class DotMap {
     this.#frame.onpointerdown = (event) => {
       if (this.isCircling || event.shiftKey) this.#circle(event);
     };
-    this.#canvas.onpointermove = (event) => event.buttons || on.hover(this.#dotAt(event));
-    this.#canvas.onpointerleave = () => on.hover(null);
+    this.#frame.addEventListener("pointermove", (event) => event.buttons || on.hover(this.#dotAt(event)));
+    this.#frame.onpointerleave = () => on.hover(null);
     this.#canvas.onclick = (event) => {
       const dot = this.#dotAt(event);
       if (dot !== null) on.click(dot);

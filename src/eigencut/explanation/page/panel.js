@@ -259,6 +259,7 @@ class Panel {
     const known = d3.sort(
       this.others.filter((column) => cell(column, dot)),
       (column) => column.name !== first,
+      (column) => !cluster.telling?.includes(column.name),
     );
     /** @param {Column} column */
     const shown = (column) => {

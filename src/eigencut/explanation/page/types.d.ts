@@ -50,6 +50,8 @@ interface Group {
   at?: number[];
   keywords?: string[];
   traits?: string[];
+  /** The columns of its traits. */
+  telling?: string[];
   nearest?: number[];
   verdict?: string | null;
   stability?: number | null;
