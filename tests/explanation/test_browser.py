@@ -269,11 +269,16 @@ def test_the_keys_alone_do(visit):
     assert page.inner_text("#open-0 .title") == "Cards"
 
 
-def test_a_phone_shows_it_all_without_scrolling_sideways(visit):
+def test_a_phone_needs_no_scrolling_sideways_and_two_fingers_zoom(visit):
     page = visit(width=390, has_touch=True)
     page.tap("#names button:has-text('lost card')")
     assert page.inner_text("#found") == "120 rows"
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    screen, y = page.context.new_cdp_session(page), page.locator("#frame").bounding_box()["y"] + 30
+    for kind, reach in (("touchStart", 20), ("touchMove", 50), ("touchMove", 80), ("touchEnd", 0)):
+        fingers = [{"x": 195 + side * reach, "y": y} for side in (-1, 1) if reach]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    page.wait_for_selector("#frame.zoomed")
 
 
 def test_paper_has_the_map_and_no_controls(visit):

@@ -25,6 +25,7 @@ def test_the_user_s_names_stand_and_no_other_repeats_them(model, tmp_path):
     found = explain(model, TABLE[OLD][["c"]])
     assert found.clusters["name"].to_dict() == {0: "$Mine$", 2: "high c (cluster 2)", 3: "High C"}
     assert list(found.profile.index) == [0, 2, 3, "all"] and set(found.layout["cluster"]) == {0, 2, 3}
+    assert found.clusters["stability"].to_dict() == model.stability_.to_dict()
     page = page_of(found, tmp_path)
     assert set(re.findall(r'(?:id="|href="#)cluster-(\d+)', page)) == {"0", "2", "3"}
     data = given(page)

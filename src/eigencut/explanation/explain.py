@@ -106,7 +106,7 @@ def explain(
         `clusters` is a DataFrame with a row for each cluster, and a last one, -1, for any outliers. It has
         `size`, `share`, a distinct `name` (yours, if you gave one), `keywords` (of the text, or the markers
         of wide data), `examples` (the texts or ids of typical rows), their positions as `rows`, the
-        `nearest` clusters, and any `outcome`.
+        `nearest` clusters, the model's `stability` where it has one, and any `outcome`.
         `profile` is a DataFrame of clusters, and "all", by columns: the mean, the share of True, or the
         commonest category. Missing values are left out, and so, with a warning, are extreme ones such as
         typos. `links` is a network's weight within and between clusters, or None. `over_time` is a
@@ -162,6 +162,8 @@ def _clusters(account: Account) -> pd.DataFrame:
         "rows": [rows.tolist() for rows in around.typical],
         "nearest": [groups.labels[others].tolist() for others in around.nearest],
     }
+    if account.fitted.stability is not None:
+        columns["stability"] = account.fitted.stability.reindex(groups.labels).to_numpy()
     if account.outcome:
         columns["outcome"] = account.outcome.rates[:-1]
     return pd.DataFrame(columns, pd.Index(groups.labels, name="cluster"))
