@@ -10,7 +10,7 @@ watch: [README.md, CHANGELOG.md, CONTRIBUTING.md, src]
 nav:
   - Overview: README.md
   - tutorial.md
-  - Your data: [tables.md, texts.md, networks.md, cells.md, images.md, scale.md]
+  - Your data: [tables.md, distances.md, texts.md, networks.md, cells.md, images.md, scale.md]
   - Using the result: [explain.md, report.md, levels.md, models.md, lasting.md, embedding.md]
   - Steering the result: [constraints.md, multiview.md, tuning.md]
   - Methods: [default.md, methods.md, benchmarks.md, reproductions.md]

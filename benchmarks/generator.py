@@ -11,7 +11,7 @@ from scipy.stats import ortho_group
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize, scale
 
-from eigencut.data.distances import distance_points
+from eigencut.geometry.forms import Scaling
 
 
 def _between(rng, low, high):
@@ -196,9 +196,8 @@ def gower(rng):
     codes = np.where(
         rng.random((len(y), c)) < rng.uniform(0.7, 0.92), y[:, None], rng.integers(k, size=(len(y), c))
     )
-    return distance_points(
-        squareform(pdist(X / np.ptp(X, axis=0), "cityblock") + c * pdist(codes, "hamming"))
-    ), y
+    distances = squareform(pdist(X / np.ptp(X, axis=0), "cityblock") + c * pdist(codes, "hamming"))
+    return Scaling.fit(distances, None, rng)(distances), y
 
 
 def skewed(rng):

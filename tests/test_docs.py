@@ -54,6 +54,8 @@ def write_example_file(name):
         "apart.csv": pd.DataFrame({"a": ["P0"], "b": ["P1"]}),
         "calls.tsv": pd.DataFrame(pairs, columns=["source", "target"]),
         "purchases.csv": pd.DataFrame(pairs, columns=["customer", "product"]),
+        "orders.csv": pd.DataFrame(pairs, columns=["order_id", "product"]),
+        "shops.csv": pd.DataFrame({"lat": vectors[:, 0], "lon": vectors[:, 1], "visits": 1 + group}),
         "cities.csv": pd.DataFrame(cdist(vectors, vectors), columns=ids),
     }
     photo, strokes = np.full((60, 80, 3), (90, 140, 220), np.uint8), np.zeros((60, 80, 3), np.uint8)

@@ -21,7 +21,13 @@ POINTS, LABELS = blobs([90, 60, 50], 4, 9, 0)
 
 
 # The checks on sparse input expect `predict_proba` to have two or four columns, whatever the estimator.
-@parametrize_with_checks([SpectralClustering(2), SpectralClustering(4, method="lll"), SpectralEmbedding()])
+@parametrize_with_checks(
+    [SpectralClustering(2), SpectralClustering(4, method="lll"), SpectralEmbedding()],
+    expected_failed_checks=lambda estimator: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "As in KMeans, the rows' order can change a fit."
+        for kind in ("dense", "sparse")
+    },
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -1,6 +1,7 @@
 """`eigencut cluster`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -74,8 +75,9 @@ def cluster(
         str, Option(metavar="NAME", help="auto, lll, exact, ongr, lsc, nystrom, kasp, lelvm or sssc.")
     ] = "auto",
     metric: Annotated[
-        str, Option(metavar="NAME", help="euclidean, or cosine for text embeddings.")
+        str, Option(metavar="NAME", help="euclidean, cosine, haversine, jaccard, correlation or precomputed.")
     ] = "euclidean",
+    weight: shared.Weight = None,
     neighbors: Annotated[int | None, Option(min=1, metavar="N", help="Neighbours of each row.")] = None,
     landmarks: Annotated[int | None, Option(min=1, metavar="N", help="How many landmarks.")] = None,
     seed: shared.Seed = 0,
@@ -99,15 +101,23 @@ def cluster(
     given = {name: value for name, value in given.items() if value is not None}
     if len(files) > 1 and (given or levels):
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
-    if previous and (len(files) > 1 or edges or bipartite or distances or scheduler):
+    metric = metric.lower()
+    has_distances = metric == "precomputed"  # A model of these can place new items.
+    if weight and len(files) > 1:
+        raise InputError("--weight needs one table, not several views.")
+    if previous and (has_distances or len(files) > 1 or edges or bipartite or distances or scheduler):
         raise InputError("--previous needs one table, on this machine.")
     shared.check_no_rows(no_rows, report)
     shared.check_paths_of_model(previous, save, [*files, must_link, cannot_link], [output, report])
-    _refuse_for_others(edges or bipartite or distances, len(files), save, scheduler)
+    _refuse_for_others(
+        edges or bipartite or distances, len(files), None if has_distances else save, scheduler
+    )
     with console.working(quiet, jobs):
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.clustering import earlier_of
+        from eigencut.data.distances import completed
         from eigencut.io.cell_files import check_h5ad_path, is_h5ad
+        from eigencut.io.dataset import row_weights
         from eigencut.io.pairs import read_constraints
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path
@@ -117,32 +127,37 @@ def cluster(
         results.check_names(table_path, save, report)
         if output and not table_path:
             check_h5ad_path(output, files)
-        reading = shared.read_options(context)
-        choices = shared.column_options(
-            id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text, (time, outcome)
-        )
+        reading = replace(shared.read_options(context), distances=distances or has_distances)
         earlier = previous and models.of_one_table(previous, "--previous", jobs)
+        inherited = _inherited(earlier, context) if earlier else {}
+        aside, metric = (time, outcome, weight), inherited.get("metric", metric)
+        choices = shared.column_options(
+            id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text, aside, metric
+        )
         if earlier:
             (same_rows,) = models.new_views(earlier, files, reading, None, missing)
             choices = models.same_columns(earlier, same_rows, choices)
-        views = read_views(files, reading, choices, edges)
+        views = read_views(files, reading, choices, edges, stream=not weight)
         if not quiet:
             results.say_notes(files, views)
         first = views[0]
-        _refuse_for_others(first.is_graph, len(files), save, scheduler)
+        places_items = has_distances and save and completed(first.distances) is not None
+        _refuse_for_others(first.is_graph, len(files), None if places_items else save, scheduler)
         check_table_path(table_path, first.X.shape[0])
         pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
         for note in () if quiet else notes:
             console.say(note)
-        settings = {"method": method.lower(), "metric": metric.lower(), "random_state": seed, "n_jobs": jobs}
+        settings = {"method": method.lower(), "metric": metric, "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
-        known = {}
+        known: dict[str, Any] = {}
+        if weight:
+            with naming(files[0]):
+                known["sample_weight"] = row_weights(first, weight, reading)
         if earlier:
             with naming(files[0]):
-                known = {"previous": earlier_of(earlier, same_rows)}
-            settings |= _inherited(earlier, context)
+                known["previous"] = earlier_of(earlier, same_rows)
         with results.placed(first, scheduler, jobs) as rows:
-            model = _fit(rows, views, settings | given, {**pairs, **known})
+            model = _fit(rows, views, settings | inherited | given, {**pairs, **known})
             extra = results.asked_columns(
                 model, confidence, levels, getattr(model, "outliers", None) is not None
             )
@@ -192,7 +207,7 @@ def _refuse_for_others(is_graph: bool, n_files: int, save: Path | None, schedule
 def _fit(rows: "Dataset", views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
     import eigencut
 
-    if views[0].is_graph:
+    if views[0].is_graph and settings["metric"] != "precomputed":
         settings = settings | {"affinity": "precomputed"}
     if len(views) > 1:
         return eigencut.MultiViewSpectralClustering(**settings).fit(views, **pairs)

@@ -52,6 +52,8 @@ def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions)
         dropped = [name for name in recipe.dropped(names) if name not in wanted]
     has_chosen = given.columns or given.keep or given.drop
     given = replace(given, missing=(*given.missing, *recipe.missing), drop=(*given.drop, *dropped))
+    if recipe.coder:
+        return replace(given, columns=given.columns or tuple(column.name for column in recipe.columns))
     if has_chosen:
         return given
     used = (entry[1] if (entry := ENTRY.fullmatch(x.name)) else x.name for x in recipe.columns)

@@ -44,6 +44,9 @@ Outcome = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Show each cluster's rate of this column. It is not clustered on."),
 ]
+Weight = Annotated[
+    str | None, Option(metavar="COLUMN", help="Count each row this many times. It is not clustered on.")
+]
 NoRows = Annotated[bool, Option("--no-rows", help="Leave every row out of the report, for sharing.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, copied to the output.")]
 Columns = Annotated[
@@ -182,8 +185,10 @@ def column_options(
     no_log: bool = False,
     text: str | None = None,
     aside: tuple[str | None, ...] = (),
+    metric: str | None = None,
 ) -> "ColumnOptions":
     from eigencut.data.tables.columns import ColumnOptions
+    from eigencut.data.tables.metrics import RAW_METRICS
 
     if log and no_log:
         raise InputError("--log and --no-log cannot be given together.")
@@ -199,4 +204,5 @@ def column_options(
         missing=tuple(missing or ()),
         scale=scale,
         fill=fill,
+        metric=metric if metric in RAW_METRICS else None,
     )

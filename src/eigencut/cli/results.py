@@ -51,7 +51,9 @@ def say_notes(files: list[Path], views: list[Dataset]) -> None:
     """Say how each file was read."""
     for path, view in zip(files, views, strict=True):
         n, width = view.X.shape if view.frame is None else view.frame.shape
-        if view.cells:
+        if view.genes and not view.cells:  # Baskets.
+            width = len(view.genes.names)
+        elif view.cells:
             width = view.cells.n_columns
         elif view.frame is None and view.encoder:
             width = len(view.encoder.names)
@@ -309,6 +311,8 @@ def _remark(account: Account, group: int) -> str:
         parts = [account.names[group], account.inside(group)]
     else:
         parts = list(map(str, account.description.traits_of(group)[:2]))
+    if account.weights is not None:
+        parts = [f"{percent(account.weights[group] / account.weights.sum())} of the weight", *parts]
     if account.outcome is not None:
         parts = [f"{account.outcome.title} {account.outcome.shown(group)}", *parts]
     return textwrap.shorten("; ".join(filter(None, parts)), 140, placeholder=" ...")

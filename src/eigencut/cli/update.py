@@ -23,6 +23,7 @@ def update(
     text: shared.Text = None,
     time: shared.Time = None,
     outcome: shared.Outcome = None,
+    weight: shared.Weight = None,
     no_rows: shared.NoRows = False,
     as_json: shared.Json = False,
     transpose: shared.Transpose = False,
@@ -44,17 +45,19 @@ def update(
     with console.working(quiet, jobs):
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.clustering import last_rows
+        from eigencut.io.dataset import row_weights
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path
 
         results.check_names(output, save, report)
         model = models.of_one_table(model_file, "update", jobs)
-        (rows,) = models.new_views(model, [file], shared.read_options(context), id, missing)
+        reading = shared.read_options(context)
+        (rows,) = models.new_views(model, [file], reading, id, missing)
         if not quiet:
             results.say_notes([file], [rows])
         check_table_path(output, rows.X.shape[0])
         with naming(file):
-            model.partial_fit(rows)
+            model.partial_fit(rows, sample_weight=row_weights(rows, weight, reading))
         batch = last_rows(model, rows.X.shape[0])
         with naming(model_file):
             extra = results.asked_columns(batch, confidence, levels, model.outliers is not None)

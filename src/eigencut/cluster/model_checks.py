@@ -22,11 +22,13 @@ from eigencut.cluster.results import Added, Clustering
 from eigencut.cluster.spectrum import Eigenproblem
 from eigencut.data.cells import CellRecipe
 from eigencut.data.inputs import ViewInput
+from eigencut.data.tables.baskets import Baskets
 from eigencut.data.tables.blanks import Filler
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.mixture import Mixture
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
+from eigencut.geometry.forms import Deviations, Form, Globe, Overlaps, Scaling
 from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import (
     EmbeddedRule,
@@ -86,6 +88,9 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     if (trust := clustering.trust) is not None:
         _floats(trust.confidence, (clustering.n_nodes,), "confidence")
         _floats(trust.stability, (k,), "stability")
+    if clustering.weights is not None:
+        _floats(clustering.weights, (len(labels),), "weights of the rows")
+        require(clustering.weights.min() >= 0 < clustering.weights.max(), "weights of the rows")
     if clustering.identity is not None:
         _identity(clustering.identity, k, len(labels))
 
@@ -121,11 +126,13 @@ def check_recipes(encoder: Recipe | None, cells: CellRecipe | None, n_features: 
         require(encoder.n_features == n_features, "number of columns")
         for column in encoder.columns:
             finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
-            known = column.kind in ("number", "date", "category") and column.name in encoder.names
+            known = column.kind in ("number", "date", "category", "text") and column.name in encoder.names
             require(
                 finite and known and column.scale > 0 and (column.log is None or 0 < column.log < math.inf),
                 f"column {column.name!r}",
             )
+        n_texts = sum(column.kind == "text" for column in encoder.columns)
+        require(n_texts == (encoder.coder.n_columns if encoder.coder else 0), "columns of text")
         if encoder.filler is not None:
             _width(encoder.filler, n_features)
     if cells is not None:
@@ -221,7 +228,30 @@ def _predictor(part: Predictor, d: int) -> int:
     return k
 
 
+def _formed(part: Form, d: int) -> int:
+    return part(np.zeros((1, d))).shape[1]
+
+
+def _overlaps(part: Overlaps, d: int) -> int:
+    m, width = _floats(part.axes, (None, None), "sets")
+    _indices(part.items, None, d, "sets")
+    _indices(part.starts, m + 1, len(part.items) + 1, "sets")
+    require(part.starts[0] == 0 and (part.starts[1:] >= part.starts[:-1]).all(), "sets")
+    return width
+
+
+def _scaling(part: Scaling, d: int) -> int:
+    m, width = _floats(part.axes, (None, None), "scaling")
+    _indices(part.landmarks, m, d, "scaling")
+    _floats(part.means, (m,), "scaling")
+    require(part.unit > 0, "scaling")
+    return width
+
+
 def _space(part: Space, d: int) -> int:
+    if part.form is not None:
+        require(part.columns is None, "columns")
+        d = _width(part.form, d)
     if part.columns is not None:
         _indices(part.columns, None, d, "columns")
         require(part.basis is not None and len(part.columns) > 0, "columns")
@@ -318,7 +348,7 @@ SCHEMA = {
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
               "outliers:Outliers? deferred=unsolved:Deferred? alternatives:(Alternative)? "
-              "identity:Identity? trust:Trust? points:array? added:Added?"),
+              "identity:Identity? trust:Trust? points:array? added:Added? weights:array?"),
         Entry("Identity", Identity, "ids:array names:(str) next_id:int shaped:(int) moved:array? "
               "changes:(Change)?"),
         Entry("Change", Change, "cluster:int change:str rows:int earlier:(int)"),
@@ -336,7 +366,7 @@ SCHEMA = {
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
         Entry("Preparation", Recipe, "columns:(Column) names:(str) id:str? has_header:bool "
-              "missing:(str) reasons:{str} filler:Filler?"),
+              "missing:(str) reasons:{str} filler:Filler? coder:coder?"),
         Entry("Filler", Filler, "centre:array unit:array mixture:Mixture steps:((float))", _filler),
         Entry("Mixture", Mixture, "shares:array means:array spreads:array loadings:array"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "
@@ -346,8 +376,18 @@ SCHEMA = {
         Entry("ViewInput", ViewInput, "width:int names:(str)? preparation=encoder:Preparation? cells:Cells?"),
         Entry("JointSpace", JointSpace, "spaces:[Space] factors:array"),
         Entry("Predictor", Predictor, "space:Space classifier:classifier order:array", _predictor),
-        Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool columns:array?", _space),
+        Entry("Space", Space, "centre:array scale:float basis:array? cosine:bool columns:array? form:form?",
+              _space),
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),
+    ),
+    "coder": (
+        Entry("Baskets", Baskets, "items:(str)"),
+    ),
+    "form": (
+        Entry("Globe", Globe, "", _formed),
+        Entry("Deviations", Deviations, "", _formed),
+        Entry("Overlaps", Overlaps, "starts:array items:array axes:array", _overlaps),
+        Entry("Scaling", Scaling, "landmarks:array unit:weight means:array axes:array", _scaling),
     ),
     "classifier": (
         Entry("Vote", Vote, "points:array labels:array n_clusters:int", _vote),

@@ -10,13 +10,15 @@ from eigencut._core.jit import plain
 from eigencut.cluster.plan import Plan, Settings, make_plan
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
-from eigencut.data.distances import distance_points
+from eigencut.data.distances import completed
 from eigencut.data.pairs import Pairs
+from eigencut.data.row_weights import rounded
 from eigencut.data.sources import Source, as_source
 from eigencut.geometry import sampling
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.coverage import FEWEST_KINDS, Coverage, GroupCoverage
 from eigencut.geometry.distinct import distinct_rows
+from eigencut.geometry.forms import Scaling
 from eigencut.geometry.lattice import steps_of
 from eigencut.geometry.near_copies import near_copies
 from eigencut.geometry.nodes import Nodes
@@ -39,10 +41,15 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
         return Nodes(plan.n_rows, row_pairs=pairs)
     distributed, options = isinstance(X, Source) and X.distributed, plan.options
     if distributed and isinstance(plan.affinity, Window):
-        grid = sample_grid(plan.affinity, X, options.n_landmarks, plan.landmarks, options.seed, plan.cosine)
+        grid = sample_grid(plan.affinity, X, options.n_landmarks, plan.landmarks, options.seed, plan.metric)
         return Nodes(len(grid), grid, source=X)
+    if plan.copies is not None and not plan.selects_nodes:
+        return _repeated(plan, whole(X, plan), plan.copies, pairs)
     if plan.selects_nodes or (plan.streams and pairs is None):
         size = sample_size(plan)
+        if plan.copies is not None and (size < plan.n_rows or distributed or not plan.copies.all()):
+            plan, sample = _by_weight(plan, plan.copies, size)
+            return _sampled(plan, _announced(as_source(X)), sample, pairs)
         if size < plan.n_rows or distributed:
             source, sample = _announced(as_source(X)), sampling.choose_rows(plan.n_rows, size, options.rng(5))
             return (
@@ -51,12 +58,34 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
                 else _streamed(plan, source, sample)
             )
     with progress.stage("coordinates"):
-        geometry = make_geometry(plan, whole(X, plan))
+        geometry = make_geometry(plan, whole(X, plan), plan.copies)
     return (
         _without_near_copies(plan, distinct_nodes(geometry, pairs))
         if plan.selects_nodes
         else Nodes.of(geometry, pairs)
     )
+
+
+def _by_weight(plan: Plan, copies: np.ndarray, size: int) -> tuple[Plan, np.ndarray]:
+    """The rows that count. Of too many, a sample such as their copies would give."""
+    if np.count_nonzero(copies) > size:
+        copies = rounded(copies * (size / copies.sum()), plan.options.rng(5))
+    if np.count_nonzero(copies) < 2:
+        raise InputError("Only 1 sample has any weight to speak of, and at least 2 rows are needed.")
+    return replace(plan, copies=copies), np.flatnonzero(copies)
+
+
+def _repeated(plan: Plan, X: Matrix, copies: np.ndarray, pairs: Pairs | None) -> Nodes:
+    """Only the default merges equal rows, so any other method or graph gets a node for each copy."""
+    assert plan.affinity is not None
+    if copies.sum() > (most := max(plan.n_rows, sampling.ALL_ROWS)):
+        copies = rounded(copies * (most / copies.sum()), plan.options.rng(5))
+    rows = np.repeat(np.arange(plan.n_rows), copies)
+    plan.method.check_affinity(plan.affinity, len(rows))
+    geometry, own = make_geometry(plan, X[rows]), (np.cumsum(copies) - 1).astype(np.int32)
+    if len(absent := np.flatnonzero(copies == 0)):
+        own[absent] = geometry.index.query(geometry.space.transform(X[absent]), 1).indices[:, 0]
+    return Nodes(len(rows), geometry, pairs, own, rows, sampled=True)
 
 
 def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings) -> tuple[Matrix, Plan]:
@@ -66,8 +95,13 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
     distances = data.distances if isinstance(data, Dataset) else None
     if plan.distance_neighbors and isinstance(table, np.ndarray):
         check_square(distances := table)
-    if distances is None or (points := distance_points(distances)) is None:
+    if plan.affinity is not None or distances is None or (full := completed(distances)) is None:
         return table, plan
+    return as_points(Scaling.fit(full, None, plan.options.rng(0))(full), plan, settings)
+
+
+def as_points(points: np.ndarray, plan: Plan, settings: Settings) -> tuple[Matrix, Plan]:
+    """With the plan for coordinates that were made here."""
     settings = replace(settings, metric="euclidean", random_state=plan.options.seed)
     return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
 
@@ -81,12 +115,13 @@ def whole(X: Matrix | Source, plan: Plan) -> Matrix:
     return X.whole(f'Method "{plan.method.name}" with these settings') if isinstance(X, Source) else X
 
 
-def make_geometry(plan: Plan, X: Matrix) -> Geometry:
+def make_geometry(plan: Plan, X: Matrix, copies: np.ndarray | None = None) -> Geometry:
     assert plan.affinity is not None
     features = plan.affinity.features(X)
-    space = _fit_space(plan, features)
+    space = _fit_space(plan, features, copies)
     kept = features if plan.affinity.reads_table or plan.method.reads_table else None
-    geometry = _geometry(plan, *space.placed(features), space, kept)
+    kept = space.form(kept) if space.form and kept is not None else kept
+    geometry = replace(_geometry(plan, *space.placed(features), space, kept), weights=copies)
     return plan.affinity.geometry(_with_steps(plan, geometry, features))
 
 
@@ -123,8 +158,8 @@ def _unstacked(plan: Plan, stacked: np.ndarray, space: Space) -> Geometry:
     return _geometry(plan, plain(stacked[:, :-1]), plain(stacked[:, -1]), space)
 
 
-def _fit_space(plan: Plan, X: Matrix) -> Space:
-    space = fit_space(X, plan.cosine, plan.n_dimensions, plan.options.rng(0))
+def _fit_space(plan: Plan, X: Matrix, copies: np.ndarray | None = None) -> Space:
+    space = fit_space(X, plan.metric, plan.n_dimensions, plan.options.rng(0), copies)
     if space.basis is not None:
         progress.choice(f"Distances are taken in the first {space.n_dimensions} principal components.")
     return space
@@ -140,12 +175,14 @@ def _announced(source: Source) -> Source:
 
 
 def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray) -> Geometry:
+    copies = None if plan.copies is None else np.maximum(plan.copies[sample], 1)  # A pair may name any row.
     with progress.stage("sample"):
         if len(sample) * plan.n_columns <= _RAW_SAMPLE_VALUES or len(sample) == plan.n_rows:
-            return make_geometry(plan, source.take(sample))
+            return make_geometry(plan, source.take(sample), copies)
         # Wide rows are projected where they lie.
         space = _fit_space(plan, rows := source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
-        return _with_steps(plan, _unstacked(plan, source.take(sample, space.stacked), space), rows)
+        geometry = _unstacked(plan, source.take(sample, space.stacked), space)
+        return _with_steps(plan, replace(geometry, weights=copies), rows)
 
 
 def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
@@ -168,8 +205,9 @@ def _sampled(
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
     geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
     nodes = _without_near_copies(plan, distinct_nodes(geometry, pairs and pairs.among(sample), is_part))
-    geometry, coverage = nodes.located, Coverage() if is_part and not again else None
-    if is_part and _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
+    grows = is_part and plan.copies is None  # What a weighted sample missed has next to no weight.
+    geometry, coverage = nodes.located, Coverage() if grows and not again else None
+    if grows and _has_distinct(geometry, max(plan.n_clusters or 0, FEWEST_KINDS)):
         plan.affinity.check(nodes.count)
         geometry.neighbors(plan.affinity.count(geometry))  # One search, wide enough for the graph too.
         coverage = GroupCoverage(geometry, plan.n_rows)
@@ -191,9 +229,8 @@ def _sampled(
         scorer = Scorer.of(geometry, by_nearest=True)
         assigned = sampling.reassigned(source, assigned, scorer)
     if is_part:
-        progress.choice(
-            f"Clustered a random sample of {len(sample):,} rows; every row follows its nearest one."
-        )
+        which = "a random sample of" if plan.copies is None else "by their weight"
+        progress.choice(f"Clustered {which} {len(sample):,} rows; every row follows its nearest one.")
     scored = scorer, assigned.gaps
     return Nodes(len(geometry), geometry, pairs, assigned.row_to_node, node_to_row, is_part, None, scored)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
-from eigencut._core.parts import count
 from eigencut._core.wording import option
 from eigencut.cluster.alternatives import Alternative, alternatives_of
 from eigencut.cluster.details import with_outliers
@@ -94,19 +93,19 @@ def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
 
 def _with_room(plan: Plan) -> Span:
     least, most = plan.span
-    if least * plan.least_rows > plan.n_rows:
+    if least * plan.least_rows > plan.n_counted:
         raise InputError(
-            f"{plan.n_rows:,} rows are too few for {least} cluster(s) of at least {plan.least_rows:,} "
+            f"{plan.n_counted:,} rows are too few for {least} cluster(s) of at least {plan.least_rows:,} "
             f"each. Lower {option('min_cluster_size')}."
         )
-    return Span(least, min(most, plan.n_rows // plan.least_rows))
+    return Span(least, min(most, plan.n_counted // plan.least_rows))
 
 
 def _large_enough(result: Labelled) -> Labelled:
     """Small clusters join their kin. Where too few are then left, ever finer cuts make up for them."""
     state, labels, asked = result.state, result.partition.labels, result.n_clusters
     nodes, least, span, trial = state.nodes, state.plan.least_rows, state.plan.span, state
-    counts = None if least == 1 or nodes.row_to_node is None else count(nodes.row_to_node, nodes.count)
+    counts = None if least == 1 else state.counts()
     if least == 1 or np.bincount(labels, counts).min() >= least:
         return result
     for attempt in range(_RETRIES):

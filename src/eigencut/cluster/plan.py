@@ -13,6 +13,8 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice, check_count, check_positive
 from eigencut._core.run import draw_seed
 from eigencut.data.checks import check_table
+from eigencut.data.row_weights import as_copies
+from eigencut.geometry.forms import FORMS
 from eigencut.geometry.space import MOST_COMPONENTS
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.anchors import Anchors
@@ -69,7 +71,7 @@ class Plan:
     method: Method
     options: Options
     labeler: str | None  # None where only an embedding is wanted.
-    cosine: bool
+    metric: str
     n_dimensions: int | None  # Principal components that replace wider data.
     landmarks: str | np.ndarray
     #: Whether equal rows are merged, and very many rows are represented by a sample.
@@ -83,11 +85,17 @@ class Plan:
 
     #: Whether the rows are coordinates made from distances, so that new rows have no meaning.
     from_distances: bool = False
+    copies: np.ndarray | None = None  # The rows that each row counts as, where they are weighted.
 
     @property
     def n_clusters(self) -> int | None:
         """None where it is to be found, or where no labels are wanted."""
         return fixed_count(self.span)
+
+    @property
+    def n_counted(self) -> int:
+        """The rows, with their copies."""
+        return self.n_rows if self.copies is None else int(self.copies.sum())
 
     @property
     def searches_points(self) -> bool:
@@ -127,13 +135,15 @@ class Plan:
         return n_clusters + min(n_clusters, 15) + 2 if self.labeler == "cut_search" else n_clusters
 
 
-def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
+def make_plan(settings: Settings, shape: tuple[int, int], weights: np.ndarray | None = None) -> Plan:
     n, d = shape
     _check_scalars(settings, n)
     method = _method(settings.method)
     span = Span(1, n) if settings.n_clusters is None else span_of(settings.n_clusters, n)
     n_clusters = fixed_count(span)
-    affinity = _affinity(settings, method, n, n_clusters)
+    seed = draw_seed(settings.random_state)
+    copies = None if weights is None else as_copies(weights, np.random.default_rng([seed, 12]))
+    affinity = _affinity(settings, method, n if copies is None else int(copies.sum()), n_clusters)
     labeler = None if settings.n_clusters is None else _labeler(settings.assign_labels, method, affinity)
     ignored = _ignored(settings, method, affinity, labeler)
     if "n_landmarks" in ignored:
@@ -153,6 +163,8 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         )
     _check_mix(method, affinity, settings)
     selects_nodes = isinstance(method, Auto) and isinstance(affinity, Adaptive)
+    if copies is not None and (affinity is None or _on_grid(affinity)):
+        raise InputError("Weights of rows need a table of points, not a graph or a grid.")
     # The default seldom solves on its landmarks, so their cost must not limit k. It is checked if it does.
     if not (isinstance(method, Auto) and settings.n_landmarks == "auto"):
         method.check(n, n_landmarks)
@@ -171,9 +183,9 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         span=span,
         n_components=settings.n_components,
         method=method,
-        options=Options(affinity, n_landmarks, draw_seed(settings.random_state), settings.n_init, tolerance),
+        options=Options(affinity, n_landmarks, seed, settings.n_init, tolerance),
         labeler=labeler,
-        cosine=settings.metric == "cosine",
+        metric=settings.metric,
         n_dimensions=n_dimensions,
         landmarks=landmarks,
         selects_nodes=selects_nodes,
@@ -181,6 +193,7 @@ def make_plan(settings: Settings, shape: tuple[int, int]) -> Plan:
         ignored=ignored,
         least_rows=1 if settings.min_cluster_size == "auto" else int(settings.min_cluster_size),
         outliers=settings.outliers,
+        copies=copies,
     )
 
 
@@ -237,7 +250,7 @@ def fixed_count(span: Span) -> int | None:
 def _check_scalars(settings: Settings, n_rows: int) -> None:
     if n_rows < 2:
         raise InputError("The data has only 1 sample, and at least 2 rows are needed.")
-    check_choice("metric", settings.metric, ("euclidean", "cosine"))
+    check_choice("metric", settings.metric, ("euclidean", "cosine", *FORMS))
     check_choice("assign_labels", settings.assign_labels, ("auto", "cut_search", *LABELERS))
     check_choice("eigen_solver", settings.eigen_solver, (None, "arpack", "lobpcg", "amg"))
     check_count("n_landmarks", settings.n_landmarks, also=("auto",))
@@ -322,7 +335,7 @@ def _ignored(
         "kernel_params": all(name in kernel and kernel[name] is value for name, value in extras.items()),
         "n_neighbors": settings.affinity == PRECOMPUTED[1]
         or (isinstance(affinity, Adaptive | Anchors | Connectivity) and not own_graph),
-        "metric": affinity is not None,
+        "metric": affinity is not None or settings.metric == "precomputed",
         "n_components": solves and not (method.labels_itself and labeler == method.name),
         "n_landmarks": solves,
         "landmarks": affinity is not None
@@ -364,6 +377,8 @@ def _check_mix(method: Method, affinity: Affinity | None, settings: Settings) ->
     def works(candidate: Method) -> bool:
         return candidate.takes_graphs if affinity is None else candidate.takes(affinity)
 
+    if settings.metric in FORMS and isinstance(affinity, Window):
+        raise InputError(f"A Window cannot use metric={settings.metric!r}.")
     chosen = settings.affinity != "auto" or settings.gamma is not None
     if chosen and not works(method):
         others = ", ".join(repr(name) for name, other in METHODS.items() if works(other()))

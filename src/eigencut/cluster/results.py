@@ -41,6 +41,16 @@ class FitState:
     notes: progress.Journal = field(default_factory=progress.Journal)  # As they stood before any cut.
     labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
     opinions: Opinions | None = None  # Its other likely answers, where it searched these nodes.
+    weights: np.ndarray | None = None  # The rows', as the user gave them.
+
+    def counts(self) -> np.ndarray | None:
+        """The rows behind each node, with their copies. None where that is one each."""
+        rows, copies = self.nodes.row_to_node, self.plan.copies
+        if rows is None:
+            return copies
+        return (
+            count(rows, self.nodes.count) if copies is None else np.bincount(rows, copies, self.nodes.count)
+        )
 
     @property
     def places_new_rows(self) -> bool:
@@ -81,6 +91,7 @@ class Clustering:
     trust: Trust | None = None  # Found when first needed.
     points: np.ndarray | None = None  # The nodes', where the predictor does not hold them.
     added: Added | None = None
+    weights: np.ndarray | None = None  # The rows', as the user gave them.
 
     @property
     def who(self) -> Identity:
@@ -162,7 +173,7 @@ def finish(
     """The rows' labels, the predictor and the report."""
     nodes, embedding, pairs = state.nodes, state.embedding, state.nodes.row_pairs
     with progress.stage("labels"):
-        labels, order, sizes = _label_rows(partition, embedding, nodes.row_to_node, n_clusters)
+        labels, order, sizes = _label_rows(partition, state, n_clusters)
     predictor = None
     if state.places_new_rows:
         predictor = Predictor(
@@ -193,6 +204,7 @@ def finish(
         report,
         unsolved=unsolved,
         alternatives=alternatives,
+        weights=state.weights,
     )
     if predictor is not None or plan.from_distances:
         is_held = nodes.source is None and nodes.count <= ALL_ROWS
@@ -243,9 +255,10 @@ def _classifier(
 
 
 def _label_rows(
-    partition: Partition, embedding: Embedding | None, row_to_node: Array | None, n_clusters: int
+    partition: Partition, state: FitState, n_clusters: int
 ) -> tuple[Array, np.ndarray, np.ndarray]:
     """The rows' labels, counted from the largest cluster; the nodes' label behind each; and the sizes."""
+    embedding, row_to_node = state.embedding, state.nodes.row_to_node
     if embedding is not None and embedding.row_vectors is not None:
         labels = embedding.row_labels
         if partition.labels is not embedding.labels:
@@ -255,7 +268,7 @@ def _label_rows(
         order = np.argsort(-sizes, kind="stable")
         return look_up_labels(np.argsort(order), labels), order, sizes[order]
     counts = None if row_to_node is None else count(row_to_node, len(partition.labels))
-    order = by_size(partition.labels, n_clusters, counts)
+    order = by_size(partition.labels, n_clusters, counts if state.plan.copies is None else state.counts())
     labels = np.argsort(order)[partition.labels]
     sizes = np.bincount(labels, counts, n_clusters)
     return labels if row_to_node is None else look_up_labels(labels, row_to_node), order, sizes

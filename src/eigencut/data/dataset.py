@@ -8,8 +8,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from eigencut._core import progress
+from eigencut._core.wording import hint
 from eigencut.data.cells import CellRecipe, Genes
 from eigencut.data.sources import Source, as_source
+from eigencut.data.tables.baskets import Baskets, numbered
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import RawTable
 from eigencut.data.tables.values import as_text, quoted
@@ -51,6 +53,19 @@ def table_dataset(X: np.ndarray, recipe: Recipe, table: RawTable) -> Dataset:
             f"Some ids come more than once, such as {quoted(repeats.iloc[0])}. Every row is kept."
         )
     return named_by(dataset, ids)
+
+
+def basket_dataset(table: RawTable, recipe: Recipe) -> Dataset:
+    """A row for each order. Its other columns are those of its first line."""
+    assert isinstance(recipe.coder, Baskets)
+    X, frame = recipe.transform(table), recipe.aligned(table)
+    order, item = (column.name for column in recipe.columns)
+    firsts = frame.iloc[np.unique(numbered(frame[order])[0], return_index=True)[1]].drop(columns=item)
+    progress.choice(
+        f"Read {X.shape[0]:,} baskets, named by {order!r}, of the items in {item!r}{hint('columns')}."
+    )
+    dataset = Dataset(X, encoder=recipe, frame=firsts, genes=Genes(X, list(recipe.coder.items)))
+    return named_by(dataset, firsts[order])
 
 
 def cell_dataset(

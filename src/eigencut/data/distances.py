@@ -1,4 +1,4 @@
-"""From distances between items to coordinates, and to a graph of each item's nearest."""
+"""From distances between items to their full matrix, and to a graph of each item's nearest."""
 
 from typing import Any
 
@@ -7,16 +7,17 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.spatial.distance import is_valid_y, squareform
 
-from eigencut._core import progress
+from eigencut._core import memory, progress
 from eigencut._core.errors import InputError
 from eigencut._core.wording import option
+from eigencut.data.checks import check_table
 from eigencut.data.dataset import Dataset
-from eigencut.data.tables.values import counted
+from eigencut.data.tables.recipe import Recipe
+from eigencut.data.tables.values import fold, tidy
 
 _NEIGHBORS, _SCALE_RANK = 15, 7  # The rank is that of Zelnik-Manor and Perona's self-tuning.
 _FAINTEST = 1e-6  # So that a remote item still follows its nearest.
 _BLOCK_VALUES = 2**22
-_LANDMARKS, _AXES = 800, 50
 
 
 def distance_dataset(matrix: Any, ids: pd.Series | None = None) -> Dataset:
@@ -25,8 +26,8 @@ def distance_dataset(matrix: Any, ids: pd.Series | None = None) -> Dataset:
     return Dataset(distance_weights(matrix), ids, is_graph=True, distances=matrix)
 
 
-def distance_points(matrix: Any) -> np.ndarray | None:
-    """Classical scaling on landmarks (de Silva and Tenenbaum). None unless their distances are all known."""
+def completed(matrix: Any) -> np.ndarray | None:
+    """The symmetric matrix, of which one triangle is enough. None unless all distances are known."""
     n = matrix.shape[0]
     if sp.issparse(matrix):
         if matrix.nnz < n * (n - 1) // 2:
@@ -34,18 +35,24 @@ def distance_points(matrix: Any) -> np.ndarray | None:
         entries = sp.coo_array(matrix)
         matrix = np.full((n, n), np.nan)
         matrix[entries.row, entries.col] = entries.data
-    landmarks = np.sort(np.random.default_rng(0).permutation(n)[:_LANDMARKS])
-    lengths = np.fmax(matrix[:, landmarks], matrix[landmarks].T, dtype=np.float64)
-    lengths[landmarks, np.arange(len(landmarks))] = 0
-    if not (np.isfinite(lengths).all() and lengths.min() >= 0 and lengths[landmarks].any()):
-        return None
-    squares = np.square(lengths / lengths.max())
-    squares -= squares[landmarks].mean(axis=0)
-    values, axes = np.linalg.eigh((squares[landmarks].mean(axis=1, keepdims=True) - squares[landmarks]) / 2)
-    # Axes no longer than the most negative one only make up for distances that are not Euclidean.
-    kept = np.flatnonzero(values >= min(max(-values[0], 1e-9 * values[-1]), values[-1]))[-_AXES:]
-    progress.choice(f"Placed the items in {counted(len(kept), 'dimension')}, to match their distances.")
-    return squares @ (axes[:, kept] / np.sqrt(values[kept]) / -2)
+    memory.require(9 * n * n, f"The distances between {n:,} items", "Give the nearest, in a sparse matrix.")
+    full = np.fmax(matrix, matrix.T)
+    np.fill_diagonal(full, 0)
+    return full if np.isfinite(full).all() and full.min() >= 0 and full.any() else None
+
+
+def as_distances(data: Any) -> Dataset:
+    """Each item's distances as its row, where all are known. Otherwise the graph of the nearest."""
+    if not isinstance(data, Dataset):
+        data = check_table(np.reshape(data, (-1, 1)) if getattr(data, "ndim", 2) == 1 else data, finite=False)
+        data = distance_dataset(data)
+    if data.distances is None:
+        raise InputError('metric="precomputed" takes a matrix of distances.')
+    if (full := completed(data.distances)) is None:
+        return data
+    names = [] if data.ids is None else list(map(tidy, data.ids))
+    is_named = len(set(map(fold, names))) == len(full)
+    return Dataset(full, data.ids, Recipe.plain(names) if is_named else None)
 
 
 def distance_weights(matrix: Any) -> sp.csr_array:

@@ -70,7 +70,11 @@ class Account:
         if (name := self.time) is None:
             return None
         return count_periods(
-            self.subject.whole(name), self.groups, self.subject.missing(name), self._day_first
+            self.subject.whole(name),
+            self.groups,
+            self.subject.missing(name),
+            self._day_first,
+            self.subject.copies,
         )
 
     @cached_property
@@ -106,7 +110,14 @@ class Account:
 
     @cached_property
     def subject(self) -> Subject:
-        return Subject(self._views, self.groups, self._text, partial(is_result, self.fitted))
+        return Subject(
+            self._views, self.groups, self._text, partial(is_result, self.fitted), self.fitted.record.weights
+        )
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """Each group's total, where the rows are weighted."""
+        return None if self.subject.copies is None else np.bincount(self.groups.codes, self.subject.copies)
 
     @cached_property
     def description(self) -> Description:

@@ -28,7 +28,8 @@ class Description:
         columns = self.subject.columns
         measures = [measure for column in columns for measure in column.measures]
         compared = compare(columns, self.subject.grouping(self.groups))
-        shares = self.groups.sizes / self.groups.sizes.sum()
+        sizes = np.bincount(self.groups.codes, self.subject.copies)
+        shares = sizes / sizes.sum()
         return Traits(measures, compared, shares, self.subject.unused, self.groups.n_clusters)
 
     def traits_of(self, group: int) -> list[Trait]:

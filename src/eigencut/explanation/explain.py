@@ -107,6 +107,7 @@ def explain(
         `size`, `share`, a distinct `name` (yours, if you gave one), `keywords` (of the text, or the markers
         of wide data), `examples` (the texts or ids of typical rows), their positions as `rows`, the
         `nearest` clusters, the model's `stability` where it has one, and any `outcome`.
+        Where rows are weighted, `share` is of the total `weight`.
         `profile` is a DataFrame of clusters, and "all", by columns: the mean, the share of True, or the
         commonest category. Missing values are left out, and so, with a warning, are extreme ones such as
         typos. `links` is a network's weight within and between clusters, or None. `over_time` is a
@@ -164,6 +165,8 @@ def _clusters(account: Account) -> pd.DataFrame:
     }
     if account.fitted.stability is not None:
         columns["stability"] = account.fitted.stability.reindex(groups.labels).to_numpy()
+    if (weights := account.weights) is not None:
+        columns |= {"share": weights / weights.sum(), "weight": weights}
     if account.outcome:
         columns["outcome"] = account.outcome.rates[:-1]
     return pd.DataFrame(columns, pd.Index(groups.labels, name="cluster"))

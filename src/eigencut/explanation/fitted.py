@@ -170,4 +170,4 @@ class Fitted:
         predictor = self.record.predictor
         if predictor is None or hasattr(self.model, "weights_"):
             return False
-        return len(predictor.space.centre) == 2 and not predictor.space.cosine
+        return len(predictor.space.centre) == 2 and not (predictor.space.cosine or predictor.space.form)

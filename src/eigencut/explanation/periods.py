@@ -43,7 +43,11 @@ class Periods:
 
 
 def count_periods(
-    typed: pd.Series, groups: Groups, missing: tuple[str, ...], day_first: bool | None
+    typed: pd.Series,
+    groups: Groups,
+    missing: tuple[str, ...],
+    day_first: bool | None,
+    weights: np.ndarray | None = None,
 ) -> Periods:
     moments = _moments(typed, missing, day_first)
     known = moments.notna().to_numpy()
@@ -53,7 +57,9 @@ def count_periods(
         stamps = pd.Index(moments[known], np.int64)
         unit, index = str(typed.name), stamps.unique().sort_values()
     cells = index.get_indexer(stamps) * len(groups) + groups.codes[known]
-    counts = np.bincount(cells, minlength=len(index) * len(groups)).reshape(len(index), -1)
+    counts = np.bincount(
+        cells, None if weights is None else weights[known], len(index) * len(groups)
+    ).reshape(len(index), -1)
     table = pd.DataFrame(counts, index.rename(typed.name), pd.Index(groups.labels, name="cluster"))
     return Periods(unit, table, int((~known).sum()))
 

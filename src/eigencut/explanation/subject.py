@@ -47,6 +47,7 @@ class Subject:
         groups: Groups,
         text: Any = None,
         is_result: Callable[[pd.Series, np.ndarray | None], bool] = lambda column, rows: False,
+        copies: np.ndarray | None = None,
     ) -> None:
         self.views, self.n_rows, self._is_result = views, len(groups.codes), is_result
         self.rows: np.ndarray | None = None  # In the sample.
@@ -58,6 +59,13 @@ class Subject:
             width = max(1 if view.X is None else view.X.shape[1] for view in views)
             self.rows, self._weights = groups.sample(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width))
             self._ranked = self._worded = np.arange(len(self.rows)), self._weights
+        self.copies = copies  # The user's weights.
+        if copies is not None:
+            own = copies[slice(None) if self.rows is None else self.rows] / copies.mean()
+            self._ranked, self._worded = (
+                (x[own[x] > 0], (y * own[x])[own[x] > 0]) for x, y in (self._ranked, self._worded)
+            )
+            self._weights = (1 if self._weights is None else self._weights) * own / own[own > 0].min()
         self.columns: list[Columns] = []
         self.unused: set[str] = set()
         self.results: set[str] = set()  # Columns that only repeat what the model found.
@@ -243,6 +251,8 @@ class Subject:
                 dtypes = {name: dtypes[name] for name in dtypes.keys() - set(numbers)}
         for name in filter(dtypes.__contains__, frame):
             known = used.get(self._keys[name])
+            if known and known.kind == "text":
+                continue
             if known or not (self._is_id(view, frame, name) or _is_code(name, frame[name])):
                 self.columns += _column(frame[name], known, missing)
 
@@ -254,7 +264,7 @@ class Subject:
         prefix = f"{view.name}, " if len(self.views) > 1 else ""
         names = view.names or (list(view.encoder.names) if _names_fit(view) else None)  # type: ignore[union-attr]
         names = column_names(names, width)
-        if view.encoder and (dropped := view.encoder.dropped(names)):
+        if view.encoder and not view.names and (dropped := view.encoder.dropped(names)):
             kept = np.flatnonzero(~np.isin(names, dropped))
             X, names = (sp.csr_array(X) if sp.issparse(X) else X)[:, kept], [names[place] for place in kept]
         names = [prefix + name for name in names]

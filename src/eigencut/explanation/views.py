@@ -49,7 +49,8 @@ def views_of(model: Any, data: Any) -> list[View]:
     )
     if not several:
         recipe = None if hasattr(model, "weights_") else record_of(model).inputs[0].table_recipe
-        return [replace(_view(data, n, model.report_.n_columns is None), encoder=recipe)]
+        is_square = model.report_.n_columns is None or model.metric == "precomputed"
+        return [replace(_view(data, n, is_square), encoder=recipe)]
     affinities = model.affinity if isinstance(model.affinity, list | tuple) else [model.affinity] * len(data)
     views: list[View] = []
     for part, affinity, fitted in zip(data, affinities, record_of(model).inputs, strict=True):

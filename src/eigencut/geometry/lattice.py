@@ -16,7 +16,7 @@ _COPIES = 3  # Of a typical value, in a column that counts as discrete.
 
 def steps_of(table: Matrix, space: Space) -> np.ndarray:
     """(c, p): for each discrete column, the move in `space` from a row's value to the next one."""
-    if space.cosine:
+    if space.cosine or space.form:
         return np.empty((0, space.n_dimensions), np.float32)
     axes = np.eye(space.n_dimensions, dtype=np.float32) if space.basis is None else space.basis
     chosen = np.sort(np.argsort(-np.vecdot(axes, axes), kind="stable")[:_COLUMNS])

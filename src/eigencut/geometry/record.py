@@ -24,6 +24,7 @@ class FitRecord:
     eigenvalues: np.ndarray  # Those that the labels needed.
     leading_vectors: Callable[[], np.ndarray]  # For each node. It may have to solve for them.
     graph: Callable[[], sp.csr_array] | None = None  # Between the nodes, where the fit stored it.
+    weights: np.ndarray | None = None  # The rows'.
 
 
 def record_of(model: Any) -> FitRecord:

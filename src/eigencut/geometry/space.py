@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut.data.checks import Matrix
+from eigencut.geometry.forms import FORMS, Form, Overlaps
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048
@@ -22,7 +23,7 @@ class Space:
 
     `scale` is a power of two that brings the spread near 1, so that no unit overflows float32. A length
     in the user's units is `scale` times as long here. Where most columns of a sparse table were empty,
-    `centre` and `basis` cover only the other `columns`.
+    `centre` and `basis` cover only the other `columns`. A metric's `form` comes before all of this.
     """
 
     centre: np.ndarray  # (d,) float64
@@ -30,10 +31,16 @@ class Space:
     basis: np.ndarray | None  # (d, p) float32, orthonormal
     cosine: bool
     columns: np.ndarray | None = None  # Rising.
+    form: Form | None = None
 
     @property
     def n_dimensions(self) -> int:
         return len(self.centre) if self.basis is None else self.basis.shape[1]
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether the axes were fitted to the rows, which then lie farther out on them than new ones do."""
+        return self.basis is not None or isinstance(self.form, Overlaps)
 
     def transform(self, table: Matrix) -> np.ndarray:
         return self.placed(table)[0]
@@ -46,11 +53,12 @@ class Space:
         """The points, and their residuals: the squared lengths that the projection drops."""
         points = np.empty((table.shape[0], self.n_dimensions), np.float32)
         residuals = np.zeros(len(points), np.float32)
-        wide = self.columns is not None or (self.basis is not None and _is_wide(table))
+        wide = self.columns is not None or (self.basis is not None and not self.form and _is_wide(table))
         origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
 
         def convert(rows: slice) -> None:
-            block = unit_rows(table[rows]) if self.cosine else table[rows]
+            block = self.form(table[rows]) if self.form else table[rows]
+            block = unit_rows(block) if self.cosine else block
             block = _bounded(sp.csr_array(block, dtype=float) * self.scale) if wide else self._shift(block)
             if self.basis is None:
                 points[rows] = block
@@ -62,7 +70,8 @@ class Space:
             if self.cosine:
                 points[rows] = unit_rows(points[rows]) * self.scale
 
-        map_blocks(convert, len(points), 4096 if wide else max(128, 2**18 // table.shape[1]))
+        step = 4096 if wide else max(128, 2**18 // table.shape[1])
+        map_blocks(convert, len(points), min(step, _SAMPLE) if self.form else step)
         return points, residuals
 
     def dense_columns(self, rows: Matrix, chosen: np.ndarray) -> np.ndarray:
@@ -81,13 +90,36 @@ class Space:
         return _bounded(shifted)
 
 
-def fit_space(table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.random.Generator) -> Space:
+def fit_space(
+    table: Matrix,
+    metric: str,
+    n_dimensions: int | None,
+    rng: np.random.Generator,
+    copies: np.ndarray | None = None,
+) -> Space:
     """Fit on a sample. Wider data is projected on `n_dimensions` principal axes, or on more."""
-    n, d = table.shape
+    if metric not in FORMS:
+        return _fitted(table, metric == "cosine", n_dimensions, rng, copies)
+    form = FORMS[metric].fit(table, n_dimensions, rng)
+    space = _fitted(form(_drawn(table, _SAMPLE, rng, copies)), form.by_angle, n_dimensions, rng, None)
+    return replace(space, form=form)
+
+
+def _drawn(table: Matrix, size: int, rng: np.random.Generator, copies: np.ndarray | None) -> Matrix:
+    """As if each row came `copies` times."""
+    n = table.shape[0] if copies is None else int(copies.sum())
+    rows = np.sort(rng.choice(n, size, replace=False)) if n > size else np.arange(n)
+    return table[rows if copies is None else np.searchsorted(np.cumsum(copies), rows, side="right")]
+
+
+def _fitted(
+    table: Matrix, cosine: bool, n_dimensions: int | None, rng: np.random.Generator, copies: np.ndarray | None
+) -> Space:
+    d = table.shape[1]
     project = n_dimensions is not None and n_dimensions < d
     wide = _is_wide(table)
     size = 8 * _SAMPLE if wide and project else _SAMPLE if project else 512
-    sample = table[np.sort(rng.choice(n, size, replace=False))] if n > size else table[:]
+    sample = _drawn(table, size, rng, copies)
     sample = unit_rows(sample) if cosine else sample
     sample = sample.toarray() if sp.issparse(sample) and not wide else sample
     columns = np.unique(np.r_[0, sample.indices]) if wide and project else None

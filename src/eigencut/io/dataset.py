@@ -12,14 +12,23 @@ from eigencut._core import progress
 from eigencut._core.errors import InputError
 from eigencut.data.adapters import anndata
 from eigencut.data.cells import CellRecipe, Genes, counts_genes
-from eigencut.data.dataset import Dataset, as_ids, as_texts, cell_dataset, named_by, table_dataset
+from eigencut.data.dataset import (
+    Dataset,
+    as_ids,
+    as_texts,
+    basket_dataset,
+    cell_dataset,
+    named_by,
+    table_dataset,
+)
 from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import two_sided
 from eigencut.data.tables import units
+from eigencut.data.tables.baskets import Baskets, basket_columns
 from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
-from eigencut.data.tables.values import as_text, fold
+from eigencut.data.tables.values import as_text, fold, parse_numbers, place
 from eigencut.io import cell_files, grids
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import is_edge_list, read_edges, read_matrix_market
@@ -69,7 +78,7 @@ def read_dataset(
             dataset = _from_distances(path, reading)
         elif reading.transpose:
             dataset = _from_turned(*grids.transposed(read_table(path, reading, _keeps_text([])), columns))
-        elif stream and (large := streamed.large_parquet(path, reading)):
+        elif stream and columns.metric != "jaccard" and (large := streamed.large_parquet(path, reading)):
             encoder = Recipe.fit_transform(with_lists_spread(large.sample, columns), columns)[1]
             dataset = Dataset(large.rows(encoder), encoder=encoder)
             dataset = named_by(dataset, large.column(encoder.id)) if encoder.id else dataset
@@ -112,6 +121,21 @@ def column_values(dataset: Dataset, wanted: str, option: str) -> pd.Series:
     return as_texts(dataset.frame[find_columns(wanted, list(dataset.frame.columns), option)[0]])
 
 
+def row_weights(dataset: Dataset, wanted: str | None, reading: ReadOptions) -> np.ndarray | None:
+    """The column that --weight names."""
+    if wanted is None:
+        return None
+    if dataset.is_graph:
+        raise InputError("--weight is for a table's rows. Name the edges' weight as the third of --columns.")
+    if dataset.frame is None:
+        raise InputError("--weight names a column, and this file has no named columns.")
+    typed = dataset.frame[find_columns(wanted, list(dataset.frame.columns), "weight")[0]]
+    weights = parse_numbers(typed, reading.decimal).values
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise InputError(f"--weight: {place(typed, row)} is not a number of at least 0.")
+    return weights
+
+
 def _check_form(kind: str, reading: ReadOptions, graph: bool) -> None:
     plain = (*TABLES, *MATRICES)
     flags = {
@@ -136,8 +160,11 @@ def _as_cells(path: Path, kind: str, reading: ReadOptions) -> str:
 
 
 def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str | None) -> Dataset:
-    large = None if reading.transpose else streamed.large_parquet(path, reading)
+    is_whole = reading.transpose or (encoder and encoder.coder)
+    large = None if is_whole else streamed.large_parquet(path, reading)
     table = large.sample if large else _read_like(path, reading, encoder, id)
+    if encoder and isinstance(encoder.coder, Baskets):
+        return basket_dataset(table, encoder)
     table = encoder.spread(table) if encoder else with_lists_spread(table, ColumnOptions())
     names = list(table.frame.columns)
     if encoder is None:  # Fitted on a bare matrix: every column but the ids counts, as it stands.
@@ -156,7 +183,8 @@ def _new_table(path: Path, reading: ReadOptions, encoder: Recipe | None, id: str
 
 
 def _from_cells(path: Path, kind: str, reading: ReadOptions, options: ColumnOptions) -> Dataset:
-    if options.scale or replace(options, scale=None, text=(), aside=(), shared=False) != ColumnOptions():
+    others = replace(options, scale=None, text=(), aside=(), metric=None, shared=False)
+    if options.scale or others != ColumnOptions():
         raise InputError("Options about columns do not apply to single cells, apart from --no-scale.")
     if kind == "AnnData":
         return anndata.read(cell_files.read_h5ad(path), reading.use_rep, options.scale is None)
@@ -194,7 +222,9 @@ def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str 
         return grids.transposed(read_table(path, reading, _keeps_text([])), ColumnOptions())[0]
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
-    keeps_text = _keeps_text([id, fitted.id, *(c.name for c in fitted.columns if c.kind == "category")])
+    keeps_text = _keeps_text(
+        [id, fitted.id, *(c.name for c in fitted.columns if c.kind in ("category", "text"))]
+    )
     with progress.recording() as attempt:
         table = read_table(path, reading, keeps_text)
     if reading.header is None and _misjudged_header(table, fitted):
@@ -270,6 +300,10 @@ def _from_table_file(path: Path, reading: ReadOptions, options: ColumnOptions) -
         if grids.holds_distances(table.frame):
             progress.choice("The table is one of distances. To use its columns as features, give --columns.")
             return _from_distances(path, reading)
+    if options.metric == "jaccard" and (pair := basket_columns(table, options)):
+        table = read_table(path, reading, _keeps_text([*pair]))
+        coder = Baskets.fit(table.frame[pair])
+        return basket_dataset(table, Recipe.coded(table, options, pair, coder, pair[0]))
     return _from_table(table, options)
 
 
@@ -286,13 +320,13 @@ def _from_table(table: RawTable, options: ColumnOptions) -> Dataset:
 
 def _from_matrix(matrix: Any, options: ColumnOptions, stream: bool) -> Dataset:
     """The matrix itself, unless its columns need what a table's get."""
-    asked = replace(options, scale=options.scale or None) != ColumnOptions()
+    asked = replace(options, scale=options.scale or None, metric=None) != ColumnOptions()
     if sp.issparse(matrix):
         if asked:
             raise InputError("A sparse matrix is clustered as it is, so options about columns do not apply.")
         return Dataset(matrix)
     width = matrix.shape[1]
-    if options.scale is False and not asked:
+    if (options.scale is False or options.metric) and not asked:
         return Dataset(matrix)
     sample = _sample(matrix)
     if not asked and (not np.isfinite(sample).all() or units.share_a_unit(sample, None)):

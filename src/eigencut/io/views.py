@@ -18,13 +18,18 @@ from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.tables.reading import CELLS, MATRICES, file_kind
 
 
-def read_views(paths: list[Path], reading: ReadOptions, columns: ColumnOptions, graph: bool) -> list[Dataset]:
+def read_views(
+    paths: list[Path], reading: ReadOptions, columns: ColumnOptions, graph: bool, stream: bool = True
+) -> list[Dataset]:
     """One dataset a file, in the row order of the first that has ids. Without ids, rows match by position."""
     if len(paths) == 1:
-        return [read_dataset(paths[0], reading, columns, graph=graph, stream=True)]
+        return [read_dataset(paths[0], reading, columns, graph=graph, stream=stream)]
     if reading.bipartite:
         raise InputError("--bipartite takes one file.")
-    for_tables, for_arrays = replace(columns, shared=True), ColumnOptions(scale=columns.scale)
+    for_tables, for_arrays = (
+        replace(columns, shared=True),
+        ColumnOptions(scale=columns.scale, metric=columns.metric),
+    )
     views = [
         read_dataset(
             path, reading, for_arrays if file_kind(path) in (*MATRICES, *CELLS) else for_tables, graph=graph

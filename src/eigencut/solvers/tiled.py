@@ -55,7 +55,7 @@ class GridSample(GridGeometry):
 
 
 def sample_grid(
-    window: Window, source: Source, n_landmarks: int, rule: Any, seed: int, cosine: bool
+    window: Window, source: Source, n_landmarks: int, rule: Any, seed: int, metric: str
 ) -> GridSample:
     places = landmark_sample(source.shape[0], n_landmarks, np.random.default_rng([seed, 1]))
     cells = patch_cells(window.grid, places)
@@ -64,7 +64,7 @@ def sample_grid(
         table = source.take(rows)
     positions = window.position_columns(table, rows)
     features = window.located(table, rows, positions)
-    space = fit_space(features, cosine, None, np.random.default_rng([seed, 0]))
+    space = fit_space(features, metric, None, np.random.default_rng([seed, 0]))
     order = np.searchsorted(rows, cells)
     return GridSample(
         space.transform(features), space, n_landmarks, rule, seed, order=order, positions=positions

@@ -21,6 +21,7 @@ from eigencut.data.adapters import as_dataset, new_rows
 from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix
 from eigencut.data.dataset import Dataset
+from eigencut.data.distances import as_distances
 from eigencut.data.inputs import ViewInput
 from eigencut.data.sources import header, open_table
 from eigencut.data.tables.encoder import TableEncoder
@@ -35,6 +36,7 @@ OLDER = "This model has no {}: its file is from an older eigencut. Fit it again 
 class SpectralEstimator(BaseEstimator):
     affinity: Any
     encoder: Any
+    metric: Any
     n_jobs: int | None
     verbose: bool
     #: Turn a raw table, or cells, into the numbers that were fitted.
@@ -44,7 +46,9 @@ class SpectralEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = isinstance(self.affinity, str) and self.affinity in PRECOMPUTED
+        tags.input_tags.pairwise = any(
+            isinstance(given, str) and given in PRECOMPUTED for given in (self.affinity, self.metric)
+        )
         return tags
 
     def set_params(self, **params: Any) -> Self:
@@ -76,7 +80,7 @@ class SpectralEstimator(BaseEstimator):
     def _fitted_table(self, data: Any) -> tuple[Matrix, Any]:
         """The numbers to fit, and the affinity that they call for."""
         data = data if (frame := as_pandas(data)) is None else frame
-        dataset = read_input(data, self.encoder, self.affinity)
+        dataset = read_input(data, self.encoder, self.affinity, self.metric)
         table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
         is_frame = dataset is not data and dataset.frame is not None and dataset.cells is None
         if dataset is not data and dataset.encoder is not None:
@@ -84,7 +88,8 @@ class SpectralEstimator(BaseEstimator):
             named = dataset.encoder.has_header and all(isinstance(name, str) for name in names)
             self._set_columns(len(names), names if named else None)
         else:
-            raw = dataset.frame if is_frame else data if is_dask(data) else table
+            is_named = is_dask(data) or (self.metric == "precomputed" and frame is not None)
+            raw = dataset.frame if is_frame else data if is_named else table
             validate_data(self, header(raw, table), skip_check_array=True)
         self._encoder, self._cells = dataset.encoder, dataset.cells
         return table, affinity_for(dataset, self.affinity)
@@ -126,11 +131,13 @@ class SpectralEstimator(BaseEstimator):
         return encoder._adopt(self._encoder, list(getattr(self, "feature_names_in_", self._encoder.names)))
 
 
-def read_input(data: Any, encoder: Any, affinity: Any) -> Dataset:
+def read_input(data: Any, encoder: Any, affinity: Any, metric: Any = None) -> Dataset:
     """What `fit` makes of X. A precomputed matrix is never encoded."""
     if isinstance(affinity, str) and affinity in PRECOMPUTED:
-        encoder = None
-    return as_dataset(data, clone(encoder) if isinstance(encoder, TableEncoder) else encoder)
+        encoder, metric = None, metric if getattr(data, "distances", None) is not None else None
+    if metric == "precomputed":
+        return as_distances(data)
+    return as_dataset(data, clone(encoder) if isinstance(encoder, TableEncoder) else encoder, metric)
 
 
 def affinity_for(dataset: Dataset, affinity: Any) -> Any:
@@ -175,6 +182,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             predictor=clustering.predictor,
             eigenvalues=clustering.eigenvalues,
             leading_vectors=lambda: clustering.extended(clustering.solved(LEADING).vectors),
+            weights=clustering.weights,
             graph=graph.tocsr if self._state and (graph := links(clustering, self._state)) else None,
         )
 

@@ -20,7 +20,7 @@ from eigencut.cluster import details, pipeline
 from eigencut.cluster.estimators.base import OLDER, read_input
 from eigencut.cluster.estimators.lasting import Lasting
 from eigencut.cluster.lasting import refit
-from eigencut.cluster.lasting.update import placed, updated
+from eigencut.cluster.lasting.update import joined_weights, placed, updated
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.nodes import with_coordinates
@@ -28,6 +28,7 @@ from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.plan import make_plan, span_of
 from eigencut.cluster.results import Clustering, affinity_matrix
 from eigencut.data.pairs import check_pairs
+from eigencut.data.row_weights import check_weights
 from eigencut.data.sources import open_table
 from eigencut.data.tables.dropped import hidden, is_stand_in
 from eigencut.data.tables.encoder import TableEncoder, without_names
@@ -52,8 +53,9 @@ class SpectralClustering(Lasting):
     affinity : str, function or object from `eigencut.graphs`
         "auto", "nearest_neighbors", "rbf" or another of scikit-learn's kernels, "precomputed",
         "precomputed_nearest_neighbors", or a function of two rows.
-    metric : "euclidean" or "cosine"
-        Cosine compares the rows' directions alone, which suits embeddings of texts.
+    metric : str
+        "euclidean"; "cosine" for directions, as of embeddings; "haversine" for latitude and longitude in
+        degrees; "jaccard" for sets; "correlation" for shapes; or "precomputed" for a matrix of distances.
     min_cluster_size : int or "auto"
         The fewest rows in a cluster, at any level. Smaller groups join their nearest cluster.
     outliers : None, "auto" or float
@@ -198,7 +200,14 @@ class SpectralClustering(Lasting):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None, previous: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        must_link: Any = None,
+        cannot_link: Any = None,
+        previous: Any = None,
     ) -> Self:
         """Cluster X, and return the model.
 
@@ -207,6 +216,8 @@ class SpectralClustering(Lasting):
         X : (n, d) array, sparse matrix, DataFrame, memory map or Dask collection
             Or a networkx or igraph graph, an AnnData, or an (n, n) matrix with a precomputed `affinity`.
         y : ignored
+        sample_weight : (n,) array, optional
+            A row of weight 3 counts as three equal rows. One of weight 0 follows its nearest.
         must_link, cannot_link : (r, 2) array, optional
             Pairs of row numbers that belong together, or apart.
         previous : fitted SpectralClustering, optional
@@ -225,10 +236,11 @@ class SpectralClustering(Lasting):
             earlier = previous if isinstance(previous, refit.Earlier | None) else earlier_of(previous, X)
             table, affinity = self._fitted_table(X)
             span_of(self.n_clusters, table.shape[0])
-            plan = make_plan(self._settings(affinity=affinity), table.shape)
+            weights = check_weights(sample_weight, table.shape[0])
+            plan = make_plan(self._settings(affinity=affinity), table.shape, weights)
             table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
-            state = pipeline.prepare(table, pairs, plan)
+            state = replace(pipeline.prepare(table, pairs, plan), weights=weights)
             if earlier is None:
                 return self._adopt(*pipeline.cut(state))
             span, k = plan.span, len(earlier.who.ids)
@@ -239,7 +251,7 @@ class SpectralClustering(Lasting):
                 refit.inherited(self._whole(), earlier, state.nodes.source is not None), self._state
             )
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Add a batch of rows, which join clusters or found new ones. Earlier rows keep their labels.
 
         `labels_` then covers every row seen, in order. On a model that is not fitted, this is `fit`.
@@ -248,6 +260,8 @@ class SpectralClustering(Lasting):
         ----------
         X : (m, d) table
         y : ignored
+        sample_weight : (m,) array, optional
+            Kept for `explain`. As with equal rows, weight alone founds no cluster.
 
         Examples
         --------
@@ -259,12 +273,15 @@ class SpectralClustering(Lasting):
         ['kept', 'kept', 'new']
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X)
+            return self.fit(X, sample_weight=sample_weight)
         with self._fitting():
             stacked = placed(self._predictor(), self._new_table(X))
             least = self.min_cluster_size if isinstance(self.min_cluster_size, int | np.integer) else 1
             clustering = details.with_outliers(self._clustering, self._state)
-            return self._adopt(updated(clustering, stacked, int(least)), self._state)
+            weights = joined_weights(clustering, check_weights(sample_weight, len(stacked)), len(stacked))
+            return self._adopt(
+                replace(updated(clustering, stacked, int(least)), weights=weights), self._state
+            )
 
     def predict(self, X: Any, level: int | None = None) -> np.ndarray:
         """The cluster of each new row, or -1 if the fit labelled outliers and this is one.
@@ -439,6 +456,7 @@ def last_rows(model: SpectralClustering, count: int) -> SpectralClustering:
         labels=clustering.labels[first:],
         row_to_node=clustering.row_to_node[first:],
         outliers=outliers,
+        weights=None if clustering.weights is None else clustering.weights[first:],
         identity=replace(clustering.who, moved=None),
     )
     return copy.copy(model)._adopt(part)

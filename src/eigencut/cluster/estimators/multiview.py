@@ -110,7 +110,9 @@ class MultiViewSpectralClustering(Lasting):
             tables, inputs = [], []
             for number, view in enumerate(_listed(X)):
                 with naming_view(number):
-                    dataset = read_input(view, "auto", affinities[number])
+                    if metrics[number] == "precomputed":
+                        raise InputError('Give distances as affinity="precomputed_nearest_neighbors".')
+                    dataset = read_input(view, "auto", affinities[number], metrics[number])
                     affinities[number] = affinity_for(dataset, affinities[number])
                     tables.append(_whole(dataset.X))
                 inputs.append(ViewInput(tables[-1].shape[1], _names(view), dataset.encoder, dataset.cells))

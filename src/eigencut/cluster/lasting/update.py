@@ -43,6 +43,16 @@ def updated(clustering: Clustering, stacked: np.ndarray, least: int) -> Clusteri
     return replace(clustering, identity=replace(who, changes=changes))
 
 
+def joined_weights(clustering: Clustering, later: np.ndarray | None, count: int) -> np.ndarray | None:
+    """Of the earlier rows and `count` more."""
+    earlier = clustering.weights
+    if earlier is None:
+        return None if later is None else np.r_[np.ones(len(clustering.labels)), later]
+    if later is None:
+        progress.finding("The earlier rows have weights, and these have none. Each counts as 1.", warn=True)
+    return np.r_[earlier, np.ones(count) if later is None else later]
+
+
 class _Grown(NamedTuple):
     """The old nodes, and after them one for each row of a batch that equals no earlier one."""
 
@@ -84,7 +94,7 @@ def _grown(clustering: Clustering, batch: np.ndarray, least: int) -> _Grown:
     if len(waiting := old[arrivals[:m] > 0]):
         to_fitted = Nearest(*map(np.vstack, zip(fitted.query(waiting, NEIGHBORS), to_fitted, strict=True)))
     points = np.r_[old, batch[firsts]]
-    scene = Scene(points, voted, arrivals, fitted, to_fitted, predictor.space.basis is not None)
+    scene = Scene(points, voted, arrivals, fitted, to_fitted, predictor.space.is_projected)
     labels = _large_enough(
         with_newcomers(scene, n, n + len(batch)), voted, owners, least, clustering.n_clusters
     )

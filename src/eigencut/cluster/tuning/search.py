@@ -82,7 +82,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
         kind = type(model)
         raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
     with running(model.n_jobs, model.verbose):
-        dataset = read_input(X, model.encoder, model.affinity)
+        dataset = read_input(X, model.encoder, model.affinity, model.metric)
         if dataset.is_graph:
             model = copy(model).set_params(affinity=affinity_for(dataset, model.affinity))
         table = dataset.X.whole("tune") if isinstance(dataset.X, Source) else check_table(dataset.X)
@@ -105,7 +105,7 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
     families: dict[tuple, list[int]] = {}
     for number, candidate in enumerate(candidates):
         families.setdefault(_family(candidate), []).append(number)
-    references: dict[tuple[bool, bool], Score] = {}
+    references: dict[tuple[str, bool], Score] = {}
     span = Span(min(x.plan.span.least for x in candidates), max(x.plan.span.most for x in candidates))
     for numbers in families.values():
         numbers.sort(key=lambda number: _appetite(candidates[number]), reverse=True)
@@ -115,7 +115,7 @@ def _trials(candidates: list[Candidate], table: Matrix, known: Score | None) -> 
             graph = pipeline.build_graph(table, nodes, plan) if plan.affinity is None else None
             shared = FitState(plan, nodes, graph)
         first = _trial(candidates, shared, numbers[0])
-        metric = plan.cosine, plan.affinity is None
+        metric = plan.metric, plan.affinity is None
         if known is None and metric not in references:
             with progress.recording():
                 references[metric] = Structure(_reference(shared, table), span)
@@ -133,7 +133,7 @@ def _family(candidate: Candidate) -> tuple:
         return plan.distance_neighbors, options.seed, options.n_landmarks
     landmarks = plan.landmarks if isinstance(plan.landmarks, str) else id(candidate.model.landmarks)
     points = (
-        plan.cosine,
+        plan.metric,
         plan.n_dimensions,
         plan.selects_nodes,
         plan.searches_points,
@@ -185,8 +185,7 @@ def _reference(state: FitState, table: Matrix) -> Prepared:
     """The user's own graph, or the default graph of the points."""
     plan, nodes, graph = state.plan, state.nodes, state.graph
     if graph is None:
-        metric = "cosine" if plan.cosine else "euclidean"
-        plan = make_plan(Settings("auto", metric=metric, random_state=plan.options.seed), table.shape)
+        plan = make_plan(Settings("auto", metric=plan.metric, random_state=plan.options.seed), table.shape)
         nodes = nodes if state.plan.searches_points else select_nodes(table, None, plan)
         graph = pipeline.build_graph(table, nodes, plan)
     assert graph is not None

@@ -12,8 +12,11 @@ from eigencut.data.cells import CellRecipe
 from eigencut.data.checks import Matrix, check_kind, is_from
 from eigencut.data.dataset import Dataset, table_dataset
 from eigencut.data.sources import Source, open_table
+from eigencut.data.tables.baskets import basket_columns
+from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.encoder import TableEncoder, encoded
-from eigencut.data.tables.frames import as_pandas, holds_only_numbers
+from eigencut.data.tables.frames import as_pandas, holds_only_numbers, raw_table
+from eigencut.data.tables.metrics import RAW_METRICS, names_longitude_first
 from eigencut.data.tables.recipe import Recipe
 
 _SAMPLE_ROWS = 50_000
@@ -23,7 +26,7 @@ _TAKEN = (
 )
 
 
-def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
+def as_dataset(data: Any, encoder: Any = "auto", metric: Any = None) -> Dataset:
     """Any object that `fit` takes, as checked numbers. A `TableEncoder` that is given is fitted in place.
 
     A DataFrame of numbers alone has its `frame`, but no `encoder`.
@@ -45,20 +48,32 @@ def as_dataset(data: Any, encoder: Any = "auto") -> Dataset:
     frame = as_pandas(data)
     if frame is None and not isinstance(data, Source):
         check_kind(data, _TAKEN)
+    metric = metric if metric in RAW_METRICS else None
     is_spread = encoder is not None and is_dask(data) and hasattr(data, "columns")
     if is_spread and (encoder != "auto" or not all(map(pd.api.types.is_numeric_dtype, data.dtypes))):
-        recipe = encoded(encoder if isinstance(encoder, TableEncoder) else TableEncoder(), _sample(data))[1]
+        recipe = encoded(
+            encoder if isinstance(encoder, TableEncoder) else TableEncoder(), _sample(data), metric
+        )[1]
         return Dataset(open_table(data, recipe), encoder=recipe)
     if isinstance(encoder, TableEncoder):
-        return table_dataset(*encoded(encoder, data if frame is None else frame))
-    if frame is not None and encoder is not None and not holds_only_numbers(frame):
-        return table_dataset(*encoded(TableEncoder(), frame))
+        return table_dataset(*encoded(encoder, data if frame is None else frame, metric))
+    if frame is not None and encoder is not None and not _serves_as_it_is(frame, metric):
+        return table_dataset(*encoded(TableEncoder(), frame, metric))
     try:
         return Dataset(open_table(data if frame is None else frame), frame=frame)
     except InputError as error:
         if frame is None or "(NaN)" not in str(error):
             raise
         raise InputError(f"{error} A TableEncoder fills gaps, and scales the columns.") from None
+
+
+def _serves_as_it_is(frame: pd.DataFrame, metric: str | None) -> bool:
+    names = list(map(str, frame.columns))
+    if metric == "haversine" and (len(names) != 2 or names_longitude_first(names)):
+        return False
+    if metric == "jaccard" and basket_columns(raw_table(frame), ColumnOptions()):
+        return False
+    return holds_only_numbers(frame)
 
 
 def normalises(encoder: Any) -> bool:

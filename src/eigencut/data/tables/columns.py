@@ -43,6 +43,7 @@ class ColumnOptions:
     missing: tuple[str, ...] = ()
     scale: bool | None = None
     fill: str | None = None
+    metric: str | None = None  # One that reads the values as they stand.
     shared: bool = False  # With other files, which may be the ones that have the columns named.
 
     def named(self, field: str, names: list[str], optional: bool = False) -> set[str]:
@@ -130,6 +131,7 @@ class _Choice:
         self.insisted = insisted - {self.id}
         self.wanted = (self.insisted if named("columns") else set(names)) - named("drop")
         self.text = named("text")
+        self.are_items = options.metric == "jaccard"  # A column may then be only a few ticks among blanks.
         self.embedded = {name for group in embeddings(self.wanted).values() for name in group}
         self.left_out: dict[str, list[str]] = defaultdict(list)
 
@@ -206,6 +208,7 @@ class _Choice:
 
     def _read(self, name: str, kinds: dict[str, str]) -> tuple[Column, Any]:
         typed, kind, insisted = self.typed[name], kinds[name], name in self.insisted
+        insisted |= self.are_items and typed.nunique() <= 2
         if kind == "category":
             return _as_category(typed, self.missing, insisted, name in self.categories)
         if kind == "date":
@@ -227,7 +230,7 @@ class _Choice:
         refuse_unreadable(typed, parsed.unreadable, kind, remedy)
         if not n_good:
             raise _LeftOut("empty")
-        if not insisted:
+        if not (insisted or self.are_items):
             if np.nanmin(entries) == np.nanmax(entries):
                 raise _LeftOut("always the same")
             if 10 * n_good < len(entries):

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.errors import InputError, check_choice
+from eigencut.data.tables.baskets import basket_columns
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.dropped import hidden, stand_in
 from eigencut.data.tables.frames import as_pandas, raw_table
@@ -177,7 +178,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
 
-def encoded(encoder: TableEncoder, data: Any) -> tuple[np.ndarray, Recipe, RawTable]:
+def encoded(
+    encoder: TableEncoder, data: Any, metric: str | None = None
+) -> tuple[np.ndarray, Recipe, RawTable]:
     """Fit the encoder, and return the features, their recipe, and the table as it was read."""
     check_choice("decimal", encoder.decimal, (".", ",", None))
     for name in ("scale", "day_first"):
@@ -194,6 +197,7 @@ def encoded(encoder: TableEncoder, data: Any) -> tuple[np.ndarray, Recipe, RawTa
         missing=_words(encoder.missing),
         scale=None if encoder.scale is None else bool(encoder.scale),
         fill=encoder.fill,
+        metric=metric,
     )
     frame = as_pandas(data)
     table = raw_table(data if frame is None else frame, encoder.decimal, encoder.day_first)
@@ -201,6 +205,11 @@ def encoded(encoder: TableEncoder, data: Any) -> tuple[np.ndarray, Recipe, RawTa
         raise InputError(
             f"The table has {shape[0]} sample(s) and {shape[1]} feature(s) (shape={shape}) while a minimum "
             "of 2 is required for rows, and of 1 for columns."
+        )
+    if metric == "jaccard" and (pair := basket_columns(table, options)):
+        raise InputError(
+            "The table has an order and an item on each line. For a row for each order, pass "
+            f"pandas.crosstab(table[{pair[0]!r}], table[{pair[1]!r}])."
         )
     spread = with_lists_spread(table, options)
     X, recipe = Recipe.fit_transform(spread, options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,22 @@ from eigencut.data.tables.blanks import FEWEST_TO_DRAW, Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
 from eigencut.data.tables.dropped import is_stand_in, stand_in
 from eigencut.data.tables.frames import raw_table
+from eigencut.data.tables.metrics import ABSENT, for_metric, narrowed
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
 from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
 from eigencut.data.tables.units import Column, codes, shown
 from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadable
 from eigencut.data.tables.vectors import embeddings, with_vectors
 from eigencut.data.tables.weights import weigh
+
+
+class Coder(Protocol):
+    n_columns: ClassVar[int]
+
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, cells: pd.DataFrame, /) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Recipe:
     missing: tuple[str, ...] = ()
     reasons: dict[str, str] = field(default_factory=dict)  # By name: why it is left out, or treated so.
     filler: Filler | None = None  # Without one, blanks get their column's `fill`.
+    coder: Coder | None = None  # It makes all the features, from the columns of the kind "text".
 
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
@@ -40,8 +51,13 @@ class Recipe:
             raise InputError(
                 "The table is empty: it has {:,} rows and {:,} columns.".format(*table.frame.shape)
             )
-        chosen, weights, reasons = _weighed(choose_columns(table, options), table, options)
         names = list(table.frame.columns)
+        if options.metric:
+            options = for_metric(options, names)
+            chosen, reasons = narrowed(choose_columns(table, options), options, names), dict[str, str]()
+            weights = {column.name: 1.0 for column in chosen.used if column.kind == "category"}
+        else:
+            chosen, weights, reasons = _weighed(choose_columns(table, options), table, options)
         dropped = options.named("drop", names) - options.named("text", names) - {chosen.id}
         dropped -= options.named("aside", names, optional=True)
         chosen = replace(chosen, left_out={x: why for x, why in chosen.left_out.items() if x not in dropped})
@@ -51,6 +67,8 @@ class Recipe:
         names = [stand_in(name) if name in dropped else name for name in names]
         reasons |= dict.fromkeys(filter(is_stand_in, names), "as asked")
         columns, why = scale_columns(chosen, weights, table, options)
+        if options.metric and not options.scale:  # Zero means something.
+            columns = tuple(replace(column, center=0.0) for column in columns)
         reasons |= why | chosen.left_out
         if chosen.id is not None:
             reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
@@ -67,9 +85,22 @@ class Recipe:
         """Numbers as they stand, with no gaps."""
         return cls(tuple(Column(name, "number") for name in names), tuple(names))
 
+    @classmethod
+    def coded(
+        cls, table: RawTable, options: ColumnOptions, used: list[str], coder: Coder, id: str | None
+    ) -> Self:
+        """The columns `used` go to `coder`. The others only describe the clusters."""
+        names = list(table.frame.columns)
+        dropped = options.named("drop", names) - options.named("text", names) - {id}
+        dropped -= options.named("aside", names, optional=True)
+        names = [stand_in(name) if name in dropped else name for name in names]
+        columns = tuple(Column(name, "text") for name in used)
+        reasons = {name: "it only describes the clusters" for name in names if name not in used}
+        return cls(columns, tuple(names), id, table.has_header, reasons=reasons, coder=coder)
+
     @property
     def n_features(self) -> int:
-        return sum(column.width for column in self.columns)
+        return self.coder.width if self.coder else sum(column.width for column in self.columns)
 
     def dropped(self, names: Iterable[str]) -> list[str]:
         """Those of a table's columns that the user dropped from the fitted one."""
@@ -108,6 +139,8 @@ class Recipe:
 
     def transform(self, table: RawTable) -> np.ndarray:
         frame = self.aligned(table)
+        if self.coder:
+            return self.coder(frame[[column.name for column in self.columns]])
         entries = [self._read(column, frame[column.name], table) for column in self.columns]
         return self._filled(self._assemble(entries, frame.index, self.filler is not None))
 
@@ -152,7 +185,7 @@ class Recipe:
     def _read(self, column: Column, typed: pd.Series, table: RawTable) -> np.ndarray | pd.Categorical:
         if column.kind == "category":
             names = values.parse_categories(typed, self.missing)
-            if unseen := [name for name in names.categories if name not in column.categories]:
+            if unseen := [name for name in names.categories if name not in {*column.categories, *ABSENT}]:
                 progress.finding(
                     f"Column {column.name!r} has values that the model has not seen, and that count for no "
                     f"cluster: {listed(map(quoted, unseen))}.",

@@ -25,7 +25,7 @@ class Column:
     """A column in use. It gives the feature (value - center) / scale, or 1 / scale for a row's category."""
 
     name: str
-    kind: str  # "number", "date" or "category"
+    kind: str  # "number", "date", "category", or "text" for a recipe's coder
     center: float = 0.0
     scale: float = 1.0
     fill: float | None = None  # None refuses gaps.
@@ -41,6 +41,8 @@ class Column:
 
     @property
     def treatment(self) -> str:
+        if self.kind == "text":
+            return "text"
         if self.kind == "category" or self.weight is not None:
             what = f"{self.width} categories" if self.kind == "category" else "code"
             return what if self.weight is None else f"{what}, weight {self.weight:.2f}"
