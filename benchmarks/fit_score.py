@@ -1,7 +1,8 @@
 """Fit the default's score again, and print its figures by grouped cross-validation.
 
 Where supernodes are too coarse, and which candidate the evidence for groups is taken from, follow the weights
-in use. So after a change to the measures or the families, run it twice.
+in use. So after a change to the measures or the families, run it twice. To try another measure, name it
+in `weights.json`, with weights of 0.
 """
 
 import json
@@ -22,14 +23,15 @@ from eigencut.partition import score
 FOLDS = 5
 N_GROUPED, N_PLAIN, N_FRESH = 700, 630, 360
 #: A weight may only have the sign that its measure's meaning gives it. Those not named here are positive.
-NEGATIVE = {"conductance_at_k", "crumbs", "missed_peak", "local_dimension"}
+NEGATIVE = {"conductance", "crumbs", "missed_peak", "missed_gap"}
+NEGATIVE |= {"kurtosis", "mixture_in_long_tails", "local_dimension"}
 FREE = {"count", "explained_variance", "bias", "dimension", "rows_in_many_dimensions"}
 FIELD_WEIGHTS = {GROUPED: 3.0, "networks": 3.0, "signals": 0.6}  # Every other field counts as 1.
 CLEAR = 0.25  # An index from which labels count as groups that the data shows.
 # A candidate this far behind the best, in the index, is worth 1/e of it: on real sets, and on made-up ones.
-REGRET = 0.15, 0.1
-BLUNDER = 3.0  # Times the squared regret. Without it, a useless candidate costs no more than a poor one.
-RIDGE = {"points": 3e-4, "graphs": 1e-2}  # On the weights. There are few real networks to fit on.
+REGRET = 0.1, 0.08
+BLUNDER = 2.0  # Times the squared regret. Without it, a useless candidate costs no more than a poor one.
+RIDGE = {"points": 3e-4, "graphs": 5e-3}  # On the weights. There are few real networks to fit on.
 SMOOTHING = 5e-4  # On the differences between a measure's weights.
 
 
@@ -61,7 +63,7 @@ def fit_choices(choices):
         uneven = (table - table.mean(axis=1, keepdims=True)).ravel()
         lost = np.add.reduceat(chances * regrets, starts)
         slope = (shares[owners] * chances * (1 - worths / drawn[owners] + regrets - lost[owners])) @ values
-        penalty = RIDGE[choices[0].kind] * weights + SMOOTHING * uneven
+        penalty = RIDGE[choices[0].kind.split()[0]] * weights + SMOOTHING * uneven
         return weights @ penalty + shares @ (lost - np.log(drawn)), slope + 2 * penalty
 
     limits = [bounds(name) for name in names for _ in range(width)]
@@ -100,7 +102,8 @@ def fit_cases(cases, clear):
 
 
 def fitted(choices, cases, clear):
-    weights = {kind: fit_choices([x for x in choices if x.kind == kind]) for kind in ("points", "graphs")}
+    kinds = ("points", "points at k", "graphs", "graphs at k")
+    weights = {kind: fit_choices([x for x in choices if x.kind == kind]) for kind in kinds}
     kinds = ("groups in points", "groups in graphs")
     return weights | {kind: fit_cases([x for x in cases if x.kind == kind], clear) for kind in kinds}
 

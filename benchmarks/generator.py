@@ -179,6 +179,20 @@ def themes(rng):
     return X + rng.standard_normal(X.shape), homes[groups]
 
 
+def lumpy(rng):
+    """Far groups of very uneven sizes, whose rows gather at a few spots. The labels are the groups."""
+    d, k = _count(rng, 2, 6), _count(rng, 3, 12)
+    y = np.repeat(
+        np.arange(k), 12 + (_count(rng, 300, 1500) / np.arange(1, k + 1) ** rng.uniform(1, 2.5)).astype(int)
+    )
+    spots = np.cumsum(np.r_[0, (np.diff(y) > 0) | (rng.random(len(y) - 1) < 1 / _between(rng, 25, 120))])
+    X = rng.standard_normal((spots[-1] + 1, d))[spots] + _between(rng, 0.01, 0.2) * rng.standard_normal(
+        (len(y), d)
+    )
+    X = np.where(rng.random((len(y), 1)) < rng.uniform(0, 0.3), rng.standard_normal(X.shape), X)
+    return X + _centres(rng, k, d, _between(rng, 25, 200))[y], y
+
+
 def nested(rng):
     """Themes of a few groups each. The labels are the themes, and the groups are too many to be asked for."""
     d, k, inner = _count(rng, 2, 30), _count(rng, 3, 8), rng.integers(2, 5)
@@ -347,6 +361,15 @@ def independent_columns(rng):
     return scale(1.0 * X) if is_mixed else 1.0 * X
 
 
+def correlated_columns(rng):
+    """Columns that share a few Gaussian factors, as they are or with long tails."""
+    n, d = _count(rng, 60, 6000), _count(rng, 2, 30)
+    factors = _count(rng, 1, max(d // 2, 1))
+    X = rng.standard_normal((n, factors)) @ rng.standard_normal((factors, d))
+    X = scale(X + _between(rng, 0.1, 2) * rng.standard_normal((n, d)))
+    return X if rng.random() < 0.6 else scale(np.exp(rng.uniform(0.1, 0.7, d) * X))
+
+
 def baskets(rng):
     n, d = _count(rng, 300, 4000), _count(rng, 30, 300)
     popularity = 1 / np.arange(3, d + 3) ** rng.uniform(0.5, 1.1)
@@ -365,10 +388,11 @@ def random_graph(rng):
 
 
 #: Each kind, and how often it comes in one round.
-GROUPED = {blobs: 4, touching: 4, few_rows: 12, islands: 2, cluttered: 4, in_noise: 4, shapes: 2, curves: 6}
+GROUPED = {blobs: 4, touching: 4, few_rows: 9, lumpy: 3, islands: 2, cluttered: 4, in_noise: 4}
+GROUPED |= {shapes: 2, curves: 6}
 GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 2, skewed: 2, gower: 2, answers: 2}
 GROUPED |= {short_survey: 4, communities: 4, faint_communities: 2, neighbours: 2}
-PLAIN = {cloud: 4, wide_cloud: 1, independent_columns: 2, baskets: 1, random_graph: 1}
+PLAIN = {cloud: 4, wide_cloud: 1, independent_columns: 1, correlated_columns: 1, baskets: 1, random_graph: 1}
 
 
 def _kind(kinds, number):

@@ -28,6 +28,9 @@ RELATED = (
     r"|cora|dblp"
 )
 WRONG_K = 0.15  # Off the index of a made-up set, whose k is sure, for e times too many clusters or too few.
+# Off that of a real set, for e times too few. Its variations have fewer classes than real data does, and
+# would teach too coarse an answer.
+TOO_FEW = 0.16
 
 
 class Problem(NamedTuple):
@@ -49,7 +52,7 @@ class Choice(NamedTuple):
     given: bool
     kind: str
     terms: dict
-    merits: np.ndarray  # Their adjusted Rand index.
+    merits: np.ndarray  # Their adjusted Rand index, less a little for a wrong k.
     agreements: np.ndarray
 
 
@@ -88,7 +91,7 @@ def observe(problem):
     if y is not None and (k < 2 or len(y) < 25):
         return [], []
     choices, cases = [], []
-    for asked in [(max(2, k - 2), k + 1 + k // 4) if kind in ("nested", "themes") else "auto", k][
+    for asked in [(max(2, k - 2), k + 1 + k // 4) if kind in ("lumpy", "nested", "themes") else "auto", k][
         : 1 + bool(k)
     ]:
         with running(1):
@@ -101,7 +104,10 @@ def observe(problem):
             if y is not None:
                 merits = _merits(prepared, ranking.pool, y, problem.field == GROUPED, asked == k)
                 alike = ranking.pool.agreements.astype(np.float16)
-                choices.append(Choice(problem, asked == k, *score.terms(ranking.pool), merits, alike))
+                lack = np.log([k / len(x.sizes) for x in ranking.pool.cuts]).clip(0) * bool(problem.path)
+                choices.append(
+                    Choice(problem, asked == k, *score.terms(ranking.pool), merits - TOO_FEW * lack, alike)
+                )
             if asked == "auto":
                 evidence = structure.evidence(
                     prepared, ranking, redrawn(prepared.graph, ranking.best, ranking.families[ranking.winner])

@@ -127,6 +127,13 @@ def test_rounded_values_keep_their_density(seed):
     check(np.round(points * 2), labels, seed)
 
 
+@pytest.mark.parametrize("flagged", [1, 4])
+def test_a_standardised_rare_flag_does_not_drown_the_other_columns(flagged, seed):
+    points, labels = blobs([150] * 3, 3, 9, seed)
+    table = np.c_[points, np.arange(450) < flagged]
+    check((table - table.mean(axis=0)) / table.std(axis=0), labels, seed)
+
+
 def test_a_crowd_of_equal_rows_is_a_cluster(seed):
     points, labels = blobs([300, 300], 3, 8, seed)
     check(np.r_[points, np.full((200, 3), 40)], np.r_[labels, [2] * 200], seed)
@@ -137,10 +144,7 @@ def test_fewer_distinct_rows_than_clusters(seed):
         SpectralClustering(5, random_state=seed).fit(np.tile(np.eye(3), (50, 1)))
 
 
-TIGHT = pytest.param(30, 1, marks=pytest.mark.xfail(reason="So many close outliers may pass for a group."))
-
-
-@pytest.mark.parametrize(("count", "spread"), [(12, 0), (3, 1), (12, 1), TIGHT, (20, 500), (1, 1e30)])
+@pytest.mark.parametrize(("count", "spread"), [(12, 0), (3, 1), (12, 1), (30, 1), (20, 500), (1, 1e30)])
 def test_outliers_take_no_cluster(count, spread, seed):
     points, labels = blobs([500, 500], 3, 5.5, seed)
     outliers = -999 + spread * np.random.default_rng(seed).standard_normal((count, 3))

@@ -67,7 +67,7 @@ def test_the_silhouette_of_single_rows_uses_root_mean_square_distances():
     distances = np.sqrt(squares @ members / (members.sum(axis=0) - members))
     inside, outside = distances[members], np.where(members, np.inf, distances).min(axis=1)
     expected = np.mean((outside - inside) / np.maximum(inside, outside))
-    assert np.exp(measures.silhouette(cut)) - 0.03 == pytest.approx(expected, abs=1e-4)
+    assert measures.mean_width(cut) == pytest.approx(expected, abs=1e-4)
 
 
 def test_true_groups_are_likelier_and_more_prominent_than_a_halved_one(cut):
@@ -101,11 +101,15 @@ def test_the_scores_do_not_depend_on_units_axes_or_negligible_columns(change):
 
 
 def test_there_is_a_weight_for_every_measure_and_they_are_few():
-    weights = score.weights()
-    assert list(weights["points"]) == list(measures.OF_POINTS) and list(weights["graphs"]) == list(
-        measures.OF_GRAPHS
-    )
-    assert sum(np.count_nonzero(list(weights[kind].values())) for kind in ("points", "graphs")) <= 60
+    weights = [own for kind, own in score.weights().items() if not kind.startswith("groups")]
+    assert set().union(*weights) == set(measures.MEASURES)
+    assert sum(np.size(list(own.values())) for own in weights) <= 60
+
+
+def test_clusters_of_a_row_or_two_are_no_candidates_unless_asked_for():
+    supernodes = supernodes_of(blobs([30, 30], 8, 6, 0)[0], 128)
+    assert max(len(cut.sizes) for cut in rank(supernodes, Span(1, 60)).pool.cuts) <= 20
+    assert len(rank(supernodes, Span(40, 60)).best.sizes) >= 40
 
 
 @given(seeds)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.stats import ortho_group
@@ -27,10 +29,7 @@ def test_the_number_of_clusters_is_found(name, seed):
     assert k not in model.report_.runners_up and "Runners-up" in str(model.report_)
 
 
-LOGNORMAL = pytest.param("lognormal", marks=pytest.mark.xfail(reason="A long tail often passes for a group."))
-
-
-@pytest.mark.parametrize("draw", ["standard_normal", "random", "standard_exponential", LOGNORMAL])
+@pytest.mark.parametrize("draw", ["standard_normal", "random", "standard_exponential", "lognormal"])
 @pytest.mark.parametrize("shape", [(400, 1), (400, 2), (400, 6), (200, 30)])
 def test_a_cloud_without_groups_is_one_cluster(draw, shape):
     """Any one draw may look grouped by chance."""
@@ -46,8 +45,14 @@ def ball(rng, shape):
     return points / np.linalg.norm(points, axis=1)[:, None] * rng.random((shape[0], 1)) ** (1 / shape[1])
 
 
-@pytest.mark.parametrize("dimensions", [3, 6])
-@pytest.mark.parametrize("draw", ["random", "standard_exponential", LOGNORMAL, ball])
+@pytest.mark.parametrize(
+    ("draw", "dimensions"),
+    [
+        *product(["random", "standard_exponential", ball], [3, 6]),
+        ("lognormal", 6),
+        pytest.param("lognormal", 3, marks=pytest.mark.xfail(reason="A long tail passes for a group.")),
+    ],
+)
 def test_a_turned_or_round_cloud_is_one_cluster(draw, dimensions):
     def found(rng):
         shape = 600, dimensions

@@ -23,7 +23,9 @@ def steps_of(table: Matrix, space: Space) -> np.ndarray:
     values = space.dense_columns(table[:: -(-table.shape[0] // _ROWS)], chosen)
     gaps = np.diff(np.sort(values.T.astype(np.float64), axis=1), axis=1)
     is_discrete = gaps.any(axis=1) & (_COPIES * np.count_nonzero(gaps, axis=1) < len(values))
-    steps = np.array([_usual(some) for some in gaps[is_discrete]]) * space.scale
+    steps = np.array([_usual(some) for some in gaps[is_discrete]])
+    # A rare flag, once standardised, has so long a step that noise over it would drown every column.
+    steps *= np.minimum(12 * values.var(axis=0, dtype=np.float64).max() / steps**2, 1) * space.scale
     return (steps[:, None] * axes[chosen[is_discrete]]).astype(np.float32)
 
 

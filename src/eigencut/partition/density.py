@@ -49,12 +49,12 @@ class Density:
         """The supernodes' labels, once the tree has lost the joins `cut`."""
         return _components(self.edges[np.delete(self.joins, cut)], len(self.sums))
 
-    def prominence(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How significantly each cluster stands above its densest border, and with how many rows."""
+    def prominence(self, labels: np.ndarray) -> np.ndarray:
+        """How significantly each cluster stands above its densest border."""
         saddles = _saddles(self.edges, self.levels, plain(labels, np.int32), int(labels.max()) + 1)
         is_above = self.sums[:, 1] < saddles[labels] * self.sums[:, 0]
         above = summed(self.sums, labels, is_above.astype(np.float64), len(saddles))
-        return _significance(above, saddles), above[:, 3]
+        return _significance(above, saddles)
 
 
 def density_of(geometry: Geometry, groups: np.ndarray) -> Density:

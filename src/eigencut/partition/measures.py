@@ -14,6 +14,7 @@ from eigencut.partition.supernodes import Supernodes
 
 _MOST_DISTANCES = 1_000_000  # From supernodes to centres, in one silhouette.
 _NEAR_LEVELS = 4  # Over which the resolution quadruples.
+_ALIKE = 0.8  # A difference in the log of the number of clusters.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +42,16 @@ class Cut:
         return self.supernodes.points.centres(self.labels, len(self.sizes))[0]
 
     @cached_property
-    def peaks(self) -> tuple[np.ndarray, np.ndarray]:
-        """How surely each cluster is a peak of the density, from 0 to 1, and its rows above the saddle."""
-        significance, rows = self.supernodes.peaks.prominence(self.labels)
-        return _saturated(significance), rows
+    def peaks(self) -> np.ndarray:
+        """How surely each cluster is a peak of the density, from 0 to 1."""
+        return _saturated(self.supernodes.peaks.prominence(self.labels))
+
+    @property
+    def valleys(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of each join in the density's spanning tree: the clusters on its two sides, and its log width."""
+        density = self.supernodes.peaks
+        one, other = self.labels[density.edges[density.joins]].T
+        return one, other, density.levels[density.joins]
 
     @cached_property
     def gaussians(self) -> float:
@@ -67,7 +74,7 @@ class Pool:
 
     supernodes: Supernodes
     cuts: list[Cut]  # No two are the same.
-    votes: np.ndarray  # How often each was proposed, by each family.
+    votes: np.ndarray  # How often each was proposed.
     k_is_given: bool
 
     @cached_property
@@ -123,18 +130,26 @@ def persistence(pool: Pool) -> np.ndarray:
     return np.log(0.5 + np.sum(pool.with_levels[:, : 4 * _NEAR_LEVELS] ** 4, axis=1))
 
 
+def distinctness(pool: Pool) -> np.ndarray:
+    """The persistence, less the mean among candidates with about as many clusters."""
+    counts, lasting = _of_each(count)(pool), persistence(pool)
+    near = np.exp(-np.square((counts[:, None] - counts) / _ALIKE) / 2)
+    return lasting - near @ lasting / near.sum(axis=1)
+
+
 def consensus(pool: Pool) -> np.ndarray:
-    """The share of the candidates that are much the same. Each counts once for each family that has it."""
-    return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=np.count_nonzero(pool.votes, axis=1))
+    """The share of the candidates that are much the same. One proposed often counts a little more."""
+    return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=np.sqrt(pool.votes))
 
 
-def popularity(pool: Pool) -> np.ndarray:
-    """The same with repeats, as of a level that lasts. On a graph alone there are few families to agree."""
-    return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=pool.votes.sum(axis=1))
+def silhouette(pool: Pool) -> np.ndarray:
+    """As a share of the best candidate's, since it shrinks with the dimension."""
+    widths = _of_each(mean_width)(pool).clip(0) + 0.03
+    return widths / widths.max()
 
 
-def silhouette(cut: Cut) -> float:
-    """The log of Rousseeuw's, on root mean square distances, which need only means and spreads."""
+def mean_width(cut: Cut) -> float:
+    """Rousseeuw's silhouette, on root mean square distances, which need only means and spreads."""
     moments, sizes = cut.supernodes.points, cut.sizes
     some = slice(None, None, 1 + len(cut.labels) * len(sizes) // _MOST_DISTANCES)
     labels, squares = cut.labels[some], moments.squares[some]
@@ -145,7 +160,7 @@ def silhouette(cut: Cut) -> float:
     distances[own] = np.inf
     outside = np.sqrt(np.maximum(distances.min(axis=0) + squares, 0))
     widths = (outside - inside) / np.maximum(inside, outside) * (sizes[labels] > 1)
-    return float(np.log(max(np.average(widths, weights=moments.sizes[some]), 0) + 0.03))
+    return float(np.average(widths, weights=moments.sizes[some]))
 
 
 def explained_variance(cut: Cut) -> float:
@@ -153,22 +168,17 @@ def explained_variance(cut: Cut) -> float:
 
 
 def likelihood(pool: Pool) -> np.ndarray:
-    """−log of how far a Gaussian mixture falls short of the best candidate's."""
-    gains = _of_each(lambda cut: cut.gaussians)(pool)
-    return -np.log(0.03 + (gains.max() - gains) / np.sqrt(pool.supernodes.points.in_use.sum()))
+    """−log of how far a Gaussian mixture falls short of the best one, as a share of that one's gain."""
+    gains = _of_each(lambda cut: cut.gaussians)(pool) / np.sqrt(pool.supernodes.points.in_use.sum())
+    return -np.log(0.1 + (gains.max() - gains) / (0.3 + max(gains.max(), 0)))
 
 
 def rows_in_peaks(cut: Cut) -> float:
-    return float(cut.peaks[0] @ cut.shares)
+    return float(cut.peaks @ cut.shares)
 
 
 def clusters_that_are_peaks(cut: Cut) -> float:
-    return float(cut.peaks[0].mean())
-
-
-def valley_depth(cut: Cut) -> float:
-    """The share of the rows that lie denser than any point on their cluster's border."""
-    return float(cut.peaks[1].sum() / cut.sizes.sum())
+    return float(cut.peaks.mean())
 
 
 def missed_peak(cut: Cut) -> float:
@@ -180,35 +190,27 @@ def missed_peak(cut: Cut) -> float:
 
 
 def gap(cut: Cut) -> float:
-    """How much wider the narrowest valley between clusters is than the widest inside one, up to e times."""
-    density = cut.supernodes.peaks
-    one, other = cut.labels[density.edges[density.joins]].T
-    levels = density.levels[density.joins]
+    """How much wider the narrowest valley between clusters is than the widest inside one."""
+    density, (one, other, levels) = cut.supernodes.peaks, cut.valleys
     inside = levels[(one == other) & (density.smaller >= SMALLEST_GROUP)].max(initial=np.median(levels))
-    return float(np.clip(levels[one != other].min() - inside, 0, 1))
+    return float(np.arcsinh(levels[one != other].min() - inside))
+
+
+def missed_gap(cut: Cut) -> float:
+    """The valleys inside clusters that are far wider than one between them, by the shares that they part."""
+    density, (one, other, levels) = cut.supernodes.peaks, cut.valleys
+    excess = np.clip(levels - levels[one != other].min() - 1, 0, 2) * (one == other)
+    return float(np.tanh(excess @ np.minimum(density.smaller / cut.sizes[one], 0.5)))
 
 
 def _saturated(significance: np.ndarray) -> np.ndarray:
     return significance**2 / (1 + significance**2)
 
 
-def _named(*measures: Callable[[Cut], float]) -> dict[str, Measure]:
-    return {measure.__name__: _of_each(measure) for measure in measures}
-
-
-def _when(k_is_given: bool, measure: Measure) -> Measure:
-    return lambda pool: measure(pool) if pool.k_is_given == k_is_given else np.zeros(len(pool.cuts))
-
-
-_OF_ANY = _named(modularity, count) | {"persistence": persistence}
-OF_GRAPHS = _OF_ANY | _named(balance) | {"popularity": popularity}
-OF_POINTS = (
-    _OF_ANY
-    | {"likelihood": likelihood}
-    | _named(crumbs, silhouette, explained_variance)
-    | _named(rows_in_peaks, clusters_that_are_peaks, valley_depth, missed_peak, gap)
-    # These three vary with k, so they mean something else among candidates that all have the same.
-    | {"balance": _when(False, _of_each(balance)), "balance_at_k": _when(True, _of_each(balance))}
-    | {"consensus": _when(False, consensus), "consensus_at_k": _when(True, consensus)}
-    | {"conductance_at_k": _when(True, _of_each(conductance))}
-)
+MEASURES: dict[str, Measure] = {
+    measure.__name__: _of_each(measure)
+    for measure in (
+        *(modularity, conductance, count, balance, crumbs, explained_variance),
+        *(rows_in_peaks, clusters_that_are_peaks, missed_peak, gap, missed_gap),
+    )
+} | {x.__name__: x for x in (persistence, distinctness, consensus, silhouette, likelihood)}

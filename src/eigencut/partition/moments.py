@@ -28,7 +28,6 @@ class Moments:
     products: np.ndarray  # (m, q²) sums of xx' on the leading axes.
     variances: np.ndarray  # (p,) along the axes.
     steps: np.ndarray  # (c, p), of the discrete columns.
-    unit: float  # In the units of the geometry.
 
     @cached_property
     def floor(self) -> np.ndarray:
@@ -99,7 +98,7 @@ def moments_of(geometry: Geometry, groups: np.ndarray) -> Moments:
     means = sums / sizes[:, None]
     spreads = np.maximum(squares.sum(axis=1) / sizes - np.vecdot(means, means), 0)
     variances = squares.sum(axis=0) / sizes.sum()
-    return Moments(points, weights, sizes, means, spreads, products, variances, steps, np.sqrt(typical))
+    return Moments(points, weights, sizes, means, spreads, products, variances, steps)
 
 
 def pulled_in(points: np.ndarray) -> np.ndarray:

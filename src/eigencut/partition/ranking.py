@@ -1,6 +1,7 @@
 """Let every family propose candidates, and rank them by the score."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from eigencut.partition.supernodes import Supernodes, sizeable
 
 _STEPS, _MANY = (1.25, 1.5), 30  # From one number of clusters that is tried to the next, below and past this.
 _ROWS_PER_CLUSTER = 3
-_SHARPNESS = 1.5  # Times the scores, in their softmax.
+_COPY = 8  # The power of an agreement that says how far one candidate is a copy of another.
 
 
 class Span(NamedTuple):
@@ -31,12 +32,13 @@ class Ranking:
     families: list[str]
     scores: np.ndarray
 
-    @property
+    @cached_property
     def chances(self) -> np.ndarray:
-        """Of each candidate's being the best."""
-        return softmax(_SHARPNESS * self.scores)
+        """Of each candidate's being the best. Near-copies share one chance, or their number would decide."""
+        copies = np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1)
+        return softmax(self.scores - np.log(copies))
 
-    @property
+    @cached_property
     def expected(self) -> np.ndarray:
         """Each one's expected squared agreement with the best, which is steady where scores nearly tie.
 
@@ -56,22 +58,23 @@ class Ranking:
 def rank(supernodes: Supernodes, span: Span) -> Ranking:
     """Of the candidates with two clusters or more."""
     least = max(span.least, 2)
-    counts = _counts(supernodes, least, span.most)
+    # Clusters of a row or two fit any data perfectly, and would set the bar for all the others.
+    most = int(min(span.most, max(supernodes.sizes.sum() // _ROWS_PER_CLUSTER, 2 * least)))
+    counts = _counts(supernodes, least, most)
 
     def tidied(labels: np.ndarray) -> np.ndarray:
         kept = sizeable(np.bincount(labels, supernodes.sizes), least)
         return _in_order(labels if kept.all() or kept.sum() < least else supernodes.keeping(labels, kept))
 
+    supernodes.hierarchy.levels  # noqa: B018  The families share them, and run side by side.
     proposed = each(lambda family: list(map(tidied, family(supernodes, counts))), list(FAMILIES.values()))
     found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
     for name, partitions in zip(FAMILIES, proposed, strict=True):
         for labels in partitions:
-            if least <= labels.max() + 1 <= span.most:
+            if least <= labels.max() + 1 <= most:
                 found.setdefault(labels.tobytes(), []).append((name, labels))
     cuts = [Cut(supernodes, same[0][1]) for same in found.values()]
-    votes = np.array(
-        [[sum(name == family for name, _ in same) for family in FAMILIES] for same in found.values()]
-    )
+    votes = np.array([len(same) for same in found.values()])
     pool = Pool(supernodes, cuts, votes, least == span.most)
     scores = score.weighted(*score.terms(pool))
     if supernodes.pairs is not None:  # Each broken pair makes a candidate e times less likely.
@@ -88,7 +91,7 @@ def _in_order(labels: np.ndarray) -> np.ndarray:
 
 def _counts(supernodes: Supernodes, least: int, most: int) -> list[int]:
     """From `least` up, every number at first and then ever fewer."""
-    room = min(len(supernodes) // 2, supernodes.sizes.sum() // _ROWS_PER_CLUSTER, 2 * supernodes.resolution)
+    room = min(len(supernodes) // 2, 2 * supernodes.resolution)
     counts, most = [least], int(min(most, len(supernodes), max(room, 2 * least)))
     while counts[-1] < most:
         counts.append(min(max(counts[-1] + 1, int(_STEPS[counts[-1] > _MANY] * counts[-1])), most))

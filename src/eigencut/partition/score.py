@@ -1,8 +1,8 @@
 """The score that ranks the candidates: a weighted sum of their measures.
 
 `python -m benchmarks.fit_score` makes `weights.json`. With points, each weight is interpolated over their
-dimension, since a density means much in a plane and little in an embedding. A graph without
-points has one weight for a search over k, and one for a given k.
+dimension, since a density means much in a plane and little in an embedding. Candidates that all have the
+given k have weights of their own, as most measures vary more with k than with anything else.
 """
 
 import json
@@ -11,10 +11,10 @@ from importlib.resources import files
 
 import numpy as np
 
-from eigencut.partition.measures import OF_GRAPHS, OF_POINTS, Pool
+from eigencut.partition.measures import MEASURES, Pool
 
 #: The dimensions at which a measure has a weight.
-KNOTS = 2, 5, 15
+KNOTS = 2, 15
 
 Weights = dict[str, dict[str, list[float]]]
 
@@ -26,14 +26,12 @@ def weights() -> Weights:
 
 def terms(pool: Pool) -> tuple[str, dict[str, np.ndarray]]:
     """Which weights apply; and by measure, what they multiply: a row a candidate, and a column a weight."""
-    supernodes = pool.supernodes
-    if supernodes.moments is None:
-        return "graphs", {
-            name: np.outer(measure(pool), [not pool.k_is_given, pool.k_is_given])
-            for name, measure in OF_GRAPHS.items()
-        }
-    nearness = [np.interp(np.log(supernodes.dimension), np.log(KNOTS), knot) for knot in np.eye(len(KNOTS))]
-    return "points", {name: np.outer(measure(pool), nearness) for name, measure in OF_POINTS.items()}
+    kind, nearness = "graphs", [1.0]
+    if pool.supernodes.moments is not None:
+        height = float(np.interp(np.log(pool.supernodes.dimension), np.log(KNOTS), (0, 1)))
+        kind, nearness = "points", [1 - height, height]
+    kind += " at k" * pool.k_is_given
+    return kind, {name: np.outer(MEASURES[name](pool), nearness) for name in weights()[kind]}
 
 
 def weighted(kind: str, values: dict[str, np.ndarray]) -> np.ndarray:

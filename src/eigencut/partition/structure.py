@@ -1,7 +1,5 @@
 """Whether the data has any groups at all: a logistic model of some evidence, fitted beside the score."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import expit, ndtri
 
@@ -10,7 +8,7 @@ from eigencut.geometry.lattice import dithered
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition import score
-from eigencut.partition.measures import Cut
+from eigencut.partition.measures import Cut, explained_variance
 from eigencut.partition.moments import Moments, summed
 from eigencut.partition.multilevel import modularity
 from eigencut.partition.prepared import Prepared
@@ -62,35 +60,30 @@ def _of_points(geometry: Geometry, ranking: Ranking) -> dict[str, float]:
     picks = [cuts[x] for x in dict.fromkeys([ranking.winner, *best])]
     values, inside = _projections(moments, picks, rng)
     n, axes = len(values), moments.in_use.sum()
-    # Along most directions in many dimensions, a cloud of any shape looks Gaussian.
+    # In many dimensions, more rows make even a cloud's clusters recur.
     height = float(np.clip(np.log(axes / 3) / np.log(5), 0, 1))
+    mixture = np.arcsinh(gains.max(where=counts <= 10, initial=0) * np.sqrt(n))
+    nodes = rng.choice(len(geometry), min(len(geometry), _ROWS // 2), replace=False)
+    median, far = np.quantile(np.square(moments.points[nodes]).sum(axis=1), [0.5, 0.95]) + 1e-30
     return {
         "dip": np.log(0.5 + dips(values, inside).max()),
-        "flatness": height * max(3 - _bimodality(values).min(), 0),
-        "mixture": np.arcsinh(gains.max(where=counts <= 10, initial=0) * np.sqrt(n)),
-        "mixture_of_ranks": np.arcsinh(5 * max(*_gains_in_ranks(geometry, picks, rng), -0.1)),
+        "kurtosis": np.log(_bimodality(values).min() + 1e-9),
+        "mixture": mixture,
+        "mixture_in_long_tails": mixture * np.log(far / median),  # Gaussians gain from any long tail.
+        "explained_variance": explained_variance(ranking.best),  # Any cut of a thin cloud explains much.
+        "dependence": _dependence(geometry, nodes, rng),
         "local_dimension": min(np.log(density.dimension / axes), 0),
         "dimension": np.log(supernodes.dimension),
         "rows_in_many_dimensions": height * np.log(n),
     }
 
 
-def _gains_in_ranks(geometry: Geometry, cuts: list[Cut], rng: np.random.Generator) -> Iterator[float]:
-    """Of Gaussians with one covariance, on the columns' normal scores. There a long tail is not a group."""
-    nodes = rng.choice(len(geometry), n := min(len(geometry), _ROWS // 2), replace=False)
-    points = (
-        geometry.points[nodes]
-        if geometry.steps is None
-        else dithered(geometry.points[nodes], geometry.steps, rng)
-    )
-    scores, p = ndtri((np.arange(n) + 0.5) / n)[points.argsort(axis=0).argsort(axis=0)], points.shape[1]
-    total = scores.T @ scores / n + (0.003 + 0.5 * p / n) * np.eye(p)
-    for cut in cuts:
-        labels = np.unique(cut.labels[cut.supernodes.groups[nodes]], return_inverse=True)[1]
-        shares = np.bincount(labels) / n
-        sums = summed(scores, labels, np.full(n, 1 / n), len(shares))
-        gain = np.linalg.slogdet(total)[1] - np.linalg.slogdet(total - (sums.T / shares) @ sums)[1]
-        yield gain / 2 + shares @ np.log(shares) - (len(shares) - 1) * p / n
+def _dependence(geometry: Geometry, nodes: np.ndarray, rng: np.random.Generator) -> float:
+    """Of the columns on each other, by the correlations of their normal scores. Groups cause some."""
+    points, n = geometry.points[nodes], len(nodes)
+    points = points if geometry.steps is None else dithered(points, geometry.steps, rng)
+    scores = ndtri((np.arange(n) + 0.5) / n)[points.argsort(axis=0).argsort(axis=0)]
+    return -float(np.log(np.linalg.eigvalsh(scores.T @ scores / n) + 0.01).mean())
 
 
 def _projections(
