@@ -309,3 +309,51 @@ def test_a_page_without_rows_can_still_be_searched_and_edited(visit):
     assert page.locator(".entry").count() == 1
     rename(page, 1, "Loans")
     assert page.is_visible("#names button:text-is('Loans')") and page.locator("#members").count() == 0
+
+
+def test_a_cluster_found_by_its_name_opens_with_its_rows(visit):
+    page = visit()
+    rename(page, 1, "Overdue credit")
+    page.click("#back")
+    page.fill("#search", "credit overdue")
+    page.click("#open-1")
+    assert (page.inner_text("#found"), page.input_value("#search")) == ("80 rows", "")
+    page.click("#back")
+    page.fill("#search", "loan number1")
+    found = page.inner_text("#found")
+    page.click("#open-1")
+    assert page.inner_text("#found") == found != "80 rows"
+
+
+def test_two_tabs_keep_each_other_s_edits(visit):
+    page = visit()
+    (other := page.context.new_page()).goto(page.url)
+    other.wait_for_selector("#open-1")
+    rename(page, 0, "Cards")
+    other.wait_for_function("() => localStorage.length")
+    rename(other, 1, "Loans")
+    other.reload()
+    other.wait_for_selector("#open-0")
+    assert other.locator(".entry .title").all_inner_texts()[:2] == ["Cards", "Loans"]
+
+
+def test_names_that_the_model_takes_as_one_are_merged_on_the_page(visit):
+    page = visit()
+    rename(page, 0, "Größe")
+    page.click("#back")
+    rename(page, 1, "GRÖSSE")
+    assert page.inner_text("#found") == "200 rows"
+
+
+def test_the_axes_shrink_with_the_dots_on_paper(visit):
+    page = visit()
+    page.emulate_media(media="print")
+    page.wait_for_function("() => document.querySelector('#dots').width > 1000")
+    # In one go, since a printer lays the page out without letting the script draw again.
+    wide, narrow = page.evaluate("""() => ["", "600px"].map((width) => {
+        document.body.style.width = width;
+        const [dots, tick] = ["#dots", "#across .tick:last-child line"].map(
+            (x) => document.querySelector(x).getBoundingClientRect());
+        return [(tick.left - dots.left) / dots.width, (tick.bottom - dots.top) / dots.height];
+    })""")
+    assert narrow == pytest.approx(wide, abs=0.01)

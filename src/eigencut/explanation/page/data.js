@@ -79,6 +79,16 @@ function folded(text) {
     .replace(/[\u0300-\u036f]/g, "");
 }
 
+/** @param {string} query */
+function wordsOf(query) {
+  return folded(query).split(/\s+/).filter(Boolean);
+}
+
+/** As `eigencut edit` compares names: "ß" is "SS". @param {string} name */
+function caseless(name) {
+  return name.toLowerCase().toUpperCase();
+}
+
 /** @param {string} name @param {string} type @param {string} text */
 function download(name, type, text) {
   const href = URL.createObjectURL(new Blob([text], { type }));

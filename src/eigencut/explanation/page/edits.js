@@ -13,10 +13,14 @@ class Edits {
   areKept = true;
 
   constructor() {
+    this.#read();
+    this.#writeNames(document);
+  }
+
+  #read() {
     this.#withStorage(() => {
       this.names = new Map(JSON.parse(localStorage.getItem(this.#key) ?? this.#brought));
     });
-    this.#writeNames(document);
   }
 
   /** @param {() => void} work */
@@ -30,6 +34,7 @@ class Edits {
 
   /** @param {Group[]} groups @param {string | null} name Null brings back what they were. */
   set(groups, name) {
+    if (this.areKept) this.#read(); // Another tab may have edited since.
     for (const { id } of groups) name === null ? this.names.delete(id) : this.names.set(id, name);
     this.#withStorage(() => localStorage.setItem(this.#key, JSON.stringify([...this.names])));
     this.#writeNames(document);

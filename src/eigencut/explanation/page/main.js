@@ -53,7 +53,7 @@ async function explore() {
   function sceneOf() {
     const [owners, codes] = [edits.owners(state.cut), codesOf.get(state.cut) ?? []];
     const open = owners[state.cut.groups.findIndex((group) => group.id === state.open)];
-    const words = folded(state.query).split(/\s+/).filter(Boolean);
+    const words = wordsOf(state.query);
     if (words.length) {
       const texts = dots.columns.filter((column) => column.texts);
       searched ??= dots.x.map((_, dot) => folded(texts.map((column) => cell(column, dot)).join("\n")));
@@ -70,9 +70,14 @@ async function explore() {
   /** @param {Partial<State>} change */
   function update(change, keepsPanel = false) {
     Object.assign(state, { page: 0 }, change);
+    scene = sceneOf();
+    // A cluster that was found by its name may have no row with those words.
+    if (typeof change.open === "number" && given.dots && !scene.chosen?.length) {
+      Object.assign(state, { query: "", picked: null });
+      scene = sceneOf();
+    }
     if (search.value.trim() !== state.query) search.value = state.query;
     level.value = String(given.cuts.indexOf(state.cut));
-    scene = sceneOf();
     const column = state.colour ? colourable[Number(state.colour)] : undefined;
     if (column && !colourings.has(column)) colourings.set(column, colouringOf(column));
     const byCluster = { codes: scene.codes, palette: scene.owners.map((owner) => owner.colour) };

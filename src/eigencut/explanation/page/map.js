@@ -92,6 +92,8 @@ class DotMap {
     ]);
     const density = Math.min(2, devicePixelRatio);
     Object.assign(this.#canvas, { width: Math.ceil(density * width), height: Math.ceil(density * height) });
+    // On paper the canvas is scaled and not drawn again, and the axes must follow it.
+    d3.select("#frame > svg").attr("viewBox", `0 0 ${width} ${height}`);
     this.#isFitted = width > 0 && height > 0;
     this.#moved();
     this.#draw();

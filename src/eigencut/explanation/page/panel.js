@@ -53,9 +53,10 @@ class Panel {
     );
     /** @param {Cluster} cluster */
     const count = (cluster) => (chosen && given.dots ? (hits.get(cluster) ?? 0) : cluster.size);
+    const words = wordsOf(query);
     /** @param {Cluster} cluster */
     const isNamed = (cluster) =>
-      Boolean(query) && folded([cluster.name, cluster.keywords].join()).includes(folded(query));
+      words.length && words.every((word) => folded([cluster.name, cluster.keywords].join()).includes(word));
     const found = clusters.filter((cluster) => !chosen || hits.has(cluster) || isNamed(cluster));
     const listed = d3.sort(found, (cluster) => (cluster.id < 0 ? 1 : -count(cluster))).slice(0, MOST_LISTED);
     const most = d3.max(listed, count) || 1;
@@ -139,7 +140,7 @@ class Panel {
     field.onchange = () => {
       const name = field.value.trim().replace(/\s+/g, " ");
       const twin = clusters.find(
-        (other) => other !== cluster && other.id >= 0 && other.name.toLowerCase() === name.toLowerCase(),
+        (other) => other !== cluster && other.id >= 0 && caseless(other.name) === caseless(name),
       );
       this.edits.set([...cluster.parts, ...(twin?.parts ?? [])], twin?.name ?? (name || null));
       // Drawing the panel anew would swallow the click that ended the typing.
@@ -269,7 +270,7 @@ class Panel {
         : cell(column, dot);
     };
     const values = (isFull ? known : known.slice(0, FEW_VALUES)).map((column) =>
-      make("span", {}, make("span", { className: "muted" }, `${column.name} `), shown(column)),
+      make("span", {}, make("span", { className: "muted" }, `${column.name}\u00a0`), shown(column)),
     );
     const name = this.id ? cell(this.id, dot) : `${given.unit} ${this.dots.rows[dot]}`;
     const sure = this.dots.confidence ? ` · confidence ${percent(this.dots.confidence[dot])}` : "";
