@@ -357,3 +357,15 @@ def test_the_axes_shrink_with_the_dots_on_paper(visit):
         return [(tick.left - dots.left) / dots.width, (tick.bottom - dots.top) / dots.height];
     })""")
     assert narrow == pytest.approx(wide, abs=0.01)
+
+
+def test_one_click_on_the_map_ends_a_renaming_and_opens_the_next_cluster(visit):
+    page = visit()
+    page.click("#open-0")
+    page.fill("#name", "Cards")
+    page.click("#names button:has-text('crashing app')", delay=50)
+    assert page.inner_text("#found") == "50 rows" and page.is_visible("#names button:text-is('Cards')")
+    page.select_option("#level", index=0)
+    assert sorted(page.locator("#names button").all_inner_texts()) == sorted(
+        page.locator(".entry .title").all_inner_texts()
+    )

@@ -317,8 +317,11 @@ class DotMap {
     const wanted = d3
       .sort(inView, ({ cluster }) => (cluster === open ? -Infinity : -cluster.size))
       .slice(0, MOST_NAMES);
+    // A button stays while its name does. A new one would miss the click that ended a renaming.
+    /** @type {HTMLElement[]} */
     const names = wanted.map(({ cluster }) =>
-      make("button", {
+      Object.assign(document.getElementById(`name-${cluster.id}`) ?? make("button"), {
+        id: `name-${cluster.id}`,
         tabIndex: -1, // The list beside the map has the same buttons.
         className: open && open !== cluster ? "faint" : "",
         textContent: cluster.name,
@@ -326,7 +329,9 @@ class DotMap {
         onclick: () => this.on.open(cluster.id),
       }),
     );
-    fill(byId("names"), ...names);
+    for (const name of [...byId("names").querySelectorAll("button")])
+      if (!names.includes(name)) name.remove();
+    byId("names").append(...names.filter((name) => !name.isConnected));
     const sizes = names.map((name) => [name.offsetWidth, name.offsetHeight]);
     /** @type {number[][]} */
     const taken = [];
