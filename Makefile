@@ -10,13 +10,17 @@ D3_NAMES = $(sort $(shell grep -oh 'd3\.[a-z][A-Za-z0-9]*' $(VENDOR)/../*.js | c
 BUNDLE = echo 'import { $(D3_NAMES:%=%,) } from "d3"; globalThis.d3 = { $(D3_NAMES:%=%,) };' | npx esbuild --bundle --minify
 LICENCES := node_modules/d3/LICENSE node_modules/d3-ease/LICENSE
 
-.PHONY: demo test test-versions test-newest test-lowest lint vendor docs bench
+.PHONY: demo test test-text test-versions test-newest test-lowest lint vendor docs bench
 
 demo: .venv/.core
 	$(BIN)/eigencut demo
 
 test: .venv/.dev
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# It installs PyTorch, and downloads a sentence model of 90 MB.
+test-text: .venv/.dev .venv/.text
+	EIGENCUT_TEST_MODELS=1 $(BIN)/pytest -q tests/cluster/test_texts.py -k real_model
 
 # Each in a new environment. A Python is a version, which uv finds or downloads, or a path.
 test-versions: test-newest test-lowest

@@ -56,6 +56,8 @@ def write_example_file(name):
         "purchases.csv": pd.DataFrame(pairs, columns=["customer", "product"]),
         "orders.csv": pd.DataFrame(pairs, columns=["order_id", "product"]),
         "shops.csv": pd.DataFrame({"lat": vectors[:, 0], "lon": vectors[:, 1], "visits": 1 + group}),
+        "tickets.csv": pd.DataFrame({"id": ids, "subject": subjects}),
+        "callers.csv": table.assign(id=range(90)),
         "cities.csv": pd.DataFrame(cdist(vectors, vectors), columns=ids),
     }
     photo, strokes = np.full((60, 80, 3), (90, 140, 220), np.uint8), np.zeros((60, 80, 3), np.uint8)

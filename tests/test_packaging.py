@@ -45,6 +45,6 @@ def test_the_public_names_are_these():
     names = """
         KASP LELVM LLL LSC ONGR SSSC Nystrom EigencutWarning InputError MultiViewSpectralClustering Segmenter
         SpectralClustering SpectralEmbedding explain graphs load metrics plot segment_image segment_video tune
-        TableEncoder cluster_anndata
+        TableEncoder TextEncoder cluster_anndata
     """
     assert sorted(eigencut.__all__) == sorted(names.split())

@@ -11,6 +11,7 @@ from .cluster.estimators.loading import load as load
 from .cluster.estimators.multiview import MultiViewSpectralClustering as MultiViewSpectralClustering
 from .cluster.tuning import tune as tune
 from .data.tables.encoder import TableEncoder as TableEncoder
+from .data.texts.encoder import TextEncoder as TextEncoder
 from .explanation.explain import explain as explain
 from .segmentation import Segmenter as Segmenter
 from .segmentation import segment_image as segment_image

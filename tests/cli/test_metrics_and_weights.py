@@ -35,6 +35,8 @@ def test_weighted_places_with_the_longitude_first(cli):
     for line in ("predict m.npz", "update --weight visits m.npz", "cluster --weight visits --previous m.npz"):
         cli(f"{line} shops.csv -o new.csv")
         assert labels("new.csv").equals(labels())
+    cli("tune shops.csv --metric haversine -k 3 -o new.csv")
+    assert ari(TRUTH, labels("new.csv")) == 1
     assert "row 2" in cli.refusal("cluster shops.csv --weight Latitude")
 
 
@@ -46,9 +48,11 @@ def test_a_file_of_baskets(cli, columns):
     table.sample(frac=1, random_state=0).to_csv("lines.csv", index=False)
     shown = cli("cluster lines.csv --metric jaccard -o out.csv --save m.npz --report r.html")
     assert ari(TRUTH, labels()[IDS]) > 0.95 and "thing" in shown.out
-    table.replace("thing0", "novelty").to_csv("later.csv", index=False)
+    table.replace({"thing0": "novelty", "thing1": "Thing1.", "thing2": "THING2"}).to_csv(
+        "later.csv", index=False
+    )
     for line in ("predict m.npz", "update --report r.html m.npz", "cluster --previous m.npz"):
-        cli(f"{line} later.csv -o new.csv")
+        assert "1 item that" in cli(f"{line} later.csv -o new.csv").err
         assert np.mean(labels("new.csv")[IDS] == labels()[IDS]) > 0.97
 
 

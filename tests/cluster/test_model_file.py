@@ -62,7 +62,11 @@ def test_every_kind_of_predictor_is_checked_on_loading():
 def test_every_public_setting_has_an_entry():
     """One without would be saved in silence as "not saved"."""
     public = [getattr(module, name) for module in (eigencut, graphs, solvers) for name in module.__all__]
-    settings = {eigencut.TableEncoder, *filter(is_dataclass, [*public, *METHODS.values()])}
+    settings = {
+        eigencut.TableEncoder,
+        eigencut.TextEncoder,
+        *filter(is_dataclass, [*public, *METHODS.values()]),
+    }
     assert settings == {entry.build for entry in SCHEMA["setting"]}
 
 

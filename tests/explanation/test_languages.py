@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from eigencut.data.texts.words import words_of
 from eigencut.explanation.keywords import Vocabulary
-from eigencut.explanation.words import words_of
 
 
 def keywords(*texts):

@@ -60,7 +60,6 @@ def test_edges_without_weights(tmp_path, header, names):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (EDGES + "a,b,-1\n", "'-1' in row 5 .* is negative"),
         (EDGES + "a,b,heavy\n", "'heavy' in row 5"),
         (EDGES + "a\n", "Row 5 names only one end"),
         ("a\nb\nc\n", "two node names"),
@@ -162,6 +161,7 @@ def test_lists_of_neighbours_are_refused(tmp_path):
         ("source,target,sign\n", "+", "-"),
         ("", "+", "−"),
         ("source,target,Sign\n", "1", "-1"),
+        ("source,target,weight\n", "1", "-4"),
         ("source,target,weight,sign\n", "1,1", "4,(1)"),
         ("source,target,weight,sign\n", "1,1", "4,1-"),
         ("source,target,weight,edge_sign\n", "1,+1", "4,-1"),
@@ -170,11 +170,10 @@ def test_lists_of_neighbours_are_refused(tmp_path):
         ("source,target,weight,type\n", "1,positive", "4,negative"),
     ],
 )
-def test_an_edge_with_a_negative_sign_is_no_link(tmp_path, header, friend, foe):
-    with pytest.warns(EigencutWarning, match="2 edges with a negative sign"):
-        graph = read(tmp_path, f"{header}a,b,{friend}\nb,c,{foe}\na,c,{foe}\nc,d,{friend}\n")
-    np.testing.assert_array_equal(graph.X.toarray(), np.eye(4)[[1, 0, 3, 2]])
-    assert graph.X.nnz == 4
+def test_an_edge_with_a_negative_sign_has_a_negative_weight(tmp_path, header, friend, foe):
+    graph = read(tmp_path, f"{header}a,b,{friend}\nb,c,{foe}\na,c,{foe}\nc,d,{friend}\n")
+    foes = np.array([[0, 0, 1, 0], [0, 0, 1, 0], [1, 1, 0, 0], [0, 0, 0, 0]]) * (4 if "4" in foe else 1)
+    np.testing.assert_array_equal(graph.X.toarray(), np.eye(4)[[1, 0, 3, 2]] - foes)
 
 
 def test_dashes_for_blanks_are_no_signs(tmp_path):
@@ -187,9 +186,8 @@ def test_signs_in_files_and_objects_of_graphs(tmp_path, name):
     nx.write_gml(graph, tmp_path / "g.gml")
     nx.write_graphml(graph, tmp_path / "g.graphml")
     objects = {"networkx": graph, "igraph": igraph.Graph.from_networkx(graph)}
-    with pytest.warns(EigencutWarning, match="1 edge with a negative sign"):
-        found = as_dataset(objects[name]) if name in objects else read_dataset(tmp_path / name)
-    assert found.X.toarray().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+    found = as_dataset(objects[name]) if name in objects else read_dataset(tmp_path / name)
+    assert found.X.toarray().tolist() == [[0, 1, 0], [1, 0, -1], [0, -1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,9 @@ def cluster(
     edges: Annotated[
         bool, Option("--edges", help="The file is a graph: two nodes and a weight a line.")
     ] = False,
+    nodes: Annotated[
+        Path | None, _path("--nodes", help="A table of the graph's nodes, to cluster with their links.")
+    ] = None,
     bipartite: shared.Bipartite = False,
     distances: shared.Distances = False,
     transpose: shared.Transpose = False,
@@ -63,6 +66,13 @@ def cluster(
         ),
     ] = None,
     min_size: Annotated[int | None, Option(min=1, metavar="N", help="The fewest rows in a cluster.")] = None,
+    embed: Annotated[
+        str | None, Option(metavar="COLUMN", help="Cluster this column's texts by topic, and nothing else.")
+    ] = None,
+    text_model: Annotated[
+        str | None,
+        Option("--model", metavar="NAME", help="For --embed: a sentence model's name or folder, or tfidf."),
+    ] = None,
     text: shared.Text = None,
     time: shared.Time = None,
     outcome: shared.Outcome = None,
@@ -103,12 +113,21 @@ def cluster(
         raise InputError("--levels, --outliers and --min-size need one table or graph, not several views.")
     metric = metric.lower()
     has_distances = metric == "precomputed"  # A model of these can place new items.
-    if weight and len(files) > 1:
-        raise InputError("--weight needs one table, not several views.")
+    if (weight or nodes) and len(files) > 1:
+        raise InputError("--weight and --nodes need one file, not several views.")
+    edges = edges or bool(nodes)
+    if text_model and not (embed or previous):
+        raise InputError("--model embeds texts. Name their column with --embed.")
+    if embed and (len(files) > 1 or metric not in ("euclidean", "cosine")):
+        raise InputError("--embed needs one file, and the metric euclidean or cosine.")
+    if embed and ((columns and not nodes) or keep or categories or log or scale):
+        raise InputError(
+            "--embed uses the texts alone: leave out --columns, --keep, --categories, --log and --scale."
+        )
     if previous and (has_distances or len(files) > 1 or edges or bipartite or distances or scheduler):
         raise InputError("--previous needs one table, on this machine.")
     shared.check_no_rows(no_rows, report)
-    shared.check_paths_of_model(previous, save, [*files, must_link, cannot_link], [output, report])
+    shared.check_paths_of_model(previous, save, [*files, nodes, must_link, cannot_link], [output, report])
     _refuse_for_others(
         edges or bipartite or distances, len(files), None if has_distances else save, scheduler
     )
@@ -116,8 +135,10 @@ def cluster(
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.clustering import earlier_of
         from eigencut.data.distances import completed
+        from eigencut.data.tables.columns import ColumnOptions
         from eigencut.io.cell_files import check_h5ad_path, is_h5ad
         from eigencut.io.dataset import row_weights
+        from eigencut.io.node_tables import with_node_table
         from eigencut.io.pairs import read_constraints
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path
@@ -128,20 +149,31 @@ def cluster(
         if output and not table_path:
             check_h5ad_path(output, files)
         reading = replace(shared.read_options(context), distances=distances or has_distances)
-        earlier = previous and models.of_one_table(previous, "--previous", jobs)
+        earlier = previous and models.of_one_table(previous, "--previous", jobs, text_model)
         inherited = _inherited(earlier, context) if earlier else {}
         aside, metric = (time, outcome, weight), inherited.get("metric", metric)
         choices = shared.column_options(
             id, columns, drop, categories, missing, scale, fill, keep, log, no_log, text, aside, metric
         )
+        choices = replace(choices, embed=embed, model=text_model or choices.model)
         if earlier:
             (same_rows,) = models.new_views(earlier, files, reading, None, missing)
             choices = models.same_columns(earlier, same_rows, choices)
-        views = read_views(files, reading, choices, edges, stream=not weight)
+        known: dict[str, Any] = {}
+        if nodes:
+            (graph,) = read_views(files, reading, ColumnOptions(columns=choices.columns), graph=True)
+            graph, known["node_features"] = with_node_table(
+                graph, nodes, reading, replace(choices, columns=())
+            )
+            views = [graph]
+        else:
+            views = read_views(files, reading, choices, edges, stream=not weight)
         if not quiet:
             results.say_notes(files, views)
         first = views[0]
-        places_items = has_distances and save and completed(first.distances) is not None
+        places_items = (
+            has_distances and save and first.distances is not None and completed(first.distances) is not None
+        )
         _refuse_for_others(first.is_graph, len(files), None if places_items else save, scheduler)
         check_table_path(table_path, first.X.shape[0])
         pairs, notes = read_constraints(must_link, cannot_link, first, encoding)
@@ -149,7 +181,6 @@ def cluster(
             console.say(note)
         settings = {"method": method.lower(), "metric": metric, "random_state": seed, "n_jobs": jobs}
         settings |= {"n_neighbors": neighbors, "n_landmarks": landmarks or "auto", "n_clusters": n_clusters}
-        known: dict[str, Any] = {}
         if weight:
             with naming(files[0]):
                 known["sample_weight"] = row_weights(first, weight, reading)
@@ -208,7 +239,7 @@ def _fit(rows: "Dataset", views: list["Dataset"], settings: dict[str, Any], pair
     import eigencut
 
     if views[0].is_graph and settings["metric"] != "precomputed":
-        settings = settings | {"affinity": "precomputed"}
+        settings, rows = settings | {"affinity": "precomputed"}, replace(rows, encoder=None)
     if len(views) > 1:
         return eigencut.MultiViewSpectralClustering(**settings).fit(views, **pairs)
     return eigencut.SpectralClustering(**settings).fit(rows, **pairs)

@@ -12,14 +12,17 @@ from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.dropped import is_stand_in
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import ENTRY
+from eigencut.data.texts.coders import Sentences, Words
 from eigencut.geometry.record import record_of
 from eigencut.io.dataset import read_new_rows
 from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.views import matched
 
 
-def of_one_table(path: Path, asker: str, jobs: int | None) -> SpectralClustering:
-    model = load(path).set_params(n_jobs=jobs)
+def of_one_table(
+    path: Path, asker: str, jobs: int | None, text_model: str | None = None
+) -> SpectralClustering:
+    model = load(path, text_model=text_model).set_params(n_jobs=jobs)
     if not isinstance(model, SpectralClustering) or record_of(model).predictor is None:
         raise InputError(f"{asker} needs a model of one table, and {path} is of a graph or of several views.")
     return model
@@ -41,6 +44,8 @@ def new_views(
 def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions) -> ColumnOptions:
     """For a refit: the model's choice of columns, where the command makes none. What it dropped stays so."""
     recipe = record_of(model).inputs[0].encoder
+    if recipe and isinstance(recipe.coder, Sentences | Words):
+        given = replace(given, embed=given.embed or recipe.columns[0].name, model=recipe.coder.model)
     if recipe is None or not recipe.has_header:
         return given
     dropped = list(filter(is_stand_in, recipe.names))

@@ -44,6 +44,12 @@ Outcome = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Show each cluster's rate of this column. It is not clustered on."),
 ]
+TextModel = Annotated[
+    str | None,
+    Option(
+        "--model", metavar="NAME", help="For texts: the saved sentence model, to download it, or its folder."
+    ),
+]
 Weight = Annotated[
     str | None, Option(metavar="COLUMN", help="Count each row this many times. It is not clustered on.")
 ]
@@ -117,7 +123,12 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and err
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-_OTHER_FLAGS = {"encoder": "--no-scale", "min_cluster_size": "--min-size", "n_clusters": "-k"}
+_OTHER_FLAGS = {
+    "encoder": "--no-scale",
+    "min_cluster_size": "--min-size",
+    "n_clusters": "-k",
+    "text_model": "--model",
+}
 
 
 def flag(name: str, value: object) -> str:

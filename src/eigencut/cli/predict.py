@@ -21,6 +21,7 @@ def predict(
         bool, Option("--strength", help="Add a column, 0 to 1, of how clearly each row is in its cluster.")
     ] = False,
     levels: Annotated[bool, Option("--levels", help="Add the columns level_0, level_1, ...")] = False,
+    text_model: shared.TextModel = None,
     as_json: shared.Json = False,
     transpose: shared.Transpose = False,
     id: shared.Id = None,
@@ -49,7 +50,7 @@ def predict(
         from eigencut.io.tables.spreadsheet import check_table_path, write_labels
 
         check_table_path(output)
-        model = load(model_file).set_params(n_jobs=jobs)
+        model = load(model_file, text_model=text_model).set_params(n_jobs=jobs)
         single = model if isinstance(model, SpectralClustering) else None
         if not single and (levels or scheduler):
             raise InputError("--levels and --scheduler need a model of one table, not of several views.")

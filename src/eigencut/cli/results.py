@@ -309,6 +309,8 @@ def _remark(account: Account, group: int) -> str:
         parts = [", ".join(account.description.keywords[group][:_LISTED_KEYWORDS])]
     elif account.fitted.network is not None:
         parts = [account.names[group], account.inside(group)]
+        if any(view.encoder for view in account.subject.views):  # Attributes were clustered too.
+            parts[1:1] = map(str, account.description.traits_of(group)[:2])
     else:
         parts = list(map(str, account.description.traits_of(group)[:2]))
     if account.weights is not None:

@@ -62,7 +62,9 @@ def tune(
     fill: shared.Fill = None,
     missing: shared.Missing = None,
     method: Annotated[str, Option(metavar="NAME", help="auto, lll or exact.")] = "auto",
-    metric: Annotated[str, Option(metavar="NAME", help="euclidean or cosine.")] = "euclidean",
+    metric: Annotated[
+        str, Option(metavar="NAME", help="euclidean, cosine, haversine, jaccard or correlation.")
+    ] = "euclidean",
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
     sep: shared.Sep = None,
@@ -79,6 +81,7 @@ def tune(
     Without --neighbors and --sigma, values that suit the data are tried.
     """
     check_choice("--method", method.lower(), ("auto", "lll", "exact"))
+    check_choice("--metric", metric.lower(), ("euclidean", "cosine", "haversine", "jaccard", "correlation"))
     counts = _counts(k, "-k", also="auto")
     grid = {"n_neighbors": _counts(neighbors, "--neighbors")} if neighbors is not None else {}
     grid |= {"sigma": _bandwidths(sigma)} if sigma is not None else {}
@@ -99,7 +102,7 @@ def tune(
         unused = [*(drop or ()), labels] if labels and not label_file and file_kind(file) in TABLES else drop
         reading = shared.read_options(context)
         choices = shared.column_options(
-            id, columns, unused, categories, missing, scale, fill, keep, log, no_log
+            id, columns, unused, categories, missing, scale, fill, keep, log, no_log, metric=metric.lower()
         )
         try:
             rows = read_dataset(file, reading, choices, graph=edges)

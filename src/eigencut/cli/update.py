@@ -23,6 +23,7 @@ def update(
     text: shared.Text = None,
     time: shared.Time = None,
     outcome: shared.Outcome = None,
+    text_model: shared.TextModel = None,
     weight: shared.Weight = None,
     no_rows: shared.NoRows = False,
     as_json: shared.Json = False,
@@ -50,7 +51,7 @@ def update(
         from eigencut.io.tables.spreadsheet import check_table_path
 
         results.check_names(output, save, report)
-        model = models.of_one_table(model_file, "update", jobs)
+        model = models.of_one_table(model_file, "update", jobs, text_model)
         reading = shared.read_options(context)
         (rows,) = models.new_views(model, [file], reading, id, missing)
         if not quiet:

@@ -28,6 +28,8 @@ from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.mixture import Mixture
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.units import Column
+from eigencut.data.texts.coders import Sentences, Words
+from eigencut.data.texts.encoder import TextEncoder
 from eigencut.geometry.forms import Deviations, Form, Globe, Overlaps, Scaling
 from eigencut.geometry.outlier_scores import Scorer
 from eigencut.geometry.prediction import (
@@ -123,6 +125,8 @@ def joint_width(views: Views, clustering: Clustering) -> int:
 
 def check_recipes(encoder: Recipe | None, cells: CellRecipe | None, n_features: int) -> None:
     if encoder is not None:
+        if encoder.coder is not None:
+            _width(encoder.coder, 1)
         require(encoder.n_features == n_features, "number of columns")
         for column in encoder.columns:
             finite = all(map(math.isfinite, (column.center, column.scale, column.fill or 0)))
@@ -226,6 +230,24 @@ def _predictor(part: Predictor, d: int) -> int:
     _indices(part.order, k, k, "order of clusters")
     require(len(np.unique(part.order)) == k, "order of clusters")
     return k
+
+
+def _baskets(part: Baskets, d: int) -> int:
+    require(len({item.casefold().rstrip(".") for item in part.items}) == len(part.items), "items")
+    return part.width
+
+
+def _words(part: Words, d: int) -> int:
+    _floats(part.axes, (len(part.stems), None), "words")
+    require(len(set(part.stems)) == len(part.stems) > 0, "words")
+    return part.width
+
+
+def _sentences(part: Sentences, d: int) -> int:
+    shape = _floats(part.axes, (None, None), "axes of the texts")[:1]
+    for values in (part.probe, part.centre):
+        _floats(values, shape, "axes of the texts")
+    return part.width
 
 
 def _formed(part: Form, d: int) -> int:
@@ -381,7 +403,9 @@ SCHEMA = {
         Entry("LinearRule", LinearRule, "matrix:array offset:array", _linear_rule),
     ),
     "coder": (
-        Entry("Baskets", Baskets, "items:(str)"),
+        Entry("Baskets", Baskets, "items:(str)", _baskets),
+        Entry("Words", Words, "language:str stems:(str) axes:array", _words),
+        Entry("Sentences", Sentences, "model:str probe:array centre:array axes:array", _sentences),
     ),
     "form": (
         Entry("Globe", Globe, "", _formed),
@@ -429,6 +453,7 @@ SCHEMA = {
         Entry("SSSC", solvers.SSSC, "penalty ridge"),
         Entry("TableEncoder", TableEncoder,
               "id columns keep drop categories log scale fill missing decimal day_first"),
+        Entry("TextEncoder", TextEncoder, "model n_components"),
     ),
 }
 # fmt: on

@@ -97,11 +97,7 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
         check_square(distances := table)
     if plan.affinity is not None or distances is None or (full := completed(distances)) is None:
         return table, plan
-    return as_points(Scaling.fit(full, None, plan.options.rng(0))(full), plan, settings)
-
-
-def as_points(points: np.ndarray, plan: Plan, settings: Settings) -> tuple[Matrix, Plan]:
-    """With the plan for coordinates that were made here."""
+    points = Scaling.fit(full, None, plan.options.rng(0))(full)
     settings = replace(settings, metric="euclidean", random_state=plan.options.seed)
     return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
 

@@ -11,20 +11,24 @@ from eigencut._core.wording import option
 from eigencut.cluster.alternatives import Alternative, alternatives_of
 from eigencut.cluster.details import with_outliers
 from eigencut.cluster.nodes import require_distinct, select_nodes, whole
-from eigencut.cluster.plan import Plan, note_ignored, on_dask
+from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored, on_dask
 from eigencut.cluster.results import Clustering, FitState, finish
 from eigencut.cluster.routes import Labelled, labelled
 from eigencut.data.checks import Matrix
+from eigencut.data.node_features import NodeFeatures
 from eigencut.data.pairs import Pairs, check_pairs
 from eigencut.data.sources import Source
 from eigencut.geometry.nodes import Nodes
+from eigencut.graphs.attributed import joint_points, without_foes
 from eigencut.graphs.base import Graph
 from eigencut.graphs.constrained import constrain
 from eigencut.graphs.precomputed import affinity_graph, check_square, distance_graph
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition
 from eigencut.partition.consensus import Opinions
 from eigencut.partition.kinship import kinship, without_small
 from eigencut.partition.ranking import Span
+from eigencut.solvers.base import require_edges
 
 _RETRIES = 10
 _APART = 1e9  # More than any kinship.
@@ -81,13 +85,30 @@ def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
         check_square(matrix := whole(X, plan))
         with progress.stage("graph"):
             nearest = plan.distance_neighbors
-            return distance_graph(matrix, nearest) if nearest else affinity_graph(matrix)
+            if nearest:
+                return distance_graph(matrix, nearest)
+            return affinity_graph(without_foes(matrix, plan.n_clusters, plan.options.rng(13)))
     if plan.selects_nodes:  # The plan could not know their number.
         plan.affinity.check(nodes.count)
     return (
         plan.affinity.graph(nodes.located.continuous if plan.searches_points else nodes.located)
         if plan.needs_graph
         else None
+    )
+
+
+def with_attributes(
+    X: Matrix | Source, attributes: NodeFeatures, plan: Plan, settings: Settings
+) -> tuple[Matrix, Plan]:
+    """A network's nodes as points that both their links and their attributes have placed."""
+    graph = build_graph(X, Nodes(plan.n_rows), plan)
+    assert isinstance(graph, SparseGraph)
+    require_edges(graph)
+    with progress.stage("coordinates"):
+        points = joint_points(graph.tocsr(), *attributes, plan.span.least, plan.options.rng(14))
+    own = make_plan(replace(settings, metric="euclidean", random_state=plan.options.seed), points.shape)
+    return points, replace(
+        own, from_distances=True, from_network=True, ignored=own.ignored | (plan.ignored & {"metric"})
     )
 
 

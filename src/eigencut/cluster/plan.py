@@ -85,6 +85,7 @@ class Plan:
 
     #: Whether the rows are coordinates made from distances, so that new rows have no meaning.
     from_distances: bool = False
+    from_network: bool = False  # Those distances were of links and attributes.
     copies: np.ndarray | None = None  # The rows that each row counts as, where they are weighted.
 
     @property

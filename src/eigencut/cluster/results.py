@@ -219,7 +219,7 @@ def describe(state: FitState) -> Report:
     residuals = None if state.embedding is None else state.embedding.residuals
     return Report(
         n_rows=plan.n_rows,
-        n_columns=None if plan.affinity is None else plan.n_columns,
+        n_columns=None if plan.affinity is None or plan.from_network else plan.n_columns,
         method=plan.method.name,
         choices=journal.choices,
         findings=journal.findings,

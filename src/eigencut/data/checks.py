@@ -37,7 +37,9 @@ def check_kind(data: Any, expected: str = "an array, a sparse matrix or a DataFr
             if _is_array(first) or (isinstance(first, Number | Sequence) and not isinstance(first, str)):
                 return
             name += f" of {_type_name(first)}"
-            advice = " Turn texts into embeddings first." * isinstance(first, str)
+            advice = " Turn texts into embeddings first, as encoder=TextEncoder() does." * isinstance(
+                first, str
+            )
             advice += " Make it a DataFrame." * isinstance(first, Mapping)
     raise InputError(f"Cannot use an object of type {name} here. Expected {expected}.{advice}")
 

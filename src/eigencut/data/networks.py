@@ -35,22 +35,26 @@ def negative_marks(name: object, marks: Any) -> np.ndarray | None:
     return np.array([*negative, False])[codes]
 
 
-def without_foes(weights: np.ndarray, attributes: Mapping[Any, Any]) -> np.ndarray:
-    """The weights, with 0 for each edge that has a negative sign: it says that two nodes are unlike."""
+def signed(weights: np.ndarray, attributes: Mapping[Any, Any]) -> np.ndarray:
+    """The weights, negative for each edge that has a negative sign: it says that two nodes are unlike."""
     for name, marks in attributes.items():
         if (negative := negative_marks(name, marks)) is not None and negative.any():
             count = counted(int(negative.sum()), "edge")
-            progress.finding(f"Left out {count} with a negative sign in {name!r}.", warn=True)
-            weights = np.where(negative, 0.0, weights)
+            progress.choice(f"Read {count} with a negative sign in {name!r}.")
+            weights = np.where(negative, -np.abs(weights), weights)
     return weights
 
 
 def symmetric(ends: np.ndarray, weights: np.ndarray, n: int) -> sp.csr_array:
-    """Repeats in one direction add up. An edge listed both ways counts once, at the larger weight."""
+    """Repeats in one direction add up. An edge listed both ways counts once, at the larger weight.
+
+    Where the two directions differ in sign, they offset each other.
+    """
     directed = sp.csr_array((weights, (ends[:, 0], ends[:, 1])), shape=(n, n))
     if repeats := len(weights) - directed.nnz:
         progress.choice(f"Added up the weights of {counted(repeats, 'repeated edge')}.")
-    return directed.maximum(directed.T).tocsr()
+    friends, foes = directed.maximum(0), (-directed).maximum(0)
+    return (friends.maximum(friends.T) - foes.maximum(foes.T)).tocsr()
 
 
 def two_sided(matrix: Any) -> Dataset:
@@ -78,16 +82,16 @@ def network(
     ends = np.asarray(ends, np.int64).reshape(-1, 2)
     given = pd.Series(weights, dtype=object)
     numbers = pd.to_numeric(given.where(given.notna(), 1.0), errors="coerce").to_numpy(np.float64)
-    for edge in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))[:1]:
+    for edge in np.flatnonzero(~np.isfinite(numbers))[:1]:
         one, other = (quoted(names[end]) for end in ends[edge])
         raise InputError(
             f"The edge from {one} to {other} has the weight {given.iloc[edge]!r}. A weight says how alike "
-            "two nodes are, and must be a finite number of at least 0."
+            "two nodes are, and must be a finite number."
         )
     if directed:
         progress.choice(
             "Ignored the edges' directions. An edge that runs both ways counts once, at the larger weight."
         )
-    numbers = without_foes(numbers, others)
+    numbers = signed(numbers, others)
     matrix = symmetric(ends if directed else np.sort(ends, axis=1), numbers, len(names))
     return Dataset(matrix, pd.Series(names, dtype=object, name="node"), is_graph=True)

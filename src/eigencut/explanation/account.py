@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigencut.data.tables.values import as_text, counted
+from eigencut.data.tables.values import as_text, counted, fold
+from eigencut.data.texts.encoder import takes_texts
 from eigencut.explanation.description import Description
 from eigencut.explanation.fitted import Fitted
 from eigencut.explanation.groups import Groups
@@ -38,6 +39,7 @@ class Account:
         outcome: str | None = None,
         day_first: bool | None = None,
     ) -> None:
+        text = _embedded_column(views[0]) if text is None else text
         asked = [name for name in (text, time, outcome) if name is not None]
         views = [without_dropped(view, model, asked) for view in views]
         self.fitted, self._views, self._text = Fitted(model, views, level), views, text
@@ -200,3 +202,11 @@ class Account:
         network, links = self.fitted.network, self.neighbourhood.links
         assert network is not None and links is not None
         return links.diagonal(), np.bincount(self.groups.codes, network.sum(axis=1))
+
+
+def _embedded_column(view: View) -> str | None:
+    """The texts that were clustered name the clusters, if they are at hand."""
+    if view.encoder is None or view.frame is None or not takes_texts(view.encoder):
+        return None
+    wanted = fold(view.encoder.columns[0].name)
+    return next((name for name in view.frame.columns if fold(name) == wanted), None)

@@ -263,7 +263,7 @@ def _colour(label: int) -> str:
 def _input(account: Account, view: View, frame: pd.DataFrame) -> dict[str, Any]:
     """How a table was read: each column's name, whether it was used, how, and why."""
     columns: list[tuple[str, bool, str, str]] = []
-    if view.encoder is not None and not view.is_graph:
+    if view.encoder is not None and (view.is_file or not view.is_graph):
         summary = view.encoder.summary_.drop(view.encoder.dropped(view.encoder.names))
         columns = list(summary[["used", "treatment", "reason"]].itertuples(name=None))
     fitted = {fold(name) for name, *_ in columns}

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from scipy.special import bdtrc
 from sklearn.feature_extraction.text import CountVectorizer
 
+from eigencut.data.texts.languages import languages_of, stemmer
+from eigencut.data.texts.words import as_written, terms_of, words_of
 from eigencut.explanation.groups import membership
-from eigencut.explanation.languages import languages_of, stemmer
-from eigencut.explanation.words import as_written, terms_of, words_of
 
 _KEYWORDS, _CANDIDATES = 10, 40
 _LIFT = 1.5  # A keyword is this many times as common in its group as elsewhere, in any language.

@@ -227,7 +227,7 @@ class Subject:
             self._read_matrix(view)
         used = {values.fold(column.name): column for column in recipe.columns} if recipe else {}
         given = used.keys() | {match[1] for name in used if (match := ENTRY.fullmatch(name))}  # And lists.
-        if view.describes_matrix or view.is_graph:
+        if view.describes_matrix or (view.is_graph and not (recipe and view.is_file)):
             self.unused |= set(frame)
         elif (recipe and view.is_file) or given & {self._keys[name] for name in frame}:
             self.unused |= {name for name in frame if self._keys[name] not in given}

@@ -112,7 +112,7 @@ class Scaling(Form):
     @classmethod
     def fit(cls, table: Matrix, n_axes: int | None, rng: np.random.Generator) -> Self:
         if table.shape[0] != table.shape[1]:
-            raise InputError("Distances must come as one square matrix that fits in memory.")
+            raise InputError("Distances need their whole square matrix: in memory, and with no weight of 0.")
         landmarks = np.sort(np.random.default_rng(0).permutation(len(table))[:_ITEMS])
         unit = float(table[:, landmarks].max()) or 1.0
         squares = np.square(table[np.ix_(landmarks, landmarks)].astype(np.float64) / unit)

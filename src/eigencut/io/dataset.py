@@ -29,6 +29,7 @@ from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
 from eigencut.data.tables.values import as_text, fold, parse_numbers, place
+from eigencut.data.texts.encoder import takes_texts, text_dataset
 from eigencut.io import cell_files, grids
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import is_edge_list, read_edges, read_matrix_market
@@ -66,7 +67,11 @@ def read_dataset(
     with progress.recording() as journal, progress.stage(f"reading {path.name}"), naming(path):
         _check_form(kind, reading, graph)
         kind = kind if graph else _as_cells(path, kind, reading)
-        if kind in NETWORKS:
+        if columns.embed is not None:
+            if kind not in TABLES or graph or reading.bipartite or reading.distances or reading.transpose:
+                raise InputError("--embed needs a table with a column of texts.")
+            dataset = text_dataset(_read_texts(path, reading, columns.embed, columns.id), columns)
+        elif kind in NETWORKS:
             dataset = read_network(path, kind, reading.encoding, columns)
         elif kind in CELLS:
             dataset = _from_cells(path, kind, reading, columns)
@@ -105,6 +110,8 @@ def read_new_rows(
         elif kind in CELLS:
             raise InputError("The model was not fitted on single cells. Give rows like those that it was.")
         elif kind in MATRICES:
+            if takes_texts(recipe):
+                raise InputError("The model was fitted on texts. Give a table with a column of them.")
             X = _read_matrix(path, kind, reading)
             if recipe:
                 X = streamed.prepared_array(X, recipe) if _is_large(X) else recipe(X)
@@ -222,6 +229,9 @@ def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str 
         return grids.transposed(read_table(path, reading, _keeps_text([])), ColumnOptions())[0]
     if fitted is None:
         return read_table(path, reading, _keeps_text([id]))
+    if takes_texts(fitted):
+        name = fitted.columns[0].name
+        return _read_texts(path, reading, name if fitted.has_header else name.split()[-1], id or fitted.id)
     keeps_text = _keeps_text(
         [id, fitted.id, *(c.name for c in fitted.columns if c.kind in ("category", "text"))]
     )
@@ -232,6 +242,15 @@ def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str 
     for note in attempt.choices:
         progress.choice(note)
     return table
+
+
+def _read_texts(path: Path, reading: ReadOptions, name: str, id: str | None) -> RawTable:
+    """Texts below a header look like it, but a header has the name that the user gave."""
+    if reading.header is None and not name.isdecimal():
+        reading = replace(reading, header=True)
+    elif reading.header is None and ".txt" in path.suffixes:
+        reading = replace(reading, header=False)
+    return read_table(path, replace(reading, prose=name), _keeps_text([name, id]))
 
 
 def _misjudged_header(table: RawTable, fitted: Recipe) -> bool:

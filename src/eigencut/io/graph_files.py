@@ -15,10 +15,10 @@ from eigencut._core.errors import InputError
 from eigencut._core.wording import hint
 from eigencut.data.dataset import Dataset
 from eigencut.data.distances import distance_dataset
-from eigencut.data.networks import SIGN, negative_marks, symmetric, without_foes
+from eigencut.data.networks import SIGN, negative_marks, signed, symmetric
 from eigencut.data.tables import values
 from eigencut.data.tables.table import column_names, find_columns, is_id_name
-from eigencut.data.tables.values import counted, place, quoted, refuse_unreadable
+from eigencut.data.tables.values import counted, quoted, refuse_unreadable
 from eigencut.io import grids, limits
 from eigencut.io.tables.layout import ReadOptions, is_comment
 from eigencut.io.tables.reading import file_kind, read_table
@@ -118,7 +118,7 @@ def read_edges(path: Path, options: ReadOptions, chosen: tuple[str, ...] = ()) -
     else:
         others = [name for name in frame if name not in (source, target, weight)]
         others = [name for name in others if not chosen or SIGN.fullmatch(values.fold(name))]
-        weights = without_foes(weights, {name: frame[name] for name in others})
+        weights = signed(weights, {name: frame[name] for name in others})
         dataset = Dataset(symmetric(ends, weights, len(nodes)), is_graph=True)
     ids, whole = pd.Series(nodes, dtype=object, name="node"), frame[[source, target]].dtypes
     is_typed = file_kind(path) != "text" and all(dtype.kind in "iu" for dtype in whole)
@@ -234,10 +234,6 @@ def _number_nodes(source: pd.Series, target: pd.Series) -> tuple[np.ndarray, np.
 def _weights(typed: pd.Series, decimal: str | None) -> np.ndarray:
     parsed = values.parse_numbers(typed, decimal)
     refuse_unreadable(typed, parsed.unreadable, "number", "Correct it, or choose the columns with --columns.")
-    if (negative := parsed.values < 0).any():
-        raise InputError(
-            f"{place(typed, negative.argmax())} is negative. A weight says how alike two nodes are."
-        )
     if count := int(np.isnan(parsed.values).sum()):
         progress.choice(f"Gave the weight 1 to {counted(count, 'edge')} without one.")
     return np.nan_to_num(parsed.values, nan=1.0)

@@ -27,6 +27,8 @@ from eigencut.data.sources import header, open_table
 from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.frames import as_pandas
 from eigencut.data.tables.recipe import Recipe
+from eigencut.data.texts.coders import Sentences, Words
+from eigencut.data.texts.encoder import TextEncoder
 from eigencut.geometry.prediction import Predictor
 from eigencut.geometry.record import FitRecord
 
@@ -77,10 +79,10 @@ class SpectralEstimator(BaseEstimator):
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
 
-    def _fitted_table(self, data: Any) -> tuple[Matrix, Any]:
-        """The numbers to fit, and the affinity that they call for."""
+    def _fitted_table(self, data: Any, affinity: Any) -> tuple[Matrix, Any, Dataset]:
+        """The numbers to fit, the affinity that they call for, and all that was read."""
         data = data if (frame := as_pandas(data)) is None else frame
-        dataset = read_input(data, self.encoder, self.affinity, self.metric)
+        dataset = read_input(data, self.encoder, affinity, self.metric)
         table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
         is_frame = dataset is not data and dataset.frame is not None and dataset.cells is None
         if dataset is not data and dataset.encoder is not None:
@@ -92,7 +94,7 @@ class SpectralEstimator(BaseEstimator):
             raw = dataset.frame if is_frame else data if is_named else table
             validate_data(self, header(raw, table), skip_check_array=True)
         self._encoder, self._cells = dataset.encoder, dataset.cells
-        return table, affinity_for(dataset, self.affinity)
+        return table, affinity_for(dataset, affinity), dataset
 
     def _set_columns(self, count: int, names: list[str] | None) -> None:
         self.n_features_in_ = count
@@ -122,11 +124,15 @@ class SpectralEstimator(BaseEstimator):
             raise InputError(str(error)) from None
 
     @property
-    def encoder_(self) -> TableEncoder | None:
-        """The fitted `TableEncoder`, or None if the rows were taken as they are."""
+    def encoder_(self) -> TableEncoder | TextEncoder | None:
+        """The fitted `TableEncoder` or `TextEncoder`, or None if the rows were taken as they are."""
         check_is_fitted(self)
         if self._encoder is None:
             return None
+        if isinstance(coder := self._encoder.coder, Sentences | Words):
+            texts = TextEncoder(coder.model, n_components=getattr(self.encoder, "n_components", "auto"))
+            texts._recipe = self._encoder
+            return texts
         encoder = clone(self.encoder) if isinstance(self.encoder, TableEncoder) else TableEncoder()
         return encoder._adopt(self._encoder, list(getattr(self, "feature_names_in_", self._encoder.names)))
 

@@ -13,7 +13,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.blocks import threads
-from eigencut._core.errors import InputError
+from eigencut._core.errors import InputError, check_choice
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
 from eigencut.cluster import details, pipeline
@@ -25,13 +25,15 @@ from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.nodes import with_coordinates
 from eigencut.cluster.outliers import Outliers
-from eigencut.cluster.plan import make_plan, span_of
+from eigencut.cluster.plan import PRECOMPUTED, make_plan, span_of
 from eigencut.cluster.results import Clustering, affinity_matrix
+from eigencut.data.node_features import matched_features
 from eigencut.data.pairs import check_pairs
 from eigencut.data.row_weights import check_weights
 from eigencut.data.sources import open_table
 from eigencut.data.tables.dropped import hidden, is_stand_in
 from eigencut.data.tables.encoder import TableEncoder, without_names
+from eigencut.data.texts.encoder import TextEncoder
 from eigencut.partition.ranking import Span
 
 _ON_WORKERS = "A Window on Dask has no outlier scores."
@@ -87,9 +89,9 @@ class SpectralClustering(Lasting):
         For scikit-learn's kernels.
     eigen_solver : None, "arpack", "lobpcg" or "amg"
         Accepted for scikit-learn's sake. One block solver serves them all.
-    encoder : "auto", TableEncoder or None
+    encoder : "auto", TableEncoder, TextEncoder or None
         "auto" encodes a DataFrame that has other columns than numbers, as the command line does, and
-        normalises an AnnData's raw counts. None does neither.
+        normalises an AnnData's raw counts. None does neither. With a `TextEncoder`, X is texts.
     random_state : int, RandomState, Generator or None
         The same input and seed give the same labels at any `n_jobs`.
     n_jobs : int or None
@@ -127,8 +129,8 @@ class SpectralClustering(Lasting):
         only when this or `eigenvalues_` is read.
     eigenvalues_ : (c,) array
         Ascending, the zero included.
-    encoder_ : TableEncoder or None
-        Fitted. Its `summary_` says what was done to each column.
+    encoder_ : TableEncoder, TextEncoder or None
+        Fitted. A TableEncoder's `summary_` says what was done to each column.
     report_
         `str(report_)` says what was done, and anything odd in the data.
     affinity_matrix_ : (n, n) sparse matrix
@@ -205,6 +207,7 @@ class SpectralClustering(Lasting):
         y: Any = None,
         *,
         sample_weight: Any = None,
+        node_features: Any = None,
         must_link: Any = None,
         cannot_link: Any = None,
         previous: Any = None,
@@ -218,6 +221,9 @@ class SpectralClustering(Lasting):
         y : ignored
         sample_weight : (n,) array, optional
             A row of weight 3 counts as three equal rows. One of weight 0 follows its nearest.
+        node_features : DataFrame, array or sparse matrix, optional
+            For a graph: attributes of its nodes, which are clustered together with the links. A DataFrame is
+            matched by the nodes' names, if its index or a column has them, and anything else by position.
         must_link, cannot_link : (r, 2) array, optional
             Pairs of row numbers that belong together, or apart.
         previous : fitted SpectralClustering, optional
@@ -234,11 +240,21 @@ class SpectralClustering(Lasting):
         """
         with self._fitting():
             earlier = previous if isinstance(previous, refit.Earlier | None) else earlier_of(previous, X)
-            table, affinity = self._fitted_table(X)
+            affinity = self.affinity
+            if node_features is not None:
+                check_choice("With node_features, affinity", affinity, ("auto", *PRECOMPUTED))
+                affinity = PRECOMPUTED[0] if affinity == "auto" else affinity
+            table, affinity, dataset = self._fitted_table(X, affinity)
             span_of(self.n_clusters, table.shape[0])
             weights = check_weights(sample_weight, table.shape[0])
             plan = make_plan(self._settings(affinity=affinity), table.shape, weights)
-            table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
+            if node_features is None:
+                table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
+            else:
+                attributes = matched_features(node_features, dataset)
+                table, plan = pipeline.with_attributes(
+                    table, attributes, plan, self._settings(affinity="auto")
+                )
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
             state = replace(pipeline.prepare(table, pairs, plan), weights=weights)
             if earlier is None:
@@ -379,6 +395,8 @@ class SpectralClustering(Lasting):
             clustering = self._clustering.for_saving()
         (given,), settings = self._inputs(), self.get_params(False)
         names = None if given.names is None else list(given.names)
+        if isinstance(texts := self.encoder_, TextEncoder):
+            settings["encoder"] = texts
         if given.encoder is not None:
             dropped = set(filter(is_stand_in, given.encoder.names))
             if isinstance(self.encoder, TableEncoder):

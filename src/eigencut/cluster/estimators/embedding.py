@@ -98,7 +98,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         check_count("n_components", self.n_components)
         n_vectors = self.n_components + 1
         with self._fitting():
-            table, affinity = self._fitted_table(X)
+            table, affinity, _ = self._fitted_table(X, self.affinity)
             dtype = np.dtype(np.float32) if getattr(table, "dtype", None) == np.float32 else None
             if _takes_whole_table(affinity):
                 rows = table.whole("A function of X") if isinstance(table, Source) else table

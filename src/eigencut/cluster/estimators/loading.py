@@ -1,19 +1,29 @@
 """From a model file back to the estimator that saved it."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from eigencut._core.errors import InputError
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.estimators.multiview import MultiViewSpectralClustering
 from eigencut.cluster.model_file import read_model
+from eigencut.data.texts.coders import Sentences
+from eigencut.data.texts.encoder import located
+from eigencut.data.texts.sentence_models import fetch
 
 
-def load(path: str | PathLike[str]) -> SpectralClustering | MultiViewSpectralClustering:
+def load(
+    path: str | PathLike[str], *, text_model: str | PathLike[str] | None = None
+) -> SpectralClustering | MultiViewSpectralClustering:
     """Read a model that `save` wrote. It predicts as before, and loading runs no code from the file.
 
     Parameters
     ----------
     path : str or path
+    text_model : str or path, optional
+        For a model of texts whose sentence model is not on this machine: that model's name, to download it,
+        or its folder. Without it, nothing is ever downloaded.
 
     Returns
     -------
@@ -33,6 +43,11 @@ def load(path: str | PathLike[str]) -> SpectralClustering | MultiViewSpectralClu
     1.0
     """
     saved = read_model(Path(path), SpectralClustering().get_params(False))
+    if text_model is not None:
+        if saved.encoder is None or not isinstance(coder := saved.encoder.coder, Sentences):
+            raise InputError(f"{path} was not fitted with a sentence model, so it takes none.")
+        fetch(name := located(text_model))
+        saved = saved._replace(encoder=replace(saved.encoder, coder=replace(coder, model=name)))
     model = SpectralClustering() if saved.views is None else MultiViewSpectralClustering()
     # The last two suited the machine and the run that made the file.
     for name in model.get_params(False).keys() & saved.parameters.keys() - {"n_jobs", "verbose"}:

@@ -18,6 +18,7 @@ from eigencut.data.tables.encoder import TableEncoder, encoded
 from eigencut.data.tables.frames import as_pandas, holds_only_numbers, raw_table
 from eigencut.data.tables.metrics import RAW_METRICS, names_longitude_first
 from eigencut.data.tables.recipe import Recipe
+from eigencut.data.texts.encoder import TextEncoder, encoded_texts, new_texts, takes_texts
 
 _SAMPLE_ROWS = 50_000
 _TAKEN = (
@@ -33,12 +34,16 @@ def as_dataset(data: Any, encoder: Any = "auto", metric: Any = None) -> Dataset:
     """
     if not (
         encoder is None
-        or isinstance(encoder, TableEncoder)
+        or isinstance(encoder, TableEncoder | TextEncoder)
         or (isinstance(encoder, str) and encoder == "auto")
     ):
-        raise InputError(f'encoder must be "auto", None or a TableEncoder, not {encoder!r}.')
+        raise InputError(f'encoder must be "auto", None, a TableEncoder or a TextEncoder, not {encoder!r}.')
     if isinstance(data, Dataset):
         return data
+    if isinstance(encoder, TextEncoder):
+        if is_graph(data) or anndata.is_anndata(data) or metric in RAW_METRICS:
+            raise InputError("A TextEncoder takes texts, with the metric euclidean or cosine.")
+        return encoded_texts(encoder, data)
     if anndata.is_anndata(data):
         return anndata.read(data, normalise=normalises(encoder))
     if is_graph(data):
@@ -87,6 +92,8 @@ def new_rows(data: Any, recipe: Recipe | CellRecipe | None) -> Matrix | Source:
     """Rows to predict, made as the fitted ones were."""
     if is_graph(data):
         raise InputError("A model cannot place the nodes of another graph. Fit that graph.")
+    if isinstance(recipe, Recipe) and takes_texts(recipe):
+        return new_texts(data, recipe)
     if not anndata.is_anndata(data):
         return open_table(data, recipe)
     if not isinstance(recipe, CellRecipe):

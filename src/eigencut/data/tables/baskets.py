@@ -1,6 +1,7 @@
 """A table with an order and an item on each line, as a matrix of orders by items."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -26,7 +27,9 @@ class Baskets:
 
     @classmethod
     def fit(cls, lines: pd.DataFrame) -> Self:
-        return cls(tuple(item for item in numbered(lines.iloc[:, 1])[1] if item))
+        names = numbered(lines.iloc[:, 1])[1]
+        keys = _keys(names)
+        return cls(tuple(np.array(names, object)[~keys.duplicated() & (keys != "")]))
 
     @property
     def width(self) -> int:
@@ -38,13 +41,20 @@ class Baskets:
         if "" in orders:
             row = lines.index[np.argmax(rows == orders.index(""))]
             raise InputError(f"Row {row} names no order in column {lines.columns[0]!r}.")
-        places = pd.Index(self.items).get_indexer(items)
+        places = _keys(self.items).get_indexer(_keys(items))
         if unseen := [item for item, place in zip(items, places, strict=True) if item and place < 0]:
             names = listed(map(quoted, unseen))
-            progress.finding(f"Left out {counted(len(unseen), 'item')} that the model has not seen: {names}.")
+            progress.finding(
+                f"Left out {counted(len(unseen), 'item')} that the model has not seen: {names}.", warn=True
+            )
         known = places[codes] >= 0
         entries = np.ones(known.sum(), np.float32), (rows[known], places[codes[known]])
         return sp.csr_array(entries, (len(orders), self.width)).sign()
+
+
+def _keys(items: Iterable[str]) -> pd.Index:
+    """Spellings are one item as they would be one category."""
+    return pd.Index([fold(item).rstrip(".") for item in items], dtype=object)
 
 
 def numbered(column: pd.Series) -> tuple[np.ndarray, list[str]]:

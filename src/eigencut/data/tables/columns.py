@@ -20,6 +20,7 @@ from eigencut.data.tables.values import listed, place, refuse_unreadable
 from eigencut.data.tables.vectors import embeddings
 from eigencut.data.tables.weights import lone_columns
 
+DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_CATEGORIES, MAX_CHOSEN_CATEGORIES = 30, 1000
 _ANSWER_NAME = re.compile(r"(?i)(true[ _])?(label|class|target|cluster)")
 _CODE_NAME = re.compile(r"(?i)(.*[ _])?(zip|zip ?code|post(al)?[ _]?code|plz|phone|phone[ _]number|ssn)")
@@ -44,6 +45,8 @@ class ColumnOptions:
     scale: bool | None = None
     fill: str | None = None
     metric: str | None = None  # One that reads the values as they stand.
+    embed: str | None = None  # The column of texts that makes all the features,
+    model: str = DEFAULT_TEXT_MODEL  # and its model.
     shared: bool = False  # With other files, which may be the ones that have the columns named.
 
     def named(self, field: str, names: list[str], optional: bool = False) -> set[str]:

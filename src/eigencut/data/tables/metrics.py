@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from eigencut._core import progress
 from eigencut._core.errors import InputError
@@ -53,6 +54,12 @@ def narrowed(chosen: Chosen, options: ColumnOptions, names: list[str]) -> Chosen
         order = list(_coordinates(order) or order)
         progress.choice(f"Took {order[0]!r} as the latitude and {order[1]!r} as the longitude.")
         used = {by_name[name]: used[by_name[name]] for name in order}
+    if options.metric == "jaccard" and (amounts := [x.name for x in used if _are_amounts(x, used[x])]):
+        progress.finding(
+            f"Jaccard sees only whether {listed(amounts)} is zero, and it never is. If each line is an order "
+            f"and an item, name those two with {option('columns')}.",
+            warn=True,
+        )
     if not used:
         raise InputError(f"The {options.metric} metric needs columns of numbers, and there are none.")
     left_out = {name: f"of no use to {options.metric}" for name in names if name in others}
@@ -67,6 +74,10 @@ def _coordinates(names: list[str]) -> tuple[str, ...]:
     """The latitude's and the longitude's, if the names tell."""
     north, east = ([x for x in names if pattern.fullmatch(fold(x))] for pattern in (_LATITUDE, _LONGITUDE))
     return (north[0], east[0]) if len(north) == len(east) == 1 and north != east else ()
+
+
+def _are_amounts(column: Column, values: Any) -> bool:
+    return column.kind == "number" and bool(values.min() > 0 and values.max() > values.min())
 
 
 def _as_items(column: Column) -> Column:

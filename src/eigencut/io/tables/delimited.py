@@ -17,12 +17,13 @@ from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, TooLargeError
 from eigencut._core.wording import advice, hint, option
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, without_extra_rows
-from eigencut.data.tables.values import counted, decimal_mark, is_number, listed
+from eigencut.data.tables.values import counted, decimal_mark, fold, is_number, listed
 from eigencut.io import limits
 from eigencut.io.tables.layout import ReadOptions, find_layout, is_comment
 from eigencut.io.tables.text import find_encoding, open_text
 
 # A tie goes to the earlier one, since "1,5;2,5" splits evenly at its commas too.
+_WHOLE_LINES, _TITLE_LINES = "\x1f", 10  # A separator that no text has.
 _SEPARATORS = "\t;|, "
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _ONE_NUMBER = re.compile(r"-?\d+(,\d+)?\n?")
@@ -68,7 +69,7 @@ def read_delimited(
 
 def _read(path: Path, encoding: str, options: ReadOptions, keeps_text: KeepsText, ragged: bool) -> RawTable:
     lines = _top_lines(_Source(path, encoding), options.skip_rows or 0)
-    source = _find_dialect(path, encoding, lines[options.skip_rows or 0 :], options.sep)
+    source = _find_dialect(path, encoding, lines[options.skip_rows or 0 :], options.sep, options.prose)
     rows = list(source.split(lines))
     limits.check_table_shape(path, 0, max(map(len, rows), default=0))
     if rows and re.match('(?i)"?sep=', lines[0]):
@@ -125,7 +126,7 @@ def _top_lines(source: _Source, skipped: int) -> list[str]:
     return lines
 
 
-def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None) -> _Source:
+def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None, prose: str | None) -> _Source:
     """The separator under which most lines have one width. csv.Sniffer fails on titles and decimal commas."""
     if sep is None and lines and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\n', lines[0])):
         sep = declared[1]
@@ -145,8 +146,14 @@ def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None) 
 
     if sep is None and lines[1:] and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
         sep = ";"  # One named column, whose commas are decimal.
+    if sep is None and prose is not None:
+        is_alone = any(fold(line.strip().strip('"')) == fold(prose) for line in lines[:_TITLE_LINES])
+        if is_alone or (
+            prose == "1" and ".txt" in path.suffixes and not all("\t" in x for x in lines if x.strip())
+        ):
+            return _Source(path, encoding, _WHOLE_LINES, spaced=False)
     if sep is None:
-        sep = max(_SEPARATORS, key=evenness)
+        sep = max((x for x in _SEPARATORS if prose is None or x != " "), key=evenness)
         sep = sep if evenness(sep) > 0.25 else ","
     padded = sum(line.count(sep + " ") for line in lines) > 0.8 * sum(line.count(sep) for line in lines)
     return _Source(path, encoding, sep, spaced=padded or sep == " ")

@@ -35,6 +35,7 @@ class ReadOptions:
     distances: bool = False
     bipartite: bool = False
     use_rep: str | None = None
+    prose: str | None = None  # A column of sentences, whose spaces and commas part nothing.
 
 
 @dataclass(frozen=True)

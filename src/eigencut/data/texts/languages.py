@@ -72,5 +72,8 @@ def _telling(words: list[str]) -> set[str]:
 
 def stemmer(languages: Sequence[str]) -> Callable[[str], str]:
     """For the commonest of these, so that "cancel" and "cancelled" are one word."""
-    ((commonest, _),) = Counter(languages or ["en"]).most_common(1)
-    return snowballstemmer.stemmer(_STEMMERS.get(commonest, "english")).stemWord
+    return snowballstemmer.stemmer(_STEMMERS.get(commonest(languages), "english")).stemWord
+
+
+def commonest(languages: Sequence[str]) -> str:
+    return Counter(languages or ["en"]).most_common(1)[0][0]

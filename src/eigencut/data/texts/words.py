@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import regex
 
-from eigencut.explanation.languages import stop_words
+from eigencut.data.texts.languages import stop_words
 
-_MOST_CHARACTERS = 2000  # Of each text.
 _PARTICLES = {"up", "out", "off", "down"}
 _CONTRACTION = regex.compile(r"\w+n't|\w+'(?:m|re|ve|ll|d)")
 _ELISION = regex.compile(r"^(?:[cdjlmnst]|\w*qu|\w{0,2}ll|un)'(?=\w\w)")  # "l'été", "dell'ordine"
@@ -25,9 +24,9 @@ _NO_WORD = regex.compile(r"\P{Han}|\p{Hiragana}{2}|[\d.\p{M}\p{Cf}]*")
 _REPAIRS = {"’": "'", "\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3", "i\u0307": "i"}
 
 
-def words_of(text: str) -> list[str]:
+def words_of(text: str, most_characters: int = 2000) -> list[str]:
     """In lower case, with an empty word wherever a sign ends a phrase."""
-    plain = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).lower()
+    plain = unicodedata.normalize("NFKC", text[:most_characters]).lower()
     for written, meant in _REPAIRS.items():
         plain = plain.replace(written, meant)
     words: list[str] = []
