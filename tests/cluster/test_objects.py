@@ -49,8 +49,8 @@ def test_graph_objects_are_clustered_by_weight_in_node_order(kind):
 
 
 def test_a_bad_weight_is_named():
-    with pytest.raises(InputError, match="from 'a' to 'b' has the weight -2"):
-        SpectralClustering(2).fit(nx.Graph([("a", "b", {"weight": -2}), ("b", "c")]))
+    with pytest.raises(InputError, match="from 'a' to 'b' has the weight inf"):
+        SpectralClustering(2).fit(nx.Graph([("a", "b", {"weight": np.inf}), ("b", "c")]))
 
 
 @pytest.mark.parametrize(
