@@ -128,3 +128,14 @@ def test_a_report_is_plain_data():
     assert (
         max(SpectralClustering(3, eigen_tol=1e-5).fit(blobs([50] * 3, 4, 8, 0)[0]).report_.residuals) < 1e-5
     )
+
+
+@pytest.mark.parametrize("asked", [3, (2, 3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_with_too_few_clusters_the_two_farthest_groups_are_not_joined(asked, seed):
+    """They are the two smallest, which a balanced cut would join."""
+    labels = np.repeat(np.arange(4), [100, 330, 270, 200])
+    points = np.random.default_rng(seed).normal(size=(900, 3))
+    points[:, 0] += 6.5 * labels
+    found = SpectralClustering(asked, random_state=seed).fit_predict(points)
+    assert np.bincount(found[labels == 0]).argmax() != np.bincount(found[labels == 3]).argmax()

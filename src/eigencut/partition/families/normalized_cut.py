@@ -6,11 +6,13 @@ That reaches better cuts than k-means on the eigenvectors does. τ keeps tiny gr
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from eigencut.graphs.coarsen import contract, pooled
 from eigencut.partition.annealing import anneal
 from eigencut.partition.refine import refine_multilevel
-from eigencut.partition.supernodes import Supernodes
+from eigencut.partition.supernodes import SMALL, Supernodes
 
 # τ, as shares of a mean cluster's volume. Once clusters are chosen, borders should follow valleys.
 _BALANCED, _REFINING = 0.12, (0.02, 0.02, 0.05)
@@ -27,7 +29,24 @@ def normalized_cut(supernodes: Supernodes, counts: list[int]) -> Iterator[np.nda
             labels = anneal(
                 weights, _rewards(supernodes, groups, k), k, _BALANCED * volume, rng, 1 / len(counts)
             )
-            yield refine_multilevel(supernodes.graph, labels[groups], [x * volume for x in _REFINING], rng)[0]
+            labels = refine_multilevel(
+                supernodes.graph, labels[groups], [x * volume for x in _REFINING], rng
+            )[0]
+            if (
+                supernodes.moments is None
+                or supernodes.pairs is not None
+                or _are_connected(supernodes, labels, k)
+            ):
+                yield labels
+
+
+def _are_connected(supernodes: Supernodes, labels: np.ndarray, k: int) -> bool:
+    """The objective joins unlinked groups by their sizes alone, however far apart their points lie."""
+    one, other = supernodes.graph.tocsr().tocoo().coords
+    inside = labels[one] == labels[other]
+    links = sp.coo_array((inside[inside], (one[inside], other[inside])), shape=(len(labels),) * 2)
+    sizes = np.bincount(connected_components(links, directed=False)[1], supernodes.sizes)
+    return bool(np.sum(sizes > SMALL * sizes.sum() / k) <= k)
 
 
 def _rewards(supernodes: Supernodes, groups: np.ndarray, k: int) -> np.ndarray:
