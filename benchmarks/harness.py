@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,11 @@ def timed(function, *arguments, **keywords):
     start = time.perf_counter()
     result = function(*arguments, **keywords)
     return result, time.perf_counter() - start
+
+
+def spread(values):
+    """The median, with the range."""
+    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
 
 
 def peak_gb():

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks import workloads
-from benchmarks.harness import in_own_process, options, print_table, timed
+from benchmarks.harness import in_own_process, options, print_table, spread, timed
 
 KMEANS_SCRIPT = """
 import sys
@@ -80,7 +80,8 @@ def measure(contestant, path, k, seeds):
         cells, counts = np.unique(y * len(sizes) + labels, return_counts=True)
         f1 = 2 * counts / (np.bincount(y)[cells // len(sizes)] + sizes[cells % len(sizes)])
         rows.append([seconds, 100 * adjusted_rand_score(y, labels), np.sum(sizes > 0), np.sum(f1 >= 0.9)])
-    return {"seconds": np.median(rows, axis=0)[0], "means": np.mean(rows, axis=0)[1:]}
+    times = [row[0] for row in rows]
+    return {"seconds": np.median(times), "spread": spread(times), "means": np.mean(rows, axis=0)[1:]}
 
 
 def compare(jobs, given):
@@ -90,7 +91,7 @@ def compare(jobs, given):
         path = stored(given.scratch, *workload)
         run = in_own_process(measure, contestant, path, k, given.seeds)
         first = first or run["seconds"]
-        times = run["seconds"], run["seconds"] / first
+        times = run["spread"], run["seconds"] / first
         rows.append(
             [path.stem, contestant.__name__, k, *times, *map("{:.1f}".format, run["means"]), run["peak_gb"]]
         )

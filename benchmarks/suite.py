@@ -97,12 +97,13 @@ def digits(folder, seeds):
                 known.nmi.mean(),
                 found.ari.mean(),
                 found.k.tolist(),
-                known.seconds.median(),
+                harness.spread(known.accuracy),
+                harness.spread(known.seconds),
                 ratio,
             ]
         )
     harness.print_table(
-        ["", "accuracy", "NMI", "ARI without k", "k found", "s with k", "without / with"], rows
+        ["", "accuracy", "NMI", "ARI without k", "k found", "accuracies", "s with k", "without / with"], rows
     )
 
 
