@@ -369,3 +369,26 @@ def test_one_click_on_the_map_ends_a_renaming_and_opens_the_next_cluster(visit):
     assert sorted(page.locator("#names button").all_inner_texts()) == sorted(
         page.locator(".entry .title").all_inner_texts()
     )
+
+
+def test_edits_stay_out_of_another_report_with_the_same_labels_and_names(visit, model, found, tmp_path):
+    page = visit()
+    rename(page, 0, "Cards")
+    other = explain(model, TABLE.assign(a=TABLE.a + 1), "subject")
+    assert other.clusters["name"].equals(found.clusters["name"])
+    other.save(tmp_path / "report.html")
+    page.reload()
+    assert page.inner_text("#open-0 .title") == found.clusters["name"][0]
+
+
+@pytest.mark.parametrize(("middle", "least", "tick"), [(180, -180, "175°W"), (0, 0, "5°W")])
+def test_places_stay_together_where_the_longitudes_start_anew(visit, middle, least, tick):
+    north, east = make_blobs(
+        90, centers=[[-17, middle], [-21, middle + 8], [-15, middle - 8]], random_state=0
+    )[0].T
+    places = pd.DataFrame({"lat": north, "lon": (east - least) % 360 + least})
+    explanation = explain(SpectralClustering(3, metric="haversine").fit(places), places)
+    np.testing.assert_allclose(explanation.layout[["x", "y"]], np.c_[east, north])
+    page = visit(explanation=explanation)
+    assert tick in page.locator("#across text").all_text_contents()
+    assert "20°S" in page.locator("#up text").all_text_contents()

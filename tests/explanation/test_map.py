@@ -137,3 +137,20 @@ def test_a_page_without_rows_gives_none_away(model, text, tmp_path):
     assert found.clusters["name"][0] in page and "holds no rows" in page
     with pytest.raises(InputError, match="True or False"):
         found.save(tmp_path / "other.html", rows="no")
+
+
+@pytest.mark.parametrize("width", [1, 70])
+def test_a_page_without_rows_has_no_figure_or_keyword_of_a_few_rows(model, width, tmp_path):
+    lone, others = np.flatnonzero(GROUPS == 2)[:4], GROUPS == 0
+    data = pd.DataFrame({f"sum {x}": np.where(others, 5.0, np.nan) for x in range(width)})
+    data = data.assign(paid=data["sum 0"], note=TABLE["note"].where(GROUPS != 2, "hello"))
+    data = data.assign(illness=np.where(others, np.resize(["flu", "gout"], 603), None))
+    data.loc[lone, ["sum 0", "paid", "illness", "note"]] = 76543.0, 87654.0, "gout", "Zebediah"
+    for text, telling in ((None, "76,543|87,654"), ("note", "zebediah")):
+        found = explain(model, data, text, outcome="paid")
+        assert re.search(telling, page_of(found, tmp_path))
+        page = page_of(found, tmp_path, rows=False)
+        assert not re.search("76,543|87,654|zebediah", page)
+        assert re.search("gout</b>.*", page)[0].count("–") == 3
+    data.loc[others, "paid"] = np.nan
+    assert "87,654" not in page_of(explain(model, data, outcome="paid"), tmp_path, rows=False)

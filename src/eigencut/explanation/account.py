@@ -56,6 +56,7 @@ class Account:
         other = copy.copy(self)
         other.shows_rows = False
         other.subject = self.subject.without_rare(FEWEST_SHARED)
+        other.outcome = self.outcome and self.outcome.without_few(FEWEST_SHARED)
         for name in ("description", "names", "levels"):
             vars(other).pop(name, None)
         return other

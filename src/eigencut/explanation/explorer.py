@@ -33,9 +33,9 @@ def explorer_data(account: Account, cards: list[dict[str, Any]]) -> dict[str, An
             "nearest": [int(label) for label, *_ in card["nearest"]],
             **{key: card[key] for key in ("verdict", "stability", "outcome", "trend", "change")},
         }
-    # Edits belong to these clusters under these names, and to no other report.
+    # Edits belong to this report alone. Other data may well have the same labels and names.
     digest = hashlib.sha256(np.ascontiguousarray(fitted.labels, np.int64).data)
-    digest.update(json.dumps(account.names).encode())
+    digest.update(json.dumps(own["groups"]).encode())
     return {
         "key": digest.hexdigest()[:24],
         "unit": fitted.unit,
@@ -45,6 +45,7 @@ def explorer_data(account: Account, cards: list[dict[str, Any]]) -> dict[str, An
         "outcome": account.outcome and account.outcome.title,
         "axes": places.axes,
         "aspect": places.aspect,
+        "isGlobe": places.is_globe,
         "cuts": cuts,
         "dots": _dots(account) if account.shows_rows else None,
     }

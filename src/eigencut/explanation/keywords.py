@@ -34,10 +34,13 @@ class Vocabulary:
             self.holds = sp.csr_array(counter.fit_transform(zip(words, languages, strict=True)))
             self.terms = counter.get_feature_names_out()
 
-    def keywords(self, codes: np.ndarray, weights: np.ndarray, parents: np.ndarray) -> list[list[str]]:
+    def keywords(
+        self, codes: np.ndarray, weights: np.ndarray, parents: np.ndarray, fewest: int = 0
+    ) -> list[list[str]]:
         """Each group's best terms, by their share of its texts × log(1 + terms in a group / all uses).
 
         They are more common in the group than in the others of its parent, and by more than chance.
+        Each is in two of the group's texts at least, and in `fewest`.
         """
         count = len(parents)
         uses, sizes = membership(codes, count, weights) @ self.holds, np.bincount(codes, weights, count)
@@ -61,7 +64,8 @@ class Vocabulary:
                 telling = inside * others[group] >= _LIFT * (all_uses[terms] - inside) * sizes[group]
                 if others[group]:
                     telling &= _beyond_chance(here, everywhere[terms], at_least, shares[group])
-                terms, inside = terms[telling & (here > 1)], inside[telling & (here > 1)]
+                telling &= here >= max(2, fewest)
+                terms, inside = terms[telling], inside[telling]
                 best = np.lexsort((terms, -inside * rarity[terms]))[:_CANDIDATES]
                 candidates = dict(zip(self.terms[terms[best]], inside[best], strict=True))
                 found[group] = list(map(as_written, _without_repeats(candidates, self._stem)))

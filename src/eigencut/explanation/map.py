@@ -26,6 +26,7 @@ class Map:
     points: np.ndarray
     axes: tuple[str, str] | None = None  # The columns' names, where the points are their values.
     aspect: float | None = 1.0  # The length of a unit across, in units up. None for unlike columns.
+    is_globe: bool = False  # Whether the points are degrees east and north.
 
 
 def make_map(fitted: Fitted, groups: Groups, subject: Subject) -> Map:
@@ -62,11 +63,24 @@ def _as_they_are(fitted: Fitted, subject: Subject, rows: np.ndarray) -> Map | No
             if is_globe or (names[0] in _LATITUDES and names[1] in _LONGITUDES):
                 points, axes, names = points[:, ::-1], axes[::-1], ["lon", "lat"]
             if names[0] in _LONGITUDES and names[1] in _LATITUDES:
-                return Map(rows, points, axes, max(0.1, float(np.cos(np.radians(np.median(points[:, 1]))))))
+                if is_globe:
+                    points[:, 0] = _unbroken(points[:, 0])
+                aspect = max(0.1, float(np.cos(np.radians(np.median(points[:, 1])))))
+                return Map(rows, points, axes, aspect, is_globe)
             are_alike = not recipe or all(x.scale == 1 for x in recipe.columns)
             return Map(rows, points, axes, 1.0 if are_alike else None)
     own = None if is_globe or recipe else fitted.unscaled_points(rows)
     return None if own is None else Map(rows, own, ("first column", "second column"))
+
+
+def _unbroken(longitudes: np.ndarray) -> np.ndarray:
+    """Places within half the globe stay together, though the degrees start anew among them."""
+    ordered = np.sort(longitudes)
+    gaps = np.diff(ordered, append=ordered[-1])
+    if gaps.max() <= 180:
+        return longitudes
+    are_before = longitudes <= ordered[gaps.argmax()]
+    return longitudes - 360 * ~are_before if ordered[-1] > 180 else longitudes + 360 * are_before
 
 
 def _laid_out(fitted: Fitted, groups: Groups, rows: np.ndarray) -> np.ndarray:

@@ -47,6 +47,7 @@ class Grouping:
     ranked: np.ndarray
     ranked_weights: np.ndarray
     n_measures: int = 1  # That the groups are compared by.
+    fewest: int = 0  # An average of fewer values is withheld.
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each group's sum, and then the sum of all."""
@@ -74,6 +75,9 @@ class Columns(Protocol):
     def measures(self) -> list[Measure]: ...
 
     def compare(self, groups: Grouping) -> Comparison: ...
+
+    def n_known(self, groups: Grouping) -> np.ndarray:
+        """How many values lie behind each of the means."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +124,9 @@ class Numbers:
             2 * counts >= groups.total(known), ratio(groups.total(np.where(tame, values, 0)), counts), means
         )
 
+    def n_known(self, groups: Grouping) -> np.ndarray:
+        return groups.total(np.isfinite(self.values))[:, None]
+
     def compare(self, groups: Grouping) -> Comparison:
         values = np.ascontiguousarray(self.values, np.float64)
         known = np.isfinite(values)
@@ -161,6 +168,9 @@ class Categories:
     @property
     def measures(self) -> list[Measure]:
         return [Measure(self.name, "category", value) for value in self.values.categories]
+
+    def n_known(self, groups: Grouping) -> np.ndarray:
+        return groups.total(self.values.codes >= 0)[:, None]
 
     def compare(self, groups: Grouping) -> Comparison:
         width = len(self.values.categories) + 1
@@ -206,6 +216,11 @@ class Markers:
         suspects = np.flatnonzero((usual > 0) & (farthest / _WILD > usual)).tolist()
         columns = {at: Numbers(self.names[at], "marker", _floats(rows_of[:, at])) for at in suspects}
         return {place: column for place, column in columns.items() if len(column.wild)}
+
+    def n_known(self, groups: Grouping) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            counts = self._moments(groups)[1][0]
+        return np.vstack([counts, counts.sum(axis=0)])
 
     def compare(self, groups: Grouping) -> Comparison:
         """A wild value would swamp its column's moments, so such a column is ranked after all."""
@@ -261,7 +276,15 @@ def compare(columns: list[Columns], groups: Grouping) -> Comparison:
     heights = groups.n_groups + 1, 1, *[groups.n_groups] * 3
     kinds = float, float, float, bool, float
     nothing = [np.zeros((height, 0), kind) for height, kind in zip(heights, kinds, strict=True)]
-    return Comparison(*map(np.hstack, zip(nothing, *(x.compare(groups) for x in columns), strict=True)))
+    return Comparison(*map(np.hstack, zip(nothing, *(_compared(x, groups) for x in columns), strict=True)))
+
+
+def _compared(column: Columns, groups: Grouping) -> Comparison:
+    found = column.compare(groups)
+    if not groups.fewest:
+        return found
+    are_few = column.n_known(replace(groups, weights=None)) < groups.fewest
+    return found._replace(means=np.where(are_few, np.nan, found.means))
 
 
 def _floats(rows: Any) -> np.ndarray:

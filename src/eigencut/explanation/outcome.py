@@ -1,6 +1,6 @@
 """Each group's rate, or average, of a column that the user cares about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Outcome:
     @property
     def title(self) -> str:
         return ": ".join(filter(None, (self.measure.column, self.measure.value)))
+
+    def without_few(self, fewest: int) -> "Outcome | None":
+        """As if the groups with fewer values had none."""
+        if (are_few := self.seen < fewest)[-1]:
+            return None
+        return replace(self, rates=np.where(are_few, np.nan, self.rates), seen=self.seen * ~are_few)
 
     def shown(self, group: int) -> str:
         """Group -1 is all rows."""

@@ -59,6 +59,7 @@ class Subject:
             width = max(1 if view.X is None else view.X.shape[1] for view in views)
             self.rows, self._weights = groups.sample(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width))
             self._ranked = self._worded = np.arange(len(self.rows)), self._weights
+        self.fewest = 0  # The rows that an average or a keyword needs.
         self.copies = copies  # The user's weights.
         if copies is not None:
             own = copies[slice(None) if self.rows is None else self.rows] / copies.mean()
@@ -77,7 +78,10 @@ class Subject:
             self._read(view, frame)
 
     def without_rare(self, fewest: int) -> "Subject":
-        """With the categories of fewer rows as one, since they may be people's names."""
+        """With the categories of fewer rows as one, since they may be people's names.
+
+        It gives no average or keyword that comes from fewer rows.
+        """
 
         def pooled(column: Categories) -> Categories:
             cells = pd.Series(column.values, dtype=object)
@@ -85,12 +89,13 @@ class Subject:
             return Categories(column.name, pd.Categorical(cells.mask(is_rare, "(rare)")))
 
         other = copy.copy(self)
+        other.fewest = fewest
         other.columns = [pooled(x) if isinstance(x, Categories) else x for x in self.columns]
         return other
 
     def grouping(self, groups: Groups) -> Grouping:
         codes = groups.codes if self.rows is None else groups.codes[self.rows]
-        return Grouping(codes, len(groups), self._weights, *self._ranked)
+        return Grouping(codes, len(groups), self._weights, *self._ranked, fewest=self.fewest)
 
     @cached_property
     def cautions(self) -> list[str]:
@@ -113,7 +118,7 @@ class Subject:
 
     def keywords(self, groups: Groups, parents: np.ndarray) -> list[list[str]]:
         rows, weights = self._worded
-        return self._vocabulary.keywords(self.grouping(groups).codes[rows], weights, parents)
+        return self._vocabulary.keywords(self.grouping(groups).codes[rows], weights, parents, self.fewest)
 
     @cached_property
     def _vocabulary(self) -> "Vocabulary":

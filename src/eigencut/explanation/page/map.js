@@ -3,6 +3,11 @@
 const MOST_NAMES = 60;
 const REACH = 12; // Pixels within which the pointer finds a dot.
 
+/** @param {number} angle @param {string} sides The letters for below and above zero. */
+function degrees(angle, sides) {
+  return `${Number(Math.abs(angle).toFixed(8))}°${angle % 180 ? sides[Number(angle > 0)] : ""}`;
+}
+
 class DotMap {
   #frame = byId("frame");
   #canvas = /** @type {HTMLCanvasElement} */ (byId("dots"));
@@ -223,6 +228,11 @@ class DotMap {
     byId("explorer").ariaBusy = "false";
     if (!given.axes) return;
     const [across, up] = [d3.axisTop(this.#view[0]).ticks(5), d3.axisRight(this.#view[1]).ticks(5)];
+    if (given.isGlobe) {
+      across.tickFormat((east) => degrees(Number(east) - 360 * Math.round(Number(east) / 360), "WE"));
+      up.tickValues(this.#view[1].ticks(5).filter((north) => Math.abs(north) <= 90));
+      up.tickFormat((north) => degrees(Number(north), "SN"));
+    }
     d3.select("#across").attr("transform", `translate(0 ${this.#frame.clientHeight})`);
     across(d3.select("#across"));
     up(d3.select("#up"));

@@ -16,6 +16,8 @@ interface Payload {
   axes: [string, string] | null;
   /** The length of a unit across, in units up; null to fill the frame. */
   aspect: number | null;
+  /** Whether the axes are degrees east and north. */
+  isGlobe: boolean;
   cuts: Cut[];
   /** Null in a page without rows. */
   dots: {
