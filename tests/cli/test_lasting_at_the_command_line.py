@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import command  # noqa: F401
+from sklearn.datasets import load_diabetes
 
 from eigencut import load
 
@@ -59,6 +60,46 @@ def test_three_months(command, first):
     assert all(b"secret" not in Path(name).read_bytes() for name in ("m.npz", "r.html", "again.html"))
 
 
+def test_a_names_file_serves_again(command, first):
+    Path("names.csv").write_text("cluster,name\n0,Caf\u00e9\n1,cafe\u0301\n", "utf-8")
+    command("edit m.npz names.csv --save m.npz")
+    Path("names.csv").write_text("cluster,name\n0,Caf\u00e9\n1,cafe\u0301\n2,Bar\n", "utf-8")
+    shown = command("edit m.npz names.csv --save m.npz")
+    assert "no longer in use: 1." in shown.out + shown.err
+    assert load("m.npz").names_ == {0: "Caf\u00e9", 2: "Bar"}
+
+
+def test_a_refit_without_k_keeps_the_chosen_clusters_and_adds_new_ones(command, first):
+    load_diabetes(as_frame=True).data.to_csv("p.csv", index=False)
+    before = np.array(command.facts("cluster p.csv -k 5 --save p.npz")["labels"])
+    facts = command.facts("cluster p.csv --previous p.npz")
+    assert facts["cluster_ids"] == [0, 1, 2, 3, 4] and np.mean(facts["labels"] == before) > 0.95
+    y = write("feb.csv", [20, 20, 20, 30], 1)
+    pd.concat(map(pd.read_csv, ["jan.csv", "feb.csv"])).to_csv("all.csv", index=False)
+    assert command.facts("cluster all.csv --previous m.npz")["labels"] == [*first, *y]
+    assert command.facts("cluster all.csv --previous m.npz -k 2")["n_clusters"] == 2
+
+
+def test_a_refit_amends_the_models_settings(command, first):
+    table = pd.read_csv("jan.csv").assign(number=np.arange(190) * 7 % 190, kind=first * 5, visits=2)
+    table.assign(a=table.a.mask(table.index == 3)).to_csv("x.csv", index=False)
+    settings = "--columns a,b,c --categories kind --id number --fill mean --weight visits"
+    command(f"cluster x.csv -k 3 {settings} --save x.npz")
+    for options, used in [
+        ("--drop secret", [*"abc", "kind"]),
+        ("--drop b,kind", [*"ac"]),
+        ("--keep d", [*"abcd", "kind"]),
+        ("--columns a,d", [*"ad"]),
+    ]:
+        facts = command.facts(f"cluster x.csv --previous x.npz {options} --weight visits")
+        assert (facts["used"], facts["id"]) == (used, "number")
+    shown = command("cluster x.csv --previous x.npz --save y.npz")
+    assert "Give --weight" in shown.err
+    assert (
+        load("y.npz")._encoder.columns == load("x.npz")._encoder.columns and not load("y.npz")._encoder.filler
+    )
+
+
 def test_a_refit_needs_no_dropped_column_and_shows_none(command, first):
     assert "secret" not in json.dumps(command.facts("cluster jan.csv --previous m.npz --columns a,b,c"))
     pd.read_csv("jan.csv").drop(columns="secret").to_csv("all.csv", index=False)
@@ -99,6 +140,10 @@ def test_names_in_other_formats(command, first, name):
         ("edit m.npz x.csv", "cluster,name\n0,a\n7,b\n", "no cluster 7"),
         ("edit m.npz x.csv", "cluster,name\n0,a\n0,b\n", "two names"),
         ("edit m.npz x.csv", "cluster,name\nfirst,a\n", "row 2"),
+        ("edit m.npz x.csv", "cluster,name\nx,Billing\n1,Login\n2,App\n", "'x' in row 2"),
+        ("edit m.npz x.csv", "cluster,name\n0,Billing, refunds\n1,Billing, invoices\n", "Row 2 has more"),
+        ("edit m.npz x.csv", "cluster;name\n0;a\n1;b\n2;c; d\n", "Row 4 has more"),
+        ("edit m.npz x.csv", "cluster,name\n0,\n1,\n", "no cluster a name"),
         ("edit m.npz x.csv", "id,label\n0,a\n", "cluster and name"),
         ("update m.npz x.csv", "id,a,b\nx,1,2\ny,2,3\n", "'c'"),
         ("update m.npz jan.csv -o m.npz", "", "overwritten"),

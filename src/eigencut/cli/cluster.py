@@ -186,7 +186,9 @@ def cluster(
                 known["sample_weight"] = row_weights(first, weight, reading)
         if earlier:
             with naming(files[0]):
-                known["previous"] = earlier_of(earlier, same_rows)
+                # An inherited number of clusters is no reason to merge a new group away.
+                stands = inherited.get("n_clusters", "auto") != "auto"
+                known["previous"] = earlier_of(earlier, same_rows)._replace(stands=stands)
         with results.placed(first, scheduler, jobs) as rows:
             model = _fit(rows, views, settings | inherited | given, {**pairs, **known})
             extra = results.asked_columns(
@@ -211,7 +213,7 @@ def cluster(
 def _inherited(earlier: Any, context: Context) -> dict[str, Any]:
     """The previous model's settings, where the command gives none."""
     options = {"method": "method", "metric": "metric", "n_neighbors": "neighbors", "n_landmarks": "landmarks"}
-    options |= {"outliers": "outliers", "min_cluster_size": "min_size"}
+    options |= {"outliers": "outliers", "min_cluster_size": "min_size", "n_clusters": "k"}
     sources = {name: context.get_parameter_source(option) for name, option in options.items()}
     return {name: getattr(earlier, name) for name, x in sources.items() if x and x.name == "DEFAULT"}
 

@@ -26,15 +26,19 @@ def edit(
     shared.check_paths_of_model(model_file, save, [names_file], [])
     with console.working(quiet, None):
         from eigencut.cli import results
-        from eigencut.cluster.estimators.lasting import name_and_merge
+        from eigencut.cluster.estimators.lasting import name_and_merge, retired
         from eigencut.cluster.estimators.loading import load
+        from eigencut.data.tables.values import listed
         from eigencut.io.names import read_names
         from eigencut.io.tables.reading import naming
 
         results.check_names(None, save)
         model, names = load(model_file), read_names(names_file, shared.read_options(context))
+        # The same file serves for months, while clusters are merged away.
+        if (skipped := retired(model, names)) and not quiet:
+            console.say(f"Skipped the ids that are no longer in use: {listed(skipped)}.")
         with naming(names_file):
-            has_merged = name_and_merge(model, names)
+            has_merged = name_and_merge(model, {id: x for id, x in names.items() if id not in skipped})
         if save:
             model.save(save)
     sizes = results.sizes_of(model, model.labels_)

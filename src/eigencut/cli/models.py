@@ -8,10 +8,12 @@ from eigencut._core.errors import InputError
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.estimators.loading import load
 from eigencut.data.dataset import Dataset
+from eigencut.data.tables.baskets import Baskets
 from eigencut.data.tables.columns import ColumnOptions
 from eigencut.data.tables.dropped import is_stand_in
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.tables.table import ENTRY
+from eigencut.data.tables.values import fold
 from eigencut.data.texts.coders import Sentences, Words
 from eigencut.geometry.record import record_of
 from eigencut.io.dataset import read_new_rows
@@ -42,31 +44,37 @@ def new_views(
 
 
 def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions) -> ColumnOptions:
-    """For a refit: the model's choice of columns, where the command makes none. What it dropped stays so."""
+    """For a refit: the model's choice of columns, as the command amends it. What it dropped stays so."""
     recipe = record_of(model).inputs[0].encoder
     if recipe and isinstance(recipe.coder, Sentences | Words):
         given = replace(given, embed=given.embed or recipe.columns[0].name, model=recipe.coder.model)
     if recipe is None or not recipe.has_header:
         return given
     dropped = list(filter(is_stand_in, recipe.names))
+    names = list(recipe.names if rows.frame is None else rows.frame.columns)
+
+    def named(*fields: str) -> set[str]:
+        return {name for field in fields for name in given.named(field, names, True)}
+
     if rows.frame is not None:
-        names = list(rows.frame.columns)
-        wanted = {
-            name for field in ("columns", "keep", "text", "aside") for name in given.named(field, names, True)
-        }
-        dropped = [name for name in recipe.dropped(names) if name not in wanted]
-    has_chosen = given.columns or given.keep or given.drop
+        dropped = [x for x in recipe.dropped(names) if x not in named("columns", "keep", "text", "aside")]
+    free = set(map(fold, set(names) - named("columns", "keep", "drop", "categories", "aside")))
+    if recipe.id and fold(recipe.id) in free and not isinstance(recipe.coder, Baskets):
+        given = replace(given, id=given.id or recipe.id)
     given = replace(given, missing=(*given.missing, *recipe.missing), drop=(*given.drop, *dropped))
     if recipe.coder:
         return replace(given, columns=given.columns or tuple(column.name for column in recipe.columns))
-    if has_chosen:
-        return given
-    used = (entry[1] if (entry := ENTRY.fullmatch(x.name)) else x.name for x in recipe.columns)
+    chosen = set(map(fold, named("columns", "keep")))
+    columns = [x for x in recipe.columns if not given.columns or fold(x.name) in chosen]
+    used = (entry[1] if (entry := ENTRY.fullmatch(x.name)) else x.name for x in columns)
     is_raw = all(x.scale == 1 for x in recipe.columns if x.kind != "category")
+    # A column that is added may have other units.
+    scale = None if is_raw and chosen - {fold(x.name) for x in columns} else not is_raw
     return replace(
         given,
-        columns=tuple(dict.fromkeys(used)),
-        categories=given.categories or tuple(x.name for x in recipe.columns if x.kind == "category"),
-        log=tuple(x.name for x in recipe.columns if x.log) if given.log is None else given.log,
-        scale=not is_raw if given.scale is None else given.scale,
+        columns=given.columns or tuple(dict.fromkeys(used)),
+        categories=(*given.categories, *(x.name for x in columns if x.kind == "category")),
+        log=tuple(x.name for x in columns if x.log) if given.log is None else given.log,
+        scale=scale if given.scale is None else given.scale,
+        fill=given.fill or recipe.fill,
     )

@@ -127,6 +127,7 @@ _OTHER_FLAGS = {
     "encoder": "--no-scale",
     "min_cluster_size": "--min-size",
     "n_clusters": "-k",
+    "sample_weight": "--weight",
     "text_model": "--model",
 }
 

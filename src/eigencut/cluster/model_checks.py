@@ -62,8 +62,10 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     require(clustering.vectors.ndim == 2 and clustering.eigenvalues.ndim == 1, "embedding")
     if (added := clustering.added) is not None:
         _rows(added.hosts, len(clustering.vectors), "added nodes")
-        _rows(added.arrivals, len(labels), "added nodes")
-        require(len(added.hosts) == len(added.arrivals) and row_to_node is not None, "added nodes")
+        _rows(added.rows, len(labels), "added nodes")
+        require(added.hosts.shape == added.rows.shape == added.is_open.shape, "added nodes")
+        require(added.is_open.dtype == bool and 0 < added.first_row <= len(labels), "added nodes")
+        require(row_to_node is not None, "added nodes")
     if row_to_node is None:
         require(len(clustering.vectors) == len(labels), "embedding")
     else:
@@ -93,6 +95,8 @@ def check_clustering(clustering: Clustering, n_features: int) -> None:
     if clustering.weights is not None:
         _floats(clustering.weights, (len(labels),), "weights of the rows")
         require(clustering.weights.min() >= 0 < clustering.weights.max(), "weights of the rows")
+    if (keys := clustering.keys) is not None:
+        require(keys.shape == labels.shape and keys.dtype == np.uint64, "keys of the nodes")
     if clustering.identity is not None:
         _identity(clustering.identity, k, len(labels))
 
@@ -370,12 +374,12 @@ SCHEMA = {
         Entry("Clustering", Clustering, "labels:array n_clusters:int vectors:array owners=row_to_node:array? "
               "eigenvalues:array objective:array? predictor:Predictor? report:Report levels:Levels? "
               "outliers:Outliers? deferred=unsolved:Deferred? alternatives:(Alternative)? "
-              "identity:Identity? trust:Trust? points:array? added:Added? weights:array?"),
+              "identity:Identity? trust:Trust? points:array? added:Added? weights:array? keys:array?"),
         Entry("Identity", Identity, "ids:array names:(str) next_id:int shaped:(int) moved:array? "
               "changes:(Change)?"),
         Entry("Change", Change, "cluster:int change:str rows:int earlier:(int)"),
         Entry("Trust", Trust, "confidence:array stability:array"),
-        Entry("Added", Added, "hosts:array arrivals:array"),
+        Entry("Added", Added, "hosts:array rows:array is_open:array first_row:int"),
         Entry("Deferred", Eigenproblem, "starts:array targets:array weights:array n_vectors:int "
               "n_landmarks:int seed:int tolerance:weight max_passes:count", _eigenproblem),
         Entry("Alternative", Alternative, "n_clusters:int score:float? family:str agreement:float"),
@@ -388,7 +392,7 @@ SCHEMA = {
               "choices:[str] findings:[str] seconds:{float} residuals:[float] runners_up:[int] "
               "n_constraints:int broken_constraints:int"),
         Entry("Preparation", Recipe, "columns:(Column) names:(str) id:str? has_header:bool "
-              "missing:(str) reasons:{str} filler:Filler? coder:coder?"),
+              "missing:(str) reasons:{str} filler:Filler? coder:coder? fill:str?"),
         Entry("Filler", Filler, "centre:array unit:array mixture:Mixture steps:((float))", _filler),
         Entry("Mixture", Mixture, "shares:array means:array spreads:array loadings:array"),
         Entry("Column", Column, "name:str kind:str center:float scale:float fill:float? categories:(str) "

@@ -42,6 +42,7 @@ class FitState:
     labels: np.ndarray | None = None  # The nodes' public labels in the last cut.
     opinions: Opinions | None = None  # Its other likely answers, where it searched these nodes.
     weights: np.ndarray | None = None  # The rows', as the user gave them.
+    keys: np.ndarray | None = None  # A hash of each name, where a graph's nodes have names.
 
     def counts(self) -> np.ndarray | None:
         """The rows behind each node, with their copies. None where that is one each."""
@@ -68,7 +69,9 @@ class Added:
     """The nodes that came with later batches. They follow the fit's."""
 
     hosts: np.ndarray  # The fit's node whose eigenvector entries each one takes.
-    arrivals: np.ndarray  # Its row, or 0 once it has founded a cluster.
+    rows: np.ndarray  # The row that each one is. Other later rows only borrow a node.
+    is_open: np.ndarray  # To a new cluster: until it founds one, or the user places it.
+    first_row: int  # Of the first batch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,7 @@ class Clustering:
     points: np.ndarray | None = None  # The nodes', where the predictor does not hold them.
     added: Added | None = None
     weights: np.ndarray | None = None  # The rows', as the user gave them.
+    keys: np.ndarray | None = None  # A hash of each name, where a graph's nodes have names.
 
     @property
     def who(self) -> Identity:
@@ -100,6 +104,20 @@ class Clustering:
     @property
     def n_nodes(self) -> int:
         return len(self.vectors) + (0 if self.added is None else len(self.added.hosts))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each row's node."""
+        return np.arange(len(self.labels)) if self.row_to_node is None else np.asarray(self.row_to_node)
+
+    @property
+    def own_rows(self) -> np.ndarray:
+        """Which rows their nodes were made of."""
+        is_own = np.ones(len(self.labels), bool)
+        if self.added is not None:
+            is_own[self.added.first_row :] = False
+            is_own[self.added.rows] = True
+        return is_own
 
     @property
     def _voters(self) -> Vote | None:
@@ -183,7 +201,9 @@ def finish(
         describe(state),
         assign_labels=state.plan.labeler,
         cluster_sizes=[int(size) for size in sizes],
-        runners_up=[x.n_clusters for x in alternatives if x.n_clusters != n_clusters][:_RUNNERS_UP],
+        runners_up=[k for k in dict.fromkeys(x.n_clusters for x in alternatives) if k != n_clusters][
+            :_RUNNERS_UP
+        ],
         n_constraints=0 if pairs is None else len(pairs.must) + len(pairs.cannot),
         broken_constraints=0 if pairs is None else pairs.broken(labels),
     )
@@ -205,6 +225,7 @@ def finish(
         unsolved=unsolved,
         alternatives=alternatives,
         weights=state.weights,
+        keys=state.keys,
     )
     if predictor is not None or plan.from_distances:
         is_held = nodes.source is None and nodes.count <= ALL_ROWS

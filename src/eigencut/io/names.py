@@ -19,7 +19,8 @@ def read_names(path: Path, reading: ReadOptions) -> dict[int, str]:
         if (kind := file_kind(path)) not in TABLES:
             raise InputError("Give the names as a table, such as a CSV or .xlsx file.")
         # Names may look like anything, so the header is found by its words.
-        reading = replace(reading, header=False) if kind in ("text", "workbook") else reading
+        if kind in ("text", "workbook"):
+            reading = replace(reading, header=False, skip_rows=reading.skip_rows or 0)
         frame = read_table(path, reading, lambda name, place: True, ragged=True).frame
         lines = [list(map(str, frame.columns)), *frame.map(as_text).to_numpy().tolist()]
         top = next((at for at, line in enumerate(lines) if {*_COLUMNS} <= {*map(fold, line)}), None)
@@ -29,7 +30,13 @@ def read_names(path: Path, reading: ReadOptions) -> dict[int, str]:
                 f"It needs the columns cluster and name. Its first row has {listed(map(quoted, first))}."
             )
         places, names = [list(map(fold, lines[top])).index(x) for x in _COLUMNS], dict[int, str]()
+        width = max(place for place, cell in enumerate(lines[top]) if cell.strip()) + 1
         for row, line in zip(frame.index[top:], lines[top + 1 :], strict=True):
+            if kind == "text" and any(map(str.strip, line[width:])):
+                raise InputError(
+                    f"Row {row} has more cells than the header. If its name holds the separator, such as a "
+                    "comma, put the name in quotes."
+                )
             id, name = (unguarded(line[place].strip()) for place in places)
             if not name or id == "-1":
                 continue
@@ -39,4 +46,6 @@ def read_names(path: Path, reading: ReadOptions) -> dict[int, str]:
                 raise InputError(
                     f"Cluster {id} has two names: {quoted(names[int(number[1])])} and {quoted(name)}."
                 )
+        if not names:
+            raise InputError("It gives no cluster a name.")
         return names

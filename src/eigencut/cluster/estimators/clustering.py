@@ -12,14 +12,16 @@ import numpy as np
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
+from eigencut._core import progress
 from eigencut._core.blocks import threads
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
+from eigencut._core.wording import option
 from eigencut.cluster import details, pipeline
 from eigencut.cluster.estimators.base import OLDER, read_input
 from eigencut.cluster.estimators.lasting import Lasting
-from eigencut.cluster.lasting import refit
+from eigencut.cluster.lasting import matching, refit
 from eigencut.cluster.lasting.update import joined_weights, placed, updated
 from eigencut.cluster.levels import Levels
 from eigencut.cluster.model_file import SavedModel, write_model
@@ -34,7 +36,6 @@ from eigencut.data.sources import open_table
 from eigencut.data.tables.dropped import hidden, is_stand_in
 from eigencut.data.tables.encoder import TableEncoder, without_names
 from eigencut.data.texts.encoder import TextEncoder
-from eigencut.partition.ranking import Span
 
 _ON_WORKERS = "A Window on Dask has no outlier scores."
 
@@ -227,8 +228,8 @@ class SpectralClustering(Lasting):
         must_link, cannot_link : (r, 2) array, optional
             Pairs of row numbers that belong together, or apart.
         previous : fitted SpectralClustering, optional
-            Start from its clusters, and inherit their ids, names and corrections. X needs its columns. Of a
-            graph, its nodes must come first, in their order.
+            Start from its clusters, and inherit their ids, names and corrections. X needs its columns. A
+            graph's nodes are matched by name. Without names, the earlier ones come first, in their order.
 
         Examples
         --------
@@ -239,7 +240,7 @@ class SpectralClustering(Lasting):
         False
         """
         with self._fitting():
-            earlier = previous if isinstance(previous, refit.Earlier | None) else earlier_of(previous, X)
+            earlier = previous if isinstance(previous, matching.Earlier | None) else earlier_of(previous, X)
             affinity = self.affinity
             if node_features is not None:
                 check_choice("With node_features, affinity", affinity, ("auto", *PRECOMPUTED))
@@ -256,13 +257,23 @@ class SpectralClustering(Lasting):
                     table, attributes, plan, self._settings(affinity="auto")
                 )
             pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
-            state = replace(pipeline.prepare(table, pairs, plan), weights=weights)
+            has_nodes = dataset.is_graph or self.metric == "precomputed"
+            keys = matching.node_keys(dataset) if has_nodes else None
+            if earlier is not None and earlier.has_weights and weights is None:
+                progress.finding(
+                    "The previous model had weights, and these rows have none. "
+                    f"Give {option('sample_weight')}.",
+                    warn=True,
+                )
+            state = replace(pipeline.prepare(table, pairs, plan), weights=weights, keys=keys)
             if earlier is None:
                 return self._adopt(*pipeline.cut(state))
-            span, k = plan.span, len(earlier.who.ids)
-            if np.array_equal(self.n_clusters, earlier.n_clusters):  # Edits and updates have overruled it.
-                span = Span(min(span.least, k), max(span.most, k))
-            self._adopt(*pipeline.cut(state, partial(refit.continued, earlier=earlier, span=span)))
+            if earlier.matched_by != "point" and state.places_new_rows and not has_nodes:
+                raise InputError("The previous model is of a graph, distances or a grid, and X is a table.")
+            is_overruled = not plan.span.least <= len(earlier.who.ids) <= plan.span.most
+            if is_overruled and np.array_equal(self.n_clusters, earlier.n_clusters):  # By edits or updates.
+                earlier = earlier._replace(stands=True)
+            self._adopt(*pipeline.cut(state, partial(refit.continued, earlier=earlier)))
             return self._adopt(
                 refit.inherited(self._whole(), earlier, state.nodes.source is not None), self._state
             )
@@ -277,7 +288,7 @@ class SpectralClustering(Lasting):
         X : (m, d) table
         y : ignored
         sample_weight : (m,) array, optional
-            Kept for `explain`. As with equal rows, weight alone founds no cluster.
+            Kept for `explain`. As with equal rows, weight alone founds no cluster. Nor do rows of weight 0.
 
         Examples
         --------
@@ -291,13 +302,13 @@ class SpectralClustering(Lasting):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight)
         with self._fitting():
-            stacked = placed(self._predictor(), self._new_table(X))
-            least = self.min_cluster_size if isinstance(self.min_cluster_size, int | np.integer) else 1
-            clustering = details.with_outliers(self._clustering, self._state)
-            weights = joined_weights(clustering, check_weights(sample_weight, len(stacked)), len(stacked))
-            return self._adopt(
-                replace(updated(clustering, stacked, int(least)), weights=weights), self._state
-            )
+            stacked = placed(self._predictor(), self._new_table(X), self._encoder)
+            later = check_weights(sample_weight, len(stacked))
+            # The fit's graph judges its rows, and no longer serves once there are others.
+            clustering = details.with_trust(details.with_outliers(self._clustering, self._state), self._state)
+            weights = joined_weights(clustering, later, len(stacked))
+            clustering = updated(clustering, stacked, self._least_rows(), later)
+            return self._adopt(replace(clustering, weights=weights), self._state)
 
     def predict(self, X: Any, level: int | None = None) -> np.ndarray:
         """The cluster of each new row, or -1 if the fit labelled outliers and this is one.
@@ -378,7 +389,7 @@ class SpectralClustering(Lasting):
             if before.identity is None:
                 return self
             return self._adopt(
-                refit.inherited(self._whole(), refit.earlier_nodes(before, n_rows)), self._state
+                refit.inherited(self._whole(), matching.earlier_nodes(before, n_rows)), self._state
             )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -480,17 +491,18 @@ def last_rows(model: SpectralClustering, count: int) -> SpectralClustering:
     return copy.copy(model)._adopt(part)
 
 
-def earlier_of(model: Any, X: Any) -> refit.Earlier:
+def earlier_of(model: Any, X: Any) -> matching.Earlier:
     """What `model` says of the rows of X, for a fit that has it as `previous`."""
     if not (isinstance(model, SpectralClustering) and model.__sklearn_is_fitted__()):
         raise InputError("previous must be a fitted SpectralClustering. Read a saved one with eigencut.load.")
     clustering = model._clustering
-    if clustering.predictor is None:
-        earlier = refit.earlier_nodes(clustering, open_table(read_input(X, None, None).X).shape[0])
+    if clustering.predictor is None or model.metric == "precomputed":
+        nodes = read_input(X, None, None, model.metric if model.metric == "precomputed" else None)
+        earlier = matching.earlier_nodes(clustering, open_table(nodes.X).shape[0], matching.node_keys(nodes))
     else:
         try:
             table = model._new_table(X)
         except InputError as error:
             raise InputError(f"The previous model cannot read these rows. {error}") from None
-        earlier = refit.earlier_rows(clustering, table)
-    return earlier._replace(n_clusters=model.n_clusters)
+        earlier = matching.earlier_rows(clustering, table, model._encoder)
+    return earlier._replace(n_clusters=model.n_clusters, has_weights=clustering.weights is not None)

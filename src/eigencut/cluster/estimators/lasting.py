@@ -15,6 +15,7 @@ from eigencut.cluster.confidence import Trust
 from eigencut.cluster.estimators.base import OLDER, Clusterer
 from eigencut.cluster.lasting import edits
 from eigencut.cluster.results import Clustering
+from eigencut.data.tables.values import fold
 
 
 class Lasting(Clusterer):
@@ -103,11 +104,12 @@ class Lasting(Clusterer):
         ----------
         cluster : id
         n_clusters : int, (least, most) or "auto"
-            How many parts. "auto" gives at least two.
+            How many parts. "auto" gives at least two. Each has at least `min_cluster_size` rows.
         """
         with self._fitting():
             whole = self._whole()
-            return self._corrected(edits.split(whole, cluster, n_clusters, details.links(whole, self._state)))
+            links = details.links(whole, self._state)
+            return self._corrected(edits.split(whole, cluster, n_clusters, links, self._least_rows()))
 
     def move(self, rows: Any, to: int) -> Self:
         """Put rows in a cluster. A cluster that loses all its rows is gone.
@@ -125,7 +127,18 @@ class Lasting(Clusterer):
         check_is_fitted(self)
         return self._clustering
 
+    def _least_rows(self) -> int:
+        least = getattr(self, "min_cluster_size", 1)
+        return int(least) if isinstance(least, int | np.integer) else 1
+
     def _corrected(self, clustering: Clustering) -> Self:
+        # A correction overrules pairs. A file does not hold them, so its model can no longer vouch for any.
+        pairs, report = None if self._state is None else self._state.nodes.row_pairs, clustering.report
+        if pairs is None:
+            report = replace(report, n_constraints=0, broken_constraints=0)
+        else:
+            report = replace(report, broken_constraints=pairs.broken(clustering.labels))
+        clustering = replace(clustering, report=report)
         if details.can_judge(clustering, self._state):
             clustering = replace(clustering, trust=None)
         return self._adopt(clustering, self._state)
@@ -146,11 +159,17 @@ class Lasting(Clusterer):
         return self._clustering.trust
 
 
+def retired(model: Lasting, ids: Iterable[int]) -> list[int]:
+    """Those that were once in use, and no longer are."""
+    who = model._clustering.who
+    return [id for id in ids if id < who.next_id and id not in who.ids]
+
+
 def name_and_merge(model: Lasting, names: dict[int, str]) -> bool:
     """Rename, and merge the clusters that then share one of these names, in any case. Whether any did."""
-    groups: dict[str, list[int]] = {" ".join(name.casefold().split()): [] for name in names.values()}
+    groups: dict[str, list[int]] = {fold(name): [] for name in names.values()}
     for id, name in model.rename(names).names_.items():
-        groups.get(" ".join(name.casefold().split()), []).append(id)
+        groups.get(fold(name), []).append(id)
     if shared := [ids for ids in groups.values() if len(ids) > 1]:
         model._corrected(edits.merged(model._whole(), shared))
     return bool(shared)

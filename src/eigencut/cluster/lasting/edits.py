@@ -15,6 +15,7 @@ from eigencut.cluster.results import Clustering
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import by_size
+from eigencut.partition.kinship import kinship, without_small
 from eigencut.partition.ranking import Span
 from eigencut.partition.search import search
 
@@ -44,11 +45,13 @@ def merged(clustering: Clustering, groups: Iterable[Any]) -> Clustering:
     return _shaped(regrouped(clustering, ids, origins), origins)
 
 
-def split(clustering: Clustering, id: Any, n_clusters: Any, graph: SparseGraph | None) -> Clustering:
+def split(
+    clustering: Clustering, id: Any, n_clusters: Any, graph: SparseGraph | None, least_rows: int
+) -> Clustering:
     """By the default's search, on the cluster's own points or links. The largest part keeps the id."""
     who, labels, node_labels = clustering.who, np.asarray(clustering.labels), clustering.node_labels
     rows = np.flatnonzero(labels == (place := who.place(id)))
-    owners = rows if clustering.row_to_node is None else np.asarray(clustering.row_to_node)[rows]
+    owners = clustering.owners[rows]
     nodes = np.union1d(owners, np.flatnonzero(node_labels == place))
     if clustering.predictor is None and clustering.points is None:
         if graph is None:
@@ -64,14 +67,29 @@ def split(clustering: Clustering, id: Any, n_clusters: Any, graph: SparseGraph |
         raise InputError("A split needs n_clusters of at least 2.")
     if (least := max(least, 2)) > count:
         raise InputError(f"Cluster {id} has {count:,} distinct row(s), too few for {least:,} parts.")
+    weights = (
+        np.ones(len(rows)) if clustering.weights is None or least_rows == 1 else clustering.weights[rows]
+    )
+    too_small = InputError(
+        f"Found no {least:,} parts of cluster {id} with at least {least_rows:,} rows each. "
+        "Ask for fewer, or lower min_cluster_size."
+    )
+    if (most := min(most, count, int(weights.sum() // least_rows))) < least:
+        raise too_small
     with progress.recording():
         prepared = (
             prepared_links(SparseGraph.of_matrix(links), 0)
             if points is None
             else prepared_points(points, least if least == most else None, 0)
         )
-        parts = search(prepared, Span(least, min(most, count))).labels
-    parts = parts if prepared.nodes.row_to_node is None else parts[prepared.nodes.row_to_node]
+        parts = search(prepared, Span(least, most)).labels
+    within = np.arange(len(nodes)) if prepared.nodes.row_to_node is None else prepared.nodes.row_to_node
+    sizes = np.bincount(parts[within][np.searchsorted(nodes, owners)], weights, parts.max() + 1)
+    if least_rows > 1 and sizes.min() < least_rows:
+        parts = without_small(kinship(prepared.graph, prepared.nodes, parts), sizes, least_rows, most)[parts]
+        if parts.max() + 1 < least:
+            raise too_small
+    parts = parts[within]
     of_rows, k = parts[np.searchsorted(nodes, owners)], int(parts.max()) + 1
     ids = np.r_[int(id), who.next_id + np.arange(k - 1)][np.argsort(by_size(of_rows, k))]
     row_ids, node_ids, own = who.ids[labels], who.ids[node_labels], node_labels[nodes] == place
@@ -87,10 +105,21 @@ def moved(clustering: Clustering, rows: Any, to: Any) -> Clustering:
         require_points(clustering, "move")
     row_ids, node_ids = who.ids[labels], who.ids[clustering.node_labels]
     row_ids[rows] = to
-    owners = np.arange(len(labels)) if clustering.row_to_node is None else np.asarray(clustering.row_to_node)
-    # A node that stands for several rows goes where half of them do.
-    nodes = np.unique(owners[rows])
-    nodes = nodes[2 * np.bincount(owners, row_ids == to)[nodes] >= np.bincount(owners)[nodes]]
+    # Outliers alone keep no cluster alive.
+    flagged = np.setdiff1d(clustering.outlier_rows, rows)
+    emptied = np.setdiff1d(who.ids[labels[rows]], np.delete(row_ids, flagged))
+    row_ids[np.isin(row_ids, emptied)] = to
+    # A node goes where half of its own rows do. A later row that only borrows it has no say.
+    owners, is_own = clustering.owners, clustering.own_rows
+    nodes = np.unique(owners[rows[is_own[rows]]])
+    nodes = nodes[
+        2 * np.bincount(owners, is_own & (row_ids == to))[nodes] >= np.bincount(owners, is_own)[nodes]
+    ]
+    if (
+        added := clustering.added
+    ) is not None:  # No update may drop these nodes, or give them to a new cluster.
+        is_moved = np.isin(len(clustering.vectors) + np.arange(len(added.rows)), nodes)
+        clustering = replace(clustering, added=replace(added, is_open=added.is_open & ~is_moved))
     node_ids[nodes] = to
     if (outliers := clustering.outliers) is not None and outliers.limits is not None:
         scorer = outliers.scorer
@@ -98,7 +127,7 @@ def moved(clustering: Clustering, rows: Any, to: Any) -> Clustering:
             scores = scorer.scores.copy()
             scores[nodes] = np.minimum(scores[nodes], outliers.limits[place])
             scorer = replace(scorer, scores=scores)
-        outliers = replace(outliers, scorer=scorer, flagged=np.setdiff1d(clustering.outlier_rows, rows))
+        outliers = replace(outliers, scorer=scorer, flagged=flagged)
     identity = replace(who, moved=np.union1d(who.moved_rows, rows))
     return revised(replace(clustering, outliers=outliers, identity=identity), row_ids, node_ids, {})
 

@@ -1,109 +1,88 @@
 """A fit that starts from earlier clusters, changes them only on strong evidence, and inherits their ids."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from eigencut._core import progress
 from eigencut._core.errors import InputError
+from eigencut._core.wording import option
 from eigencut.cluster.identity import Identity
 from eigencut.cluster.lasting import edits
+from eigencut.cluster.lasting.matching import Earlier
 from eigencut.cluster.lasting.revision import listed_changes, passed_on, regrouped
-from eigencut.cluster.lasting.update import placed, updated
 from eigencut.cluster.results import Clustering
 from eigencut.cluster.routes import Labelled, enforced
-from eigencut.data.checks import Matrix
-from eigencut.data.sources import Source
-from eigencut.geometry.neighbors.index import Index
 from eigencut.geometry.outliers import SMALLEST_GROUP
-from eigencut.geometry.prediction import are_fitted
 from eigencut.graphs.coarsen import compact
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.base import Partition
 from eigencut.partition.consensus import Opinions, largest, overlaps
 from eigencut.partition.ranking import Span
 
-_SAME_ROWS = 0.95  # Of the first rows. If so many are predicted as they were labelled, they are those rows.
 _SURE = 0.9  # The chance, among the candidates, at which clusters are merged or split.
+_DOUBTED = 0.5  # Times the support of a step that only the number of clusters may force.
 _INERTIA = 0.25  # Of a known node's links: what another cluster must lead by.
 _ROUNDS = 3
 
 
-class Earlier(NamedTuple):
-    """What an earlier model says of the rows of a new fit."""
-
-    who: Identity
-    labels: np.ndarray  # Its clusters' numbers. Higher ones are new groups, and −1 is unknown.
-    is_seen: np.ndarray
-    moved: np.ndarray  # Rows that the user placed.
-    n_clusters: Any = None  # Its setting.
-
-
-def earlier_nodes(clustering: Clustering, n_rows: int) -> Earlier:
-    """Where rows cannot be placed, as in a network, the first are taken to be the earlier ones."""
-    known = np.asarray(clustering.labels)
-    if n_rows < len(known):
-        raise InputError(
-            f"The previous model has {len(known):,} nodes, and this graph {n_rows:,}. Nodes are matched by "
-            "position, so the earlier ones must come first, in their order."
-        )
-    labels = np.r_[known, np.full(n_rows - len(known), -1)]
-    return Earlier(clustering.who, labels, labels >= 0, clustering.who.moved_rows)
-
-
-def earlier_rows(clustering: Clustering, table: Matrix | Source) -> Earlier:
-    """The rows may come in any order, and earlier ones may be missing."""
-    predictor, points, who = clustering.predictor, clustering.node_points, clustering.who
-    assert predictor is not None
-    labels, known = np.array(predictor.labels(table), np.intp), np.asarray(clustering.labels)
-    stacked = None if points is None else placed(predictor, table)
-    is_seen, moved, n = np.zeros(len(labels), bool), np.empty(0, np.intp), len(known)
-    is_aligned = len(labels) >= n and np.mean(labels[:n] == known) >= _SAME_ROWS
-    if points is not None and stacked is not None:
-        # Past the first rows' labels, some of their points must be the same too.
-        probed = np.arange(0, n, -(-n // 2_000)) if is_aligned else np.arange(0)
-        owners = np.arange(n) if clustering.row_to_node is None else np.asarray(clustering.row_to_node)
-        gaps = np.square(stacked[probed, :-1] - points[owners[probed]]).sum(axis=1)
-        chance = np.square(stacked[probed, :-1] - points[np.roll(owners[probed], 1)]).sum(axis=1)
-        is_aligned = is_aligned and np.mean(gaps < chance) > 0.75
-        if not is_aligned:
-            nearest = Index(points).query(np.ascontiguousarray(stacked[:, :-1]), 2)
-            is_seen, nodes = are_fitted(nearest), nearest.indices[:, 0]
-            labels[is_seen] = clustering.node_labels[nodes[is_seen]]
-            moved = np.flatnonzero(is_seen & np.isin(nodes, owners[who.moved_rows]))
-    if is_aligned:
-        is_seen[:n], moved = True, who.moved_rows
-        labels[moved] = known[moved]
-    if stacked is not None and not is_seen.all():
-        bare = replace(clustering, levels=None, outliers=None, trust=None)
-        labels[~is_seen] = updated(bare, stacked[~is_seen], 1).labels[n:]
-    return Earlier(who, labels, is_seen, moved)
-
-
-def continued(result: Labelled, earlier: Earlier, span: Span) -> Labelled:
+def continued(result: Labelled, earlier: Earlier) -> Labelled:
     """The earlier clusters, with the changes that the fresh `result` makes and its candidates agree on."""
-    state, fresh, k = result.state, result.partition.labels, len(earlier.who.ids)
-    nodes = state.nodes
+    state, fresh, who = result.state, result.partition.labels, earlier.who
+    nodes, span = state.nodes, state.plan.span
     if nodes.source is not None:  # Its method labels the rows by a rule of its own.
         return result
     rows = slice(None) if nodes.node_to_row is None else nodes.node_to_row
     labels, is_seen = earlier.labels[rows], earlier.is_seen[rows]
-    labels = _with_new_groups(labels, fresh, is_seen, k)
-    is_free = np.r_[~np.isin(earlier.who.ids, earlier.who.shaped), np.ones(len(labels), bool)]
-    is_free = is_free[np.unique(labels)]
+    if earlier.matched_by == "position" and isinstance(state.graph, SparseGraph):
+        _require_same_order(state.graph, labels, fresh)
+    labels = _with_new_groups(labels, fresh, is_seen, len(who.ids))
+    ids = np.r_[who.ids, np.full(len(labels), -1)][np.unique(labels)]
     labels = compact(labels)
-    is_searched = result.found is not None and result.searched is None
-    opinions = Opinions.of(result.found) if result.found and is_searched else Opinions.only(fresh)
-    labels = _regrouped(labels, fresh, opinions, is_free, span)
-    if not span.least <= labels.max() + 1 <= span.most:
-        return result
+    if not earlier.stands:
+        is_free, is_named = ~np.isin(ids, who.shaped), np.isin(ids, list(who.named))
+        labels = _regrouped(labels, fresh, _opinions(result), is_free, is_named, span)
+    if not span.least <= (k := int(labels.max()) + 1) <= span.most:
+        if not earlier.stands:
+            return result
+        progress.finding(
+            f"Edits and new rows have led to {k:,} cluster(s), and those stay. For another number, give a "
+            f"{option('n_clusters')} that the previous model did not have."
+        )
+        result = result._replace(found=None)  # Its candidates answer another question.
     if isinstance(state.graph, SparseGraph):
         labels = _settled(state.graph, labels, is_seen)
-    if overlaps(labels, fresh).nnz == labels.max() + 1 == result.n_clusters:
+    if overlaps(labels, fresh).nnz == k == result.n_clusters:
         return result
-    k = int(labels.max()) + 1
     return result._replace(partition=enforced(state, Partition(labels), k), n_clusters=k)
+
+
+def _opinions(result: Labelled) -> Opinions:
+    if result.found is None:
+        return Opinions.only(result.partition.labels)
+    opinions = Opinions.of(result.found)
+    return opinions if result.searched is None else opinions._replace(groups=opinions.groups[result.searched])
+
+
+def _require_same_order(graph: SparseGraph, labels: np.ndarray, fresh: np.ndarray) -> None:
+    """On nodes in another order, the earlier clusters hold hardly more of the links than chance would."""
+    seen = np.flatnonzero(labels >= 0)
+    links = graph.tocsr()[seen][:, seen].tocoo()
+
+    def assortativity(labels: np.ndarray) -> float:
+        one, other = labels[seen][links.row], labels[seen][links.col]
+        if len(np.unique(one)) < 2:
+            return np.nan
+        shares = links.data / links.data.sum(dtype=float)
+        chance = np.square(np.bincount(one, shares)).sum()
+        return (shares[one == other].sum() - chance) / (1 - chance)
+
+    if assortativity(labels) < assortativity(fresh) / 3:
+        raise InputError(
+            "The previous model's clusters do not fit this graph. Nodes without names are matched by "
+            "position, so the earlier ones must come first, in their order."
+        )
 
 
 def _with_new_groups(labels: np.ndarray, fresh: np.ndarray, is_seen: np.ndarray, k: int) -> np.ndarray:
@@ -124,7 +103,12 @@ def _are_recent(labels: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
 
 
 def _regrouped(
-    labels: np.ndarray, fresh: np.ndarray, opinions: Opinions, is_free: np.ndarray, span: Span
+    labels: np.ndarray,
+    fresh: np.ndarray,
+    opinions: Opinions,
+    is_free: np.ndarray,
+    is_named: np.ndarray,
+    span: Span,
 ) -> np.ndarray:
     """Split and merge as `fresh` does: where that is sure, and then as far as the span demands."""
     table, partitions = overlaps(labels, fresh), opinions.of_nodes()
@@ -139,16 +123,19 @@ def _regrouped(
     def piece(cluster: int, part: int) -> np.ndarray:
         return np.flatnonzero((labels == cluster) & (fresh == part))
 
+    weight = 1.0 if len(partitions) > 1 else _DOUBTED  # A lone answer agrees with itself.
     steps = []  # Each has its support, its change to the count, its nodes, and their new cluster.
     for part, home in enumerate(homes):
         if is_free[home] and part != heirs[home] and 2 * counts[home, part] > fresh_sizes[part]:
             members = piece(home, part)
-            steps.append((1 - together(members, piece(home, heirs[home])), 1, members, k + part))
+            support = 1 - together(members, piece(home, heirs[home]))
+            steps.append((weight * support, 1, members, k + part))
     for cluster, heir in enumerate(heirs):
         host = homes[heir]
         if host != cluster and is_free[[cluster, host]].all() and 2 * counts[cluster, heir] > sizes[cluster]:
             support = together(piece(cluster, heir), piece(host, heir))
-            steps.append((support, -1, np.flatnonzero(labels == cluster), host))
+            support *= _DOUBTED if is_named[[cluster, host]].any() else 1  # The user tells them apart.
+            steps.append((weight * support, -1, np.flatnonzero(labels == cluster), host))
     steps.sort(key=lambda step: -step[0])
     taken = [step[0] >= _SURE for step in steps]
     count = k + sum(step[1] for step, is_taken in zip(steps, taken, strict=True) if is_taken)
@@ -210,13 +197,17 @@ def inherited(clustering: Clustering, earlier: Earlier, rejoins: bool = False) -
         if not is_new[cluster]:
             origins.setdefault(parent, ("split", (parent,)))
     result = regrouped(clustering, ids, {id: ("kept", (x,)) for x, id in enumerate(ids.tolist())})
+    heir_ids = np.where(np.isin(who.ids, ids), who.ids, np.where(is_present, ids[heirs], -1))
     ids = result.who.ids
     shaped = tuple(id for id in who.shaped if id in ids)
     result = replace(result, identity=Identity(ids, passed_on(who, ids, origins), next_id, shaped))
     if result.predictor is None or result.node_points is not None:
-        targets = earlier.labels[earlier.moved]
-        for target in np.unique(targets):
-            to = who.ids[target] if who.ids[target] in result.who.ids else None
-            result = result if to is None else edits.moved(result, earlier.moved[targets == target], to)
+        targets = heir_ids[earlier.targets]
+        for to in np.unique(targets):
+            result = edits.moved(result, earlier.moved[targets == to], to) if to in result.who.ids else result
     changes = listed_changes(who.ids, result.who.ids, np.array(result.report.cluster_sizes), origins)
-    return replace(result, identity=replace(result.who, changes=changes))
+    result = replace(result, identity=replace(result.who, changes=changes))
+    if result.n_clusters != k:
+        return result
+    report = replace(result.report, runners_up=clustering.report.runners_up)
+    return replace(result, alternatives=clustering.alternatives, report=report)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from eigencut._core.errors import InputError
+from eigencut.cluster.alternatives import Alternative
 from eigencut.cluster.confidence import Trust
 from eigencut.cluster.identity import Change, Identity
 from eigencut.cluster.results import Clustering
@@ -46,11 +47,10 @@ def revised(clustering: Clustering, rows: np.ndarray, nodes: np.ndarray, origins
     if (nodes < 0).any():  # Their cluster has lost its last row.
         nodes = np.where(nodes < 0, clustering.of_nodes(labels), nodes)
     changed = [origins.get(id, ("kept", (id,))) for id in ids.tolist()]
-    # A new cluster has no parent, and takes what is typical.
     parents = np.array([np.searchsorted(who.ids, earlier[0]) if earlier else -1 for _, earlier in changed])
     sizes, outliers = np.bincount(labels), clustering.outliers
     if outliers is not None and outliers.limits is not None:
-        flagged, limits = clustering.outlier_rows, np.append(outliers.limits, np.median(outliers.limits))
+        flagged, limits = clustering.outlier_rows, with_new_limit(outliers.limits)
         loosest = [limits[np.searchsorted(who.ids, x)].max() if x else limits[-1] for _, x in changed]
         outliers = replace(outliers, limits=np.array(loosest, np.float32), flagged=flagged)
         sizes = sizes - np.bincount(labels[flagged], minlength=k)
@@ -77,12 +77,20 @@ def revised(clustering: Clustering, rows: np.ndarray, nodes: np.ndarray, origins
         n_clusters=k,
         predictor=predictor,
         points=None,
-        report=replace(clustering.report, n_rows=len(labels), cluster_sizes=sizes.tolist()),
+        report=replace(clustering.report, n_rows=len(labels), cluster_sizes=sizes.tolist(), runners_up=[]),
+        # The search's scores were of other labels.
+        alternatives=clustering.alternatives
+        and (Alternative(k, None, clustering.alternatives[0].family, 1.0),),
         levels=levels and levels.around(clustering.node_labels, nodes, k),
         outliers=outliers,
         identity=identity,
         trust=trust,
     )
+
+
+def with_new_limit(limits: np.ndarray) -> np.ndarray:
+    """The clusters' limits for outliers, and last that of a new cluster, which takes what is typical."""
+    return np.append(limits, np.median(limits))
 
 
 def passed_on(who: Identity, ids: np.ndarray, origins: Origins) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A new batch: its rows join clusters or found new ones, and a bounded number of them stay as nodes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
 from eigencut._core.jit import plain
 from eigencut.cluster.confidence import carried
-from eigencut.cluster.lasting.revision import listed_changes, require_points, revised
+from eigencut.cluster.lasting.revision import listed_changes, require_points, revised, with_new_limit
 from eigencut.cluster.outliers import Outliers
 from eigencut.cluster.results import Added, Clustering
 from eigencut.data.checks import Matrix
 from eigencut.data.sources import Source, as_source
+from eigencut.data.tables.recipe import Recipe
 from eigencut.geometry.distinct import distinct_rows
 from eigencut.geometry.neighbors.index import Index, Nearest
 from eigencut.geometry.prediction import Predictor, Vote, are_fitted
@@ -24,19 +26,34 @@ _ROOM = 2_000  # Later rows that stay as nodes, beside
 _FOUNDERS = 300  # these of each new cluster.
 
 
-def placed(predictor: Predictor, table: Matrix | Source) -> np.ndarray:
+def placed(predictor: Predictor, table: Matrix | Source, recipe: Recipe | None) -> np.ndarray:
     """The rows' points, with their residuals last."""
     like = np.empty((0, predictor.space.n_dimensions + 1), np.float32)
-    return np.asarray(as_source(table).map_rows(predictor.space.stacked, like))
+    return np.asarray(as_source(table).map_rows(partial(_stacked, predictor, recipe), like))
 
 
-def updated(clustering: Clustering, stacked: np.ndarray, least: int) -> Clustering:
-    """With more rows, as `placed` gives them. A new cluster needs `least` rows."""
+def _stacked(predictor: Predictor, recipe: Recipe | None, rows: Matrix) -> np.ndarray:
+    """An unseen category counts as a blank. As zeros it would set its rows apart from all earlier ones."""
+    if recipe is not None and recipe.filler is not None:
+        rows, end = np.array(rows), 0
+        for column in recipe.columns:
+            block = rows[:, end : (end := end + column.width)]
+            if column.kind == "category":
+                block[~block.any(axis=1)] = np.nan
+        recipe.filler.fill(rows, recipe.columns)
+    return predictor.space.stacked(rows)
+
+
+def updated(
+    clustering: Clustering, stacked: np.ndarray, least: int, weights: np.ndarray | None = None
+) -> Clustering:
+    """With more rows, as `placed` gives them. A new cluster needs `least` rows whose weight is not 0."""
     require_points(clustering, "An update")
-    before = clustering.who
+    before, counted = clustering.who, np.ones(len(stacked), bool) if weights is None else weights > 0
     with progress.stage("new rows"):
         for rows in row_blocks(len(stacked), _BATCH):
-            clustering = _with_batch(clustering, plain(stacked[rows, :-1]), plain(stacked[rows, -1]), least)
+            batch, residuals = plain(stacked[rows, :-1]), plain(stacked[rows, -1])
+            clustering = _with_batch(clustering, batch, residuals, least, counted[rows])
     who, sizes = clustering.who, np.array(clustering.report.cluster_sizes)
     origins = dict.fromkeys(range(before.next_id, who.next_id), ("new", ()))
     changes = listed_changes(before.ids, who.ids, sizes, origins)
@@ -70,7 +87,7 @@ class _Grown(NamedTuple):
         return Nearest(*(x[-len(self.firsts) :] for x in self.scene.nearest))
 
 
-def _grown(clustering: Clustering, batch: np.ndarray, least: int) -> _Grown:
+def _grown(clustering: Clustering, batch: np.ndarray, least: int, counted: np.ndarray) -> _Grown:
     predictor, old, labels = clustering.predictor, clustering.node_points, clustering.node_labels
     assert predictor is not None and old is not None
     voters, n_fitted, m, n = predictor.classifier, len(clustering.vectors), len(old), len(clustering.labels)
@@ -90,45 +107,49 @@ def _grown(clustering: Clustering, batch: np.ndarray, least: int) -> _Grown:
         voted = np.r_[labels, voters.choose(batch[firsts], predictor.order)]
     arrivals = np.r_[np.zeros(m, np.int64), n + firsts]
     if clustering.added is not None:
-        arrivals[n_fitted:m] = clustering.added.arrivals
+        arrivals[n_fitted:m] = clustering.added.rows * clustering.added.is_open
     if len(waiting := old[arrivals[:m] > 0]):
         to_fitted = Nearest(*map(np.vstack, zip(fitted.query(waiting, NEIGHBORS), to_fitted, strict=True)))
     points = np.r_[old, batch[firsts]]
     scene = Scene(points, voted, arrivals, fitted, to_fitted, predictor.space.is_projected)
     labels = _large_enough(
-        with_newcomers(scene, n, n + len(batch)), voted, owners, least, clustering.n_clusters
+        with_newcomers(scene, n, n + len(batch)), voted, owners[counted], least, clustering.n_clusters
     )
     ranks = (labels[found.indices] == labels[m:, None]).argmax(axis=1)
     sources = np.r_[np.arange(m), found.indices[np.arange(len(ranks)), ranks]]
     return _Grown(points, labels, firsts, owners, sources, scene)
 
 
-def _with_batch(clustering: Clustering, batch: np.ndarray, residuals: np.ndarray, least: int) -> Clustering:
-    grown, predictor, who = _grown(clustering, batch, least), clustering.predictor, clustering.who
+def _with_batch(
+    clustering: Clustering, batch: np.ndarray, residuals: np.ndarray, least: int, counted: np.ndarray
+) -> Clustering:
+    grown, predictor, who = _grown(clustering, batch, least, counted), clustering.predictor, clustering.who
     assert predictor is not None
     points, labels, _, owners, sources, scene = grown
     k, m, n_fitted = clustering.n_clusters, clustering.n_nodes, len(clustering.vectors)
-    trust, levels, added = clustering.trust, clustering.levels, clustering.added
+    trust, levels, n = clustering.trust, clustering.levels, len(clustering.labels)
+    added = clustering.added or Added(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, bool), n)
     kept = targets = np.arange(len(points))
     if scene is not None:
         kept = np.flatnonzero(is_kept := _staying(scene, labels, k))
         targets, later = (np.cumsum(is_kept) - 1)[_nearest_kept(scene, labels, is_kept)], kept[n_fitted:]
         hosts = clustering.extended(np.arange(n_fitted, dtype=np.int32))[sources[later]]
-        added = Added(hosts, np.where(labels[later] >= k, 0, scene.arrivals[later]))
+        rows = np.r_[added.rows, n + grown.firsts][later - n_fitted]
+        added = Added(hosts, rows, (labels[later] < k) & (scene.arrivals[later] > 0), added.first_row)
     if trust is not None and scene is not None:
         confidence = np.where(labels >= k, 1, trust.confidence[sources]).astype(np.float32)
         confidence[m:] = carried(grown.nearest, labels[m:], labels, confidence)
         trust = replace(trust, confidence=confidence[kept])
     if levels is not None and levels.leaves is not None:
         levels = replace(levels, leaves=levels.leaves[sources[kept]])
-    rows = np.arange(len(clustering.labels)) if clustering.row_to_node is None else clustering.row_to_node
     kind = type(predictor.classifier) if isinstance(predictor.classifier, Vote) else Vote
     voters = kind(points[kept], clustering.node_labels[sources[kept]], k)
     result = replace(
         clustering,
-        row_to_node=targets.astype(np.int32)[np.r_[np.asarray(rows), owners]],
+        row_to_node=targets.astype(np.int32)[np.r_[clustering.owners, owners]],
         predictor=Predictor(predictor.space, voters, np.arange(k)),
-        added=added or Added(np.empty(0, np.int32), np.empty(0, np.int64)),
+        added=added,
+        keys=None,
         trust=trust,
         levels=levels,
         outliers=clustering.outliers and _scored(clustering, grown, residuals, kept, voters.points),
@@ -202,7 +223,7 @@ def _scored(
         scores = np.r_[of_nodes, scorer.of_points(fresh, residuals) if len(fresh) else []][owners]
     flagged = None
     if outliers.limits is not None:
-        limits = np.append(outliers.limits, np.median(outliers.limits))
+        limits = with_new_limit(outliers.limits)
         are_out = scores > limits[np.minimum(labels[owners], clustering.n_clusters)]
         flagged = np.r_[clustering.outlier_rows, len(clustering.labels) + np.flatnonzero(are_out)]
     scores = np.r_[np.asarray(outliers.scores), scores].astype(np.float32)

@@ -43,6 +43,7 @@ class Recipe:
     reasons: dict[str, str] = field(default_factory=dict)  # By name: why it is left out, or treated so.
     filler: Filler | None = None  # Without one, blanks get their column's `fill`.
     coder: Coder | None = None  # It makes all the features, from the columns of the kind "text".
+    fill: str | None = None  # The rule that the user chose, for a refit.
 
     @classmethod
     def fit_transform(cls, table: RawTable, options: ColumnOptions) -> tuple[np.ndarray, Self]:
@@ -52,6 +53,7 @@ class Recipe:
                 "The table is empty: it has {:,} rows and {:,} columns.".format(*table.frame.shape)
             )
         names = list(table.frame.columns)
+        fill = options.fill
         if options.metric:
             options = for_metric(options, names)
             chosen, reasons = narrowed(choose_columns(table, options), options, names), dict[str, str]()
@@ -72,7 +74,7 @@ class Recipe:
         reasons |= why | chosen.left_out
         if chosen.id is not None:
             reasons[chosen.id] = "names the rows" if options.id is None else "as asked"
-        recipe = cls(columns, tuple(names), chosen.id, table.has_header, reasons=reasons)
+        recipe = cls(columns, tuple(names), chosen.id, table.has_header, reasons=reasons, fill=fill)
         recipe = recipe.with_missing(options.missing)
         is_drawn = options.fill in (None, "auto") and len(table.frame) >= FEWEST_TO_DRAW
         features = recipe._assemble(list(chosen.used.values()), table.frame.index, is_drawn)
