@@ -23,7 +23,19 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs
 
-from eigencut import KASP, LELVM, LLL, LSC, ONGR, SSSC, Nystrom, SpectralClustering, graphs, load
+from eigencut import (
+    KASP,
+    LELVM,
+    LLL,
+    LSC,
+    ONGR,
+    SSSC,
+    Nystrom,
+    SpectralClustering,
+    TableEncoder,
+    graphs,
+    load,
+)
 
 MODELS = Path(__file__).with_name("models")
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -144,6 +156,31 @@ def blanks_and_range(path):
     return fitted(path, (rows, new_people(path)[:9]), n_clusters=(2, 5), n_landmarks="auto")
 
 
+def lasting(path):
+    """A weighted, updated, corrected and named model, whose ids have gaps."""
+    X, y = make_blobs(200, centers=15 * np.eye(5), random_state=0)
+    X, is_first = X.round(3), (y < 4) & (np.arange(200) < 140)
+    first, later, new = X[is_first], X[~is_first][:-12], X[~is_first][-12:]
+    model = SpectralClustering(4, outliers="auto", encoder=TableEncoder(fill="mean"))
+    model.fit(np.r_[first, [[-40.0] * 5]], sample_weight=1 + np.arange(len(first) + 1) % 2)
+    model.merge([0, 1]).partial_fit(later, sample_weight=np.ones(len(later))).split(2, 2)
+    model.move([0, len(first) + 1], to=3).rename({0: "Billing", 4: "Café"}).save(path)
+    return new
+
+
+def lasting_rule(path):
+    """A published method's rule after a merge, with the points that it does not hold itself."""
+    X, new = blobs()
+    SpectralClustering(3, method="lll", n_landmarks=20).fit(X).merge([0, 1]).save(path)
+    return new
+
+
+def lasting_network(path):
+    """The file holds the keys of the nodes' names."""
+    graph = import_module("networkx").planted_partition_graph(3, 15, 0.6, 0.03, seed=0)
+    SpectralClustering(3).fit(graph).move([0], to=2).rename({1: "Left"}).save(path)
+
+
 def cases():
     solvers = import_module("eigencut.solvers")
     return {
@@ -170,6 +207,9 @@ def cases():
         "v2-grown-sample": grown_sample,
         "v2-many-clusters": many_clusters,
         "v3-blanks-and-range": blanks_and_range,
+        "v3-lasting": lasting,
+        "v3-lasting-rule": lasting_rule,
+        "v3-lasting-network": lasting_network,
     }
 
 
@@ -205,7 +245,12 @@ def record(path, make):
         facts["predict_proba"] = model.predict_proba(new).round(6).tolist()
     if getattr(getattr(model, "_clustering", None), "unsolved", None) is not None:
         del facts["embedding_sums"]  # They are solved for on loading, and a repeated eigenvalue's may turn.
-    if hasattr(model, "levels_"):
+    if hasattr(model, "changes_"):
+        facts["ids"], facts["names"] = model.cluster_ids_.tolist(), list(model.names_.items())
+        facts["changes"] = model.changes_.to_numpy().tolist()
+        facts["confidence"] = model.confidence_.astype(float).round(4).tolist()
+        facts["stability"] = model.stability_.round(4).tolist()
+    if hasattr(model, "levels_") and new is not None:
         facts["levels"], facts["level"] = model.levels_.T.tolist(), model.level_
         facts["outlier_scores"] = model.outlier_scores_.astype(float).round(4).tolist()
         facts["predict_levels"] = [model.predict(new, level=x).tolist() for x in range(len(facts["levels"]))]

@@ -4,11 +4,12 @@ import json
 import re
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
-from eigencut import InputError, load
+from eigencut import InputError, SpectralClustering, load
 from eigencut.cluster.model_file import VERSION
 
 FILES = sorted(Path(__file__).with_name("models").glob("*.npz"))
@@ -79,6 +80,23 @@ def test_a_file_predicts_as_it_did(path):
         for level, labels in enumerate(facts["predict_levels"]):
             assert model.predict(new, level=level).tolist() == labels
         np.testing.assert_allclose(model.score_samples(new), facts["score_samples"], rtol=2e-3)
+
+
+@pytest.mark.parametrize("path", [x for x in FILES if "ids" in recorded(x)], ids=lambda path: path.stem)
+def test_a_file_keeps_its_ids_names_and_confidence(path):
+    model, facts = load(path), recorded(path)
+    assert (model.cluster_ids_.tolist(), model.names_) == (facts["ids"], dict(facts["names"]))
+    assert json.loads(model.changes_.to_json(orient="values")) == facts["changes"]
+    np.testing.assert_allclose(model.confidence_, facts["confidence"], atol=1e-4)
+    np.testing.assert_allclose(model.stability_, facts["stability"], atol=1e-4)
+
+
+def test_a_file_finds_its_nodes_by_name():
+    graph = nx.planted_partition_graph(3, 15, 0.6, 0.03, seed=0)
+    turned = nx.empty_graph(list(graph)[::-1])
+    turned.add_edges_from(graph.edges)
+    model = load(FILES[0].with_name("v3-lasting-network.npz"))
+    assert np.array_equal(SpectralClustering(3).fit(turned, previous=model).labels_[::-1], model.labels_)
 
 
 @each_file
