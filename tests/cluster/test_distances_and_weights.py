@@ -81,6 +81,10 @@ def test_the_names_tell_the_latitude():
     X = places(np.random.default_rng(0))
     for frame in (
         pd.DataFrame({"lon": X[:, 1], "lat": X[:, 0]}),
+        pd.DataFrame({"startLng": X[:, 1], "GPSLat": X[:, 0], "n": 7}),
+        pd.DataFrame({"lon1": X[:, 1], "lat1": X[:, 0]}),
+        pd.DataFrame({"Longitud": X[:, 1], "Latitud": X[:, 0]}),
+        pd.DataFrame({"lon": X[:, 1], "north": X[:, 0]}),
         pd.DataFrame(X, columns=["lat", "lng"]).assign(n=7),
     ):
         model = SpectralClustering(3, metric="haversine").fit(frame)

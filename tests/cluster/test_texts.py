@@ -101,6 +101,18 @@ def test_a_text_on_each_line_keeps_its_commas(cli, name, header, column):  # noq
     assert ari(TRUTH, pd.read_csv("out.csv").cluster) == ari(TRUTH, pd.read_csv("again.csv").cluster) == 1
 
 
+@pytest.mark.parametrize(("header", "column"), [("", "1"), ("subject\n", "subject")])
+def test_no_line_of_text_is_lost(cli, header, column):  # noqa: F811
+    given = ["(no subject)", *texts()[1:]]
+    given[5], given[20] = f'"{given[5]}', f'{given[20]} 5"'
+    Path("old.txt").write_text(header + "\n".join(given))
+    Path("new.txt").write_text("\n".join(texts(1, space=", ")))
+    cli(f"cluster old.txt --embed {column} --model tfidf -k 3 -o out.csv --save m.npz")
+    cli("predict m.npz new.txt -o again.csv")
+    for labels in (pd.read_csv("out.csv").cluster, pd.read_csv("again.csv").cluster):
+        assert len(labels) == 240 and ari(TRUTH[1:], labels[1:]) == 1
+
+
 class Counting:
     """A sentence model that counts the words of each topic, and a hub that has to be asked for it."""
 
@@ -131,6 +143,12 @@ def hub(monkeypatch):
     sentence_models.opened.cache_clear()
     yield model
     sentence_models.opened.cache_clear()
+
+
+def test_texts_that_the_model_cannot_tell_apart_are_refused(hub):
+    hub.is_here = True
+    with pytest.raises(InputError, match="as the same"):
+        fitted(["card stolen", "stolen card"] * 9, "some/name")
 
 
 def test_only_a_name_that_the_user_gives_is_downloaded(hub, tmp_path):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from people import people
 
-from eigencut import InputError
+from eigencut import EigencutWarning, InputError
 from eigencut._core import memory
 from eigencut._core.errors import MissingExtraError, TooLargeError
 from eigencut.data.tables.columns import ColumnOptions
@@ -143,6 +143,36 @@ def test_faults_are_named(tmp_path, content, cause):
 @pytest.mark.filterwarnings("ignore:A row with no values")
 def test_no_row_is_lost_or_invented(tmp_path, content, expected):
     np.testing.assert_allclose(read(tmp_path, content).X, expected)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "cell"),
+    [
+        ("age,city", "old,Oslo", "old"),
+        ("age,city", "12abc,Rome", "12abc"),
+        ("age,city", "inf,Rome", "inf"),
+        ("age,user_id", "old,u7", "old"),
+    ],
+)
+def test_a_dirty_first_row_is_no_header(tmp_path, header, first, cell):
+    rows = [f"{20 + i},{'Oslo' if i % 2 else 'Bonn'}" for i in range(30)]
+    with pytest.raises(InputError, match=f"{cell}.* in row 2 of column 'age'"):
+        read(tmp_path, lines(header, first, *rows))
+
+
+@pytest.mark.parametrize("header", [["order,product"], []])
+def test_a_dirty_first_order_leaves_the_baskets(tmp_path, header):
+    rows = [f"{order},item{(order + step) % 7}" for order in range(30) for step in range(3)]
+    (path := tmp_path / "orders.csv").write_text(lines(*header, "12abc,item0", *rows))
+    baskets = read_dataset(path, columns=ColumnOptions(metric="jaccard"))
+    assert baskets.X.shape == (31, 7) and baskets.ids[0] == "12abc"
+
+
+def test_baskets_under_other_names_are_pointed_out(tmp_path):
+    rows = [f"s{order},item{(order + step) % 7},{'ab'[step % 2]}" for order in range(30) for step in range(3)]
+    (path := tmp_path / "orders.csv").write_text(lines("shopper,thing,shop", *rows))
+    with pytest.warns(EigencutWarning, match="name those two with --columns"):
+        read_dataset(path, columns=ColumnOptions(metric="jaccard"))
 
 
 def test_a_company_called_total_is_a_row(tmp_path):

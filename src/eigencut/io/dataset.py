@@ -1,5 +1,6 @@
 """From a user's file to the matrix that is clustered, with its ids and an account of what was done."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from eigencut.data.dataset import (
 from eigencut.data.distances import distance_dataset
 from eigencut.data.networks import two_sided
 from eigencut.data.tables import units
-from eigencut.data.tables.baskets import Baskets, basket_columns
+from eigencut.data.tables.baskets import Baskets, basket_columns, may_list_baskets
 from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
@@ -231,6 +232,8 @@ def _read_like(path: Path, reading: ReadOptions, fitted: Recipe | None, id: str 
         return read_table(path, reading, _keeps_text([id]))
     if takes_texts(fitted):
         name = fitted.columns[0].name
+        if fitted.has_header and (lines := _bare_lines(path, reading, name)):
+            return lines
         return _read_texts(path, reading, name if fitted.has_header else name.split()[-1], id or fitted.id)
     keeps_text = _keeps_text(
         [id, fitted.id, *(c.name for c in fitted.columns if c.kind in ("category", "text"))]
@@ -251,6 +254,21 @@ def _read_texts(path: Path, reading: ReadOptions, name: str, id: str | None) -> 
     elif reading.header is None and ".txt" in path.suffixes:
         reading = replace(reading, header=False)
     return read_table(path, replace(reading, prose=name), _keeps_text([name, id]))
+
+
+def _bare_lines(path: Path, reading: ReadOptions, name: str) -> RawTable | None:
+    """A text on each line as the column `name`, unless the file has a header with that name."""
+    if ".txt" not in path.suffixes or reading.header or reading.sep:
+        return None
+    with progress.recording() as attempt:
+        table = _read_texts(path, reading, "1", None)
+    top = [cell for line in table.frame.iloc[:10, 0] for cell in re.split(r"[,;|\t]", as_text(line))]
+    if table.frame.shape[1] != 1 or fold(name) in (fold(cell).strip('"') for cell in top):
+        return None
+    for note in attempt.choices:
+        progress.choice(note)
+    progress.choice(f"Took each line as a text of {name!r}.")
+    return replace(table, frame=table.frame.set_axis([name], axis=1), has_header=True)
 
 
 def _misjudged_header(table: RawTable, fitted: Recipe) -> bool:
@@ -323,6 +341,11 @@ def _from_table_file(path: Path, reading: ReadOptions, options: ColumnOptions) -
         table = read_table(path, reading, _keeps_text([*pair]))
         coder = Baskets.fit(table.frame[pair])
         return basket_dataset(table, Recipe.coded(table, options, pair, coder, pair[0]))
+    if options.metric == "jaccard" and not options.columns and may_list_baskets(table.frame):
+        progress.finding(
+            "Each line is a row here. If each is an order and an item, name those two with --columns.",
+            warn=True,
+        )
     return _from_table(table, options)
 
 

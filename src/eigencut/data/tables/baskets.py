@@ -17,6 +17,7 @@ from eigencut.data.tables.values import as_text, counted, fold, listed, quoted, 
 
 _ORDERS = "order|basket|cart|transaction|invoice|receipt", "session|customer|user|member"
 _ITEMS = "item|product|sku|article|stock ?code", "description"
+_FEWEST_ORDERS = 10
 _SUFFIX = r"[ _.-]?(id|no\.?|number|name|code|description)?"
 
 
@@ -80,3 +81,14 @@ def basket_columns(table: RawTable, options: ColumnOptions) -> list[str] | None:
         return None
     orders, items = (table.frame[name] for name in pair)
     return pair if not orders.is_unique and min(orders.nunique(), items.nunique()) > 2 else None
+
+
+def may_list_baskets(frame: pd.DataFrame) -> bool:
+    """Whether the first column comes in many runs, as orders do, beside one that could name items."""
+    first = frame.iloc[:, 0]
+    runs = int((first != first.shift()).sum())
+    return (
+        _FEWEST_ORDERS <= runs <= 0.9 * len(frame)
+        and runs == first.nunique()
+        and any(column.nunique() > 2 for _, column in frame.iloc[:, 1:].items())
+    )

@@ -15,8 +15,10 @@ from eigencut.data.tables.values import fold, listed
 RAW_METRICS = ("haversine", "jaccard", "correlation")
 #: Words that say that a row lacks an item.
 ABSENT = {"no", "n", "false", "f", "0"}
-_LATITUDE = re.compile(r"(.*[\W_])?lat([\W_].*)?|.*latitude.*|y")
-_LONGITUDE = re.compile(r"(.*[\W_])?(lon|lng|long)([\W_].*)?|.*longitude.*|x")
+_LATITUDE = re.compile(r"(.*[\W_])?lat([\W_].*)?|.*latitud.*|y")
+_LONGITUDE = re.compile(r"(.*[\W_])?(lon|lng|long)([\W_].*)?|.*longitud.*|x")
+# Where the words of "startLat", "GPSLat" and "lat1" meet.
+_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=(?i:lat|lon|lng|ong))(?=\d)")
 
 
 def for_metric(options: ColumnOptions, names: list[str]) -> ColumnOptions:
@@ -72,7 +74,13 @@ def names_longitude_first(names: list[str]) -> bool:
 
 def _coordinates(names: list[str]) -> tuple[str, ...]:
     """The latitude's and the longitude's, if the names tell."""
-    north, east = ([x for x in names if pattern.fullmatch(fold(x))] for pattern in (_LATITUDE, _LONGITUDE))
+    north, east = (
+        [name for name in names if pattern.fullmatch(fold(_JOINT.sub(" ", name)))]
+        for pattern in (_LATITUDE, _LONGITUDE)
+    )
+    if len(names) == 2 and len(told := north + east) == 1 and len(told[0]) > 1:  # Then the other is known.
+        others = [name for name in names if name not in told]
+        north, east = north or others, east or others
     return (north[0], east[0]) if len(north) == len(east) == 1 and north != east else ()
 
 

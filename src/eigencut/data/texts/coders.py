@@ -64,6 +64,8 @@ class Sentences:
         some = vectors[:: -(-len(vectors) // _JUDGED_TEXTS)].astype(np.float64)
         centre = some.mean(axis=0)
         variances, axes = (x[..., ::-1] for x in np.linalg.eigh((some - centre).T @ (some - centre)))
+        if variances[0] < 1e-10:
+            raise InputError("The model reads all these texts as the same, so there is nothing to cluster.")
         count = _count(variances, min(some.shape), _OF_SENTENCES, n_axes)
         # Half whitened, or the first axes, which part broad themes, would drown the topics within them.
         axes = (axes[:, :count] * (variances[:count] / variances[0]) ** -0.25).astype(np.float32)

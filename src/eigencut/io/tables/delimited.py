@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,7 @@ class _Source:
     encoding: str
     sep: str = ","
     spaced: bool = False  # A space follows each separator.
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
 
     def open(self) -> IO[str]:
         return open_text(self.path, self.encoding)
@@ -44,7 +45,9 @@ class _Source:
     def split(self, lines: Iterable[str], strict: bool = False) -> Any:
         if self.sep == " ":
             lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-        return csv.reader(lines, delimiter=self.sep, skipinitialspace=self.spaced, strict=strict)
+        return csv.reader(
+            lines, delimiter=self.sep, skipinitialspace=self.spaced, quoting=self.quoting, strict=strict
+        )
 
 
 def read_delimited(
@@ -151,7 +154,11 @@ def _find_dialect(path: Path, encoding: str, lines: list[str], sep: str | None, 
         if is_alone or (
             prose == "1" and ".txt" in path.suffixes and not all("\t" in x for x in lines if x.strip())
         ):
-            return _Source(path, encoding, _WHOLE_LINES, spaced=False)
+            # In plain text a quotation mark is part of its line, and joins no others to it.
+            is_plain = ".txt" in path.suffixes and f'"{fold(prose)}"' not in map(fold, lines[:_TITLE_LINES])
+            return _Source(
+                path, encoding, _WHOLE_LINES, quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL
+            )
     if sep is None:
         sep = max((x for x in _SEPARATORS if prose is None or x != " "), key=evenness)
         sep = sep if evenness(sep) > 0.25 else ","
@@ -223,6 +230,7 @@ def _parse(source: _Source, first_row: int, width: int, text: set[int], decimal:
                 file,
                 sep=r"\s+" if source.sep == " " else source.sep,
                 skipinitialspace=source.spaced,
+                quoting=source.quoting,
                 decimal="." if decimal in (None, source.sep) else decimal,
                 header=None,
                 names=range(width),

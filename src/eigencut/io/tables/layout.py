@@ -13,7 +13,9 @@ from eigencut.data.tables.values import counted, is_date, is_missing, is_number,
 from eigencut.data.tables.vectors import is_list
 
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|//\s|```")
-_UNIT_ROW_FILLER = re.compile(r"[-–—:= ]*|[(\[].*[)\]]")
+_RULE = re.compile(r"[-–—:= ]*")
+_UNIT_ROW_FILLER = re.compile(rf"{_RULE.pattern}|[(\[].*[)\]]")
+_DIRTY_NUMBER = re.compile(r"(?i)[-+<>=~≈≤≥. ]*(\d\S*|inf|infinity|∞)")
 _WHOLE, _YEAR = re.compile(r"\d+"), re.compile(r"(19|20)\d\d")
 # Deciding what kind of column each is needs only a corner of a large table.
 _MOST_ROWS, _MOST_COLUMNS = 120, 60
@@ -126,6 +128,8 @@ def _table_start(top: list[list[str]], filled: list[int], body: list[list[str]],
         count = sum(map(bool, row))
         if 2 * count > width and (count > 1 or width == 1 or (len(row) > 1 and not row[0])):
             if words > values:
+                if names and _is_dirty_data(row, top[names[-1]], top[index + 1 :], numeric):
+                    break
                 names.append(index)
                 continue
             if not names:
@@ -139,8 +143,41 @@ def _table_start(top: list[list[str]], filled: list[int], body: list[list[str]],
     return max(reversed(names), key=lambda index: len(set(top[index]) - {""})) if names else filled[0]
 
 
+def _is_dirty_data(row: list[str], above: list[str], below: list[list[str]], numeric: set[int]) -> bool:
+    """Whether a row with words for numbers is data under the header `above`, and no header under a title."""
+    if len(set(above) - {""}) < len(set(row) - {""}) or _is_unit_row(row, numeric):
+        return False
+    if any(map(is_id_name, filter(None, row))):
+        return False
+    cells = [cell for column, cell in enumerate(row) if column in numeric and not is_missing(cell)]
+    return (
+        any(map(is_id_name, filter(None, above)))
+        or any(_is_value(cell) or _DIRTY_NUMBER.fullmatch(cell) for cell in cells)
+        or _words_come_again(row, below, numeric)
+    )
+
+
+def _words_come_again(row: list[str], below: list[list[str]], numeric: set[int]) -> bool:
+    """Whether at least half of the row's other cells are also in rows of data, as no header's are."""
+    data = [other for other in below if _tally(other, numeric)[0]]
+    again = [
+        any(other[column:][:1] == [cell] for other in data)
+        for column, cell in enumerate(row)
+        if column not in numeric and not is_missing(cell)
+    ]
+    return 0 < len(again) <= 2 * sum(again)
+
+
+def _is_like_data(row: list[str], below: list[list[str]], numeric: set[int]) -> bool:
+    """For a first row, with no header above it. A column may be named after one of its categories."""
+    cells = [cell for column, cell in enumerate(row) if column in numeric]
+    return any(map(_DIRTY_NUMBER.fullmatch, cells)) and _words_come_again(row, below, numeric)
+
+
 def _is_header(row: list[str], below: list[list[str]], numeric: set[int]) -> bool:
     values, words = _tally(row, numeric)
+    if words == 1 and not any(map(is_id_name, filter(None, row))) and _is_like_data(row, below, numeric):
+        return False
     if not values and (words or not numeric):
         # In a table of words, names are told from data by not coming again.
         repeats = sum(any(other[column:][:1] == [cell] for other in below) for column, cell in enumerate(row))
@@ -171,6 +208,8 @@ def _is_scale(row: list[str]) -> bool:
 
 
 def _is_unit_row(row: list[str], numeric: set[int]) -> bool:
+    if not numeric:  # Only numbers have units, and a text may well be "(no subject)".
+        return all(map(_RULE.fullmatch, row))
     others = [cell for column, cell in enumerate(row) if column not in numeric]
     if not all(map(_UNIT_ROW_FILLER.fullmatch, others)):
         return False
