@@ -141,3 +141,15 @@ def test_clusters_that_follow_pairs_are_not_called_unstable():
     same = sides[pairs[:, 0]] == sides[pairs[:, 1]]
     model = SpectralClustering(2).fit(X, must_link=pairs[same], cannot_link=pairs[~same])
     assert explain(model, X)._account.fitted.stability.min() > 0.9
+
+
+@pytest.mark.parametrize("start", [-180, 0])
+@pytest.mark.parametrize("form", ["array", "lat lon", "lon lat"])
+def test_longitudes_are_averaged_around_the_circle(form, start):
+    centres = np.array([[-17, start], [40, 100]])
+    places = np.repeat(centres, [200, 100], axis=0) + np.random.default_rng(0).normal(size=(300, 2))
+    places[:, 1] = (places[:, 1] - start) % 360 + start
+    data = places if form == "array" else pd.DataFrame(places, columns=["lat", "lon"])[form.split()]
+    profile = explain(SpectralClustering(2, metric="haversine").fit(data), data).profile
+    found = (profile if form == "array" else profile[["lat", "lon"]]).to_numpy()[:2]
+    np.testing.assert_allclose((found - centres + 180) % 360 - 180, 0, atol=0.4)

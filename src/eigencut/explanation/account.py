@@ -113,9 +113,12 @@ class Account:
 
     @cached_property
     def subject(self) -> Subject:
-        return Subject(
+        subject = Subject(
             self._views, self.groups, self._text, partial(is_result, self.fitted), self.fitted.record.weights
         )
+        if self.fitted.is_globe:
+            subject.on_the_globe()
+        return subject
 
     @cached_property
     def weights(self) -> np.ndarray | None:

@@ -30,6 +30,7 @@ class Fitted:
         if level is not None:
             self.labels = self._at(level)
             self.is_own = self.level == model.level_
+        self.is_globe = getattr(model, "metric", None) == "haversine"
         self.names: dict[int, str] = dict(self._own("names_") or {})
 
     def _own(self, attribute: str) -> Any:

@@ -46,7 +46,7 @@ def _chosen(groups: Groups, at_hand: np.ndarray | None) -> np.ndarray:
 
 def _as_they_are(fitted: Fitted, subject: Subject, rows: np.ndarray) -> Map | None:
     """Where two columns were clustered, or places on the globe."""
-    is_globe = getattr(fitted.model, "metric", None) == "haversine"
+    is_globe = fitted.is_globe
     if not (is_globe or fitted.is_flat):
         return None
     recipe = fitted.record.inputs[0].table_recipe

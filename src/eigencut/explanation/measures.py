@@ -158,6 +158,15 @@ class Numbers:
         return Comparison(*(x.reshape(-1, 1) for x in (means, spread, effects, notable, middle)))
 
 
+class Longitudes(Numbers):
+    """Degrees around a circle, on which the mean of 179 and −179 is 180."""
+
+    def _means(self, values: np.ndarray, known: np.ndarray, groups: Grouping) -> np.ndarray:
+        sines, cosines = (groups.total(np.where(known, f(np.radians(values)), 0)) for f in (np.sin, np.cos))
+        means = np.where(groups.total(known) > 0, np.degrees(np.arctan2(sines, cosines)), np.nan)
+        return means % 360 if values.max(where=known, initial=0) > 180 else means
+
+
 @dataclass(frozen=True)
 class Categories:
     """One column of categories. The average of a category is its share of the rows that have any."""

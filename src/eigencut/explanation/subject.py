@@ -21,7 +21,7 @@ from eigencut.data.tables.columns import kind_of
 from eigencut.data.tables.table import ENTRY, column_names, is_id_name
 from eigencut.data.tables.units import Column
 from eigencut.explanation.groups import Groups
-from eigencut.explanation.measures import Categories, Columns, Grouping, Markers, Numbers
+from eigencut.explanation.measures import Categories, Columns, Grouping, Longitudes, Markers, Numbers
 from eigencut.explanation.numerals import average
 from eigencut.explanation.views import View
 
@@ -76,6 +76,15 @@ class Subject:
         self.text = None if text is None else self.find(text, "text")
         for view, frame in zip(views, self.frames, strict=True):
             self._read(view, frame)
+
+    def on_the_globe(self) -> None:
+        """Take the second of the two clustered columns as longitudes."""
+        recipe = self.views[0].encoder
+        numbers = [x for x in self.columns if isinstance(x, Numbers) and x.name not in self.unused]
+        names = [values.fold(x.name) for x in (recipe.columns if recipe else numbers)]
+        for place, column in enumerate(self.columns):
+            if isinstance(column, Numbers) and [values.fold(column.name)] == names[1:]:
+                self.columns[place] = Longitudes(column.name, column.kind, column.values)
 
     def without_rare(self, fewest: int) -> "Subject":
         """With the categories of fewer rows as one, since they may be people's names.
