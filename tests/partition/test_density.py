@@ -3,13 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.datasets import make_moons
 
 from benchmarks.scale import rings_and_blobs
 from eigencut import SpectralClustering
 from eigencut.metrics import accuracy
 from eigencut.partition.density import _bridges, _components, _link
+from eigencut.partition.islands import with_islands
+from eigencut.partition.measures import Cut
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -67,3 +69,16 @@ def test_constant_and_repeated_columns_change_nothing():
     assert (
         accuracy(labels, SpectralClustering(2).fit_predict(np.c_[points, points, np.ones((1000, 4))])) > 0.99
     )
+
+
+def test_the_rare_answers_of_a_group_are_no_islands():
+    """Each combination of categories is a clump, and the rarest lie well out from their group."""
+    rng, labels = np.random.default_rng(0), np.arange(600) % 3
+    codes = np.where(rng.random((600, 4)) < 0.85, labels[:, None], rng.integers(3, size=(600, 4)))
+    points = 5 * np.eye(4)[labels] + rng.normal(size=(600, 4))
+    gower = pdist(points / np.ptp(points, axis=0), "cityblock") + 4 * pdist(codes, "hamming")
+    model = SpectralClustering(3, affinity="precomputed_nearest_neighbors").fit(squareform(gower))
+    supernodes = model._state.prepared.supernodes(128, 3)
+    groups = np.empty(len(supernodes), np.int32)
+    groups[supernodes.groups] = labels
+    assert len(with_islands(Cut(supernodes, groups), 600).sizes) == 3

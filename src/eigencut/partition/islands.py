@@ -46,4 +46,8 @@ def _is_far(supernodes: Supernodes, piece: np.ndarray, cluster: np.ndarray) -> b
     step = centres[1] - centres[0]
     squares = np.square((means - centres[sides]) @ step) / (step @ step + 1e-300)
     squares += moments.spreads[cluster] / max(supernodes.peaks.dimension, 1)
-    return bool(step @ step > _DEVIATIONS**2 * np.mean(np.bincount(sides, squares * sizes) / totals))
+    variances = np.bincount(sides, squares * sizes) / totals
+    # A cluster made of clumps is thin along the line to any one of them, so its usual width counts too.
+    total = np.average(moments.squares[cluster], weights=sizes * (1 - sides)) - centres[0] @ centres[0]
+    variances[0] = max(variances[0], total / max(supernodes.dimension, 1))
+    return bool(step @ step > _DEVIATIONS**2 * variances.mean())
