@@ -93,8 +93,8 @@ def _other_methods() -> None:
         SpectralClustering(3, method=method, n_landmarks=60).fit(X).predict(X)
     window = graphs.Window((20, 30), 2)
     for affinity in (graphs.Entropic(10), graphs.SpanningTrees(window), window):
-        for method in ("auto", "lll"):
-            SpectralClustering(3, affinity=affinity, method=method, n_landmarks=60).fit(X)
+        SpectralClustering(3, affinity=affinity).fit(X)
+        SpectralClustering(3, affinity=affinity, method="lll", n_landmarks=60).fit(X)
     tune(SpectralClustering(3), X, {"n_neighbors": [8, 10]})
 
 
