@@ -10,7 +10,7 @@ D3_NAMES = $(sort $(shell grep -oh 'd3\.[a-z][A-Za-z0-9]*' $(VENDOR)/../*.js | c
 BUNDLE = echo 'import { $(D3_NAMES:%=%,) } from "d3"; globalThis.d3 = { $(D3_NAMES:%=%,) };' | npx esbuild --bundle --minify
 LICENCES := node_modules/d3/LICENSE node_modules/d3-ease/LICENSE
 
-.PHONY: demo test test-text test-versions test-newest test-lowest lint vendor docs bench
+.PHONY: demo test test-torch test-versions test-newest test-lowest lint vendor docs bench
 
 demo: .venv/.core
 	$(BIN)/eigencut demo
@@ -19,8 +19,8 @@ test: .venv/.dev
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
 # It installs PyTorch, and downloads a sentence model of 90 MB.
-test-text: .venv/.dev .venv/.text
-	EIGENCUT_TEST_MODELS=1 $(BIN)/pytest -q tests/cluster/test_texts.py -k real_model
+test-torch: .venv/.dev .venv/.text
+	EIGENCUT_TEST_MODELS=1 $(BIN)/pytest -q tests/cluster/test_device.py tests/cluster/test_texts.py -k "device or real_model"
 
 # Each in a new environment. A Python is a version, which uv finds or downloads, or a path.
 test-versions: test-newest test-lowest

@@ -177,7 +177,7 @@ def test_a_long_text_is_read_past_the_models_limit(hub):
 
 @pytest.mark.skipif(
     not os.environ.get("EIGENCUT_TEST_MODELS"),
-    reason="Downloads a sentence model. Run `make test-text`.",
+    reason="Downloads a sentence model. Run `make test-torch`.",
 )
 @pytest.mark.filterwarnings("ignore:Downloading the model")
 def test_the_real_model_joins_texts_that_share_no_word(tmp_path):

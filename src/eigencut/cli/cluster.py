@@ -92,6 +92,7 @@ def cluster(
     landmarks: Annotated[int | None, Option(min=1, metavar="N", help="How many landmarks.")] = None,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    device: shared.Device = None,
     scheduler: shared.Scheduler = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
@@ -131,7 +132,7 @@ def cluster(
     _refuse_for_others(
         edges or bipartite or distances, len(files), None if has_distances else save, scheduler
     )
-    with console.working(quiet, jobs):
+    with console.working(quiet, jobs), shared.on_device(device, jobs):
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.clustering import earlier_of
         from eigencut.data.distances import completed

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -115,6 +116,9 @@ UseRep = Annotated[
 
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Threads. By default, one a core.")]
+Device = Annotated[
+    str | None, Option("--device", metavar="NAME", help="A PyTorch device for the heavy work, such as cuda.")
+]
 Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, or 'local' to start one."),
@@ -155,6 +159,14 @@ def check_paths_of_model(
     """`check_paths`, where `save` alone may replace the model."""
     check_paths([model, *inputs], outputs)
     check_paths(inputs, [*outputs, save])
+
+
+def on_device(name: str | None, jobs: int | None) -> AbstractContextManager[None]:
+    """For a whole command: a wrong name is refused before any file is read, and texts are embedded there."""
+    from eigencut._core import blocks, device
+
+    with blocks.threads(jobs):  # The device notes their number as it opens.
+        return device.on_device(name and name.lower())
 
 
 def check_no_rows(no_rows: bool, report: Path | None) -> None:

@@ -69,6 +69,7 @@ def segment(
     ] = None,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    device: shared.Device = None,
     scheduler: shared.Scheduler = None,
     quiet: shared.Quiet = False,
 ) -> None:
@@ -83,7 +84,7 @@ def segment(
         raise InputError("--cutout needs to know the object. Give --box, --scribbles or both.")
     patches = Path(features) if features and features.lower().endswith(".npy") else None
     wanted, picked, sides, start = _count(k), _picked(frames), _sides(box), time.perf_counter()
-    with console.working(quiet, jobs), ExitStack() as stack:
+    with console.working(quiet, jobs), shared.on_device(device, jobs), ExitStack() as stack:
         from eigencut.cli import segment_files as files
         from eigencut.cli.scheduler import connected
         from eigencut.io.arrays import read_npy

@@ -67,6 +67,7 @@ def tune(
     ] = "euclidean",
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    device: shared.Device = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -87,7 +88,7 @@ def tune(
     grid |= {"sigma": _bandwidths(sigma)} if sigma is not None else {}
     label_file = Path(labels) if labels and labels.lower().endswith(".npy") else None
     shared.check_paths([file, label_file], [output, table, heat_map, save])
-    with console.working(quiet, jobs):
+    with console.working(quiet, jobs), shared.on_device(device, jobs):
         from eigencut import SpectralClustering
         from eigencut.cli.results import Outcome, check_names, say_notes
         from eigencut.cluster import tuning

@@ -31,6 +31,7 @@ def update(
     id: shared.Id = None,
     missing: shared.Missing = None,
     jobs: shared.Jobs = None,
+    device: shared.Device = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -43,7 +44,7 @@ def update(
     """Add a batch to a saved model. Its rows join the clusters, or found new ones."""
     shared.check_no_rows(no_rows, report)
     shared.check_paths_of_model(model_file, save, [file], [output, report])
-    with console.working(quiet, jobs):
+    with console.working(quiet, jobs), shared.on_device(device, jobs):
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.clustering import last_rows
         from eigencut.io.dataset import row_weights

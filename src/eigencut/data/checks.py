@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks
+from eigencut._core.device import from_tensor
 from eigencut._core.errors import InputError
 
 Matrix = Any  # A 2-D NumPy array of numbers, possibly memory-mapped, or a canonical CSR array.
@@ -58,7 +59,7 @@ def _type_name(data: Any) -> str:
 
 def check_table(data: Any, *, finite: bool = True) -> Matrix:
     """A 2-D table of numbers. A numeric array is never copied."""
-    check_kind(data)
+    check_kind(data := from_tensor(data))
     names = list(data.columns) if hasattr(data, "columns") else None
     if np.ma.is_masked(data):
         data = data.astype(np.float64).filled(np.nan)

@@ -7,6 +7,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from eigencut._core.blocks import map_blocks, sum_blocks
+from eigencut._core.device import current
 from eigencut.data.checks import Matrix
 from eigencut.geometry.forms import FORMS, Form, Overlaps
 
@@ -55,6 +56,8 @@ class Space:
         residuals = np.zeros(len(points), np.float32)
         wide = self.columns is not None or (self.basis is not None and not self.form and _is_wide(table))
         origin = None if self.basis is None else (self.centre @ self.basis * self.scale).astype(np.float32)
+        device = None if wide or self.basis is None else current()
+        product = device.product if device else np.matmul
 
         def convert(rows: slice) -> None:
             block = self.form(table[rows]) if self.form else table[rows]
@@ -64,13 +67,15 @@ class Space:
                 points[rows] = block
                 return
             points[rows] = (
-                _bounded(_within(block, self.columns) @ self.basis - origin) if wide else block @ self.basis
+                _bounded(_within(block, self.columns) @ self.basis - origin)
+                if wide
+                else product(block, self.basis)
             )
             residuals[rows] = np.clip(_squares(block) - _squares(points[rows]), 0, _FARTHEST**2)
             if self.cosine:
                 points[rows] = unit_rows(points[rows]) * self.scale
 
-        step = 4096 if wide else max(128, 2**18 // table.shape[1])
+        step = 4096 if wide else max(128, (2**22 if device else 2**18) // table.shape[1])
         map_blocks(convert, len(points), min(step, _SAMPLE) if self.form else step)
         return points, residuals
 

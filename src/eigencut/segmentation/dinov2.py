@@ -1,6 +1,7 @@
 """Patch features from DINOv2 (Oquab and others, 2023), through the `features` extra."""
 
 import threading
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from eigencut._core.blocks import thread_count
+from eigencut._core.device import current
 from eigencut._core.errors import InputError, import_extra
 from eigencut._core.overlay import displayable
 
@@ -31,12 +33,13 @@ def check_source(source: str) -> str:
 def describe(source: str, pixels: np.ndarray, inside: np.ndarray | None, in_clip: bool) -> np.ndarray:
     """(h, w, c): the last block's keys, which part things from their ground, and its tokens, for kinds."""
     torch = import_extra("torch", "features", "DINOv2")
-    with _running:
-        model = _load(source)
+    device = current()
+    with _running, device.working() if device else nullcontext():
+        model = device.model(_load(source)) if device else _load(source)
         side = model.config.patch_size
         rows, columns = _grid(pixels.shape[0], pixels.shape[1], _PATCHES_IN_A_CLIP if in_clip else _PATCHES)
         prepared = _prepared(pixels, inside, rows * side, columns * side)
-        batch = torch.from_numpy(prepared).permute(2, 0, 1)[None]
+        batch = torch.from_numpy(prepared).to(model.device).permute(2, 0, 1)[None]
         # The name of the keys' layer depends on the release of transformers.
         layers = [layer for name, layer in model.named_modules() if name.endswith((".key", ".k_proj"))]
         keys, threads = [], torch.get_num_threads()
@@ -48,7 +51,7 @@ def describe(source: str, pixels: np.ndarray, inside: np.ndarray | None, in_clip
         finally:
             hook.remove()
             torch.set_num_threads(threads)
-    parts = [part[0, -rows * columns :].numpy() for part in (keys[0], tokens)]  # Other tokens come first.
+    parts = [part[0, -rows * columns :].cpu().numpy() for part in (keys[0], tokens)]  # Others come first.
     return np.hstack([part / np.linalg.norm(part, axis=1, keepdims=True) for part in parts]).reshape(
         rows, columns, -1
     )

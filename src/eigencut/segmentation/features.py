@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from eigencut._core import memory, progress
 from eigencut._core.blocks import row_blocks
+from eigencut._core.device import from_tensor
 from eigencut._core.errors import InputError
 from eigencut._core.parts import computed
 from eigencut.data.image_stack import ImageStack, checked_frames
@@ -55,9 +56,10 @@ def check_features(features: Any, stack: ImageStack) -> Any:
         return None
     if isinstance(features, str | os.PathLike):
         return dinov2.check_source(os.fspath(features))
+    features = from_tensor(features)
     try:
         array = features if isinstance(getattr(features, "dtype", 0), np.dtype) else np.asarray(features)
-    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or a tensor that is not on the CPU.
+    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or a list of tensors on a card.
         raise InputError(f"The features cannot be read as an array: {error}") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f'features must be "dinov2", a folder or an array of numbers, not {array.dtype}.')

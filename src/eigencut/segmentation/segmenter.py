@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigencut._core.device import from_tensor, on_device
 from eigencut._core.errors import InputError, TooLargeError, check_count
 from eigencut._core.run import draw_seed, running
 from eigencut.data import image_stack
@@ -26,7 +27,7 @@ class Segmenter:
     image : array
         As for `segment_image`, or as for `segment_video` if it has four axes or `video` is true. It is not
         copied, so leave it unchanged.
-    mask, features, random_state, n_jobs
+    mask, features, random_state, n_jobs, device
         As for `segment_image`. Features are computed once.
     video : bool
         Whether three axes mean a grey clip, and not a colour picture.
@@ -53,10 +54,12 @@ class Segmenter:
         features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
+        image, mask = from_tensor(image), from_tensor(mask)
         is_clip = video or len(getattr(image, "shape", ())) == 4
         self._stack = (image_stack.of_video if is_clip else image_stack.of_image)(image, mask)
-        self._seed, self._n_jobs = draw_seed(random_state), n_jobs
+        self._seed, self._n_jobs, self._device = draw_seed(random_state), n_jobs, device
         self._features = check_features(features, self._stack)
         self._kept: tuple[tuple[int, Box], Clip] | None = None
 
@@ -76,7 +79,7 @@ class Segmenter:
         return self._segment(n_segments, scribbles, box, None)
 
     def _segment(self, n_segments: int, scribbles: Any, box: Any, out: Any) -> Any:
-        with running(self._n_jobs):
+        with running(self._n_jobs), on_device(self._device):
             box = None if box is None else check_box(box, self._stack)
             strokes = None if scribbles is None else find_strokes(scribbles, self._stack, box is not None)
             strokes = strokes if box is None else boxed(strokes, box, self._stack)
@@ -130,6 +133,7 @@ def segment_image(
     mask: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    device: Any = None,
 ) -> np.ndarray:
     """Divide a picture into segments.
 
@@ -154,6 +158,8 @@ def segment_image(
         The same seed gives the same labels.
     n_jobs : int
         Threads. By default, one a core.
+    device : str or torch.device, optional
+        Where the network of `features` runs, such as "cuda".
 
     Returns
     -------
@@ -171,9 +177,14 @@ def segment_image(
     >>> int(segment_image(image, box=(4, 3, 16, 15)).sum())
     64
     """
-    checked = image_stack.of_image(image, mask)
+    checked = image_stack.of_image(from_tensor(image), from_tensor(mask))
     segmenter = Segmenter(
-        checked.frames[0], mask=checked.mask, features=features, random_state=random_state, n_jobs=n_jobs
+        checked.frames[0],
+        mask=checked.mask,
+        features=features,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        device=device,
     )
     return segmenter.segment(n_segments, scribbles, box=box)
 
@@ -188,6 +199,7 @@ def segment_video(
     out: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    device: Any = None,
 ) -> Any:
     """Divide a clip into segments that keep their labels through time.
 
@@ -202,7 +214,7 @@ def segment_video(
     mask : array of shape (rows, columns) or (frames, rows, columns)
     out : array of shape (frames, rows, columns), of int32 or int64
         Receives the labels. Memory-map it for a long clip.
-    n_segments, random_state, n_jobs
+    n_segments, random_state, n_jobs, device
         As for `segment_image`.
 
     Returns
@@ -219,7 +231,13 @@ def segment_video(
     [[0, 1], [0, 1], [0, 1]]
     """
     segmenter = Segmenter(
-        frames, mask=mask, video=True, features=features, random_state=random_state, n_jobs=n_jobs
+        frames,
+        mask=mask,
+        video=True,
+        features=features,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        device=device,
     )
     shape = segmenter._stack.shape
     if out is not None and (getattr(out, "shape", None) != shape or out.dtype not in (np.int32, np.int64)):

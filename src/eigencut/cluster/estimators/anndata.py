@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eigencut._core import progress
+from eigencut._core.device import on_device
 from eigencut._core.errors import InputError
 from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.data.adapters import anndata, normalises
@@ -51,8 +52,8 @@ def cluster_anndata(
     copy : bool
         Write into a copy, and return that.
     **settings
-        Other arguments of `SpectralClustering`. With `outliers`, those get the category "-1", and
-        `obs[f"{key_added}_outlier_score"]` is written too.
+        Other arguments of `SpectralClustering`, such as `device`. With `outliers`, those get the category
+        "-1", and `obs[f"{key_added}_outlier_score"]` is written too.
 
     Returns
     -------
@@ -80,7 +81,7 @@ def cluster_anndata(
     part = None if restrict_to is None else _Part(adata.obs, restrict_to)
     key = "eigencut_R" if part and key_added == "eigencut" else key_added
     rows, normalise = part.inside if part else None, normalises(settings.get("encoder", "auto"))
-    with progress.recording() as journal:
+    with on_device(settings.get("device")), progress.recording() as journal:
         if obsp is None:
             cells = anndata.read(adata, use_rep, normalise, layer, rows)
         else:

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core import progress
 from eigencut._core.blocks import threads
+from eigencut._core.device import from_tensor, on_device
 from eigencut._core.errors import InputError, check_choice
 from eigencut._core.parts import look_up
 from eigencut._core.run import running
@@ -97,6 +98,9 @@ class SpectralClustering(Lasting):
         The same input and seed give the same labels at any `n_jobs`.
     n_jobs : int or None
         Threads; None uses every core.
+    device : str or torch.device, optional
+        Where the matrix products and a sentence model run, such as "cuda". It needs the `gpu` extra, and
+        None never imports PyTorch. A saved model needs no device.
     verbose : bool
         Log each stage to standard error.
 
@@ -177,6 +181,7 @@ class SpectralClustering(Lasting):
         encoder: Any = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: Any = None,
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
@@ -200,6 +205,7 @@ class SpectralClustering(Lasting):
         self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def fit(
@@ -217,7 +223,7 @@ class SpectralClustering(Lasting):
 
         Parameters
         ----------
-        X : (n, d) array, sparse matrix, DataFrame, memory map or Dask collection
+        X : (n, d) array, sparse matrix, DataFrame, PyTorch tensor, memory map or Dask collection
             Or a networkx or igraph graph, an AnnData, or an (n, n) matrix with a precomputed `affinity`.
         y : ignored
         sample_weight : (n,) array, optional
@@ -240,6 +246,7 @@ class SpectralClustering(Lasting):
         False
         """
         with self._fitting():
+            X = from_tensor(X)
             earlier = previous if isinstance(previous, matching.Earlier | None) else earlier_of(previous, X)
             affinity = self.affinity
             if node_features is not None:
@@ -247,16 +254,18 @@ class SpectralClustering(Lasting):
                 affinity = PRECOMPUTED[0] if affinity == "auto" else affinity
             table, affinity, dataset = self._fitted_table(X, affinity)
             span_of(self.n_clusters, table.shape[0])
-            weights = check_weights(sample_weight, table.shape[0])
+            weights = check_weights(from_tensor(sample_weight), table.shape[0])
             plan = make_plan(self._settings(affinity=affinity), table.shape, weights)
             if node_features is None:
                 table, plan = with_coordinates(X, table, plan, self._settings(affinity="auto"))
             else:
-                attributes = matched_features(node_features, dataset)
+                attributes = matched_features(from_tensor(node_features), dataset)
                 table, plan = pipeline.with_attributes(
                     table, attributes, plan, self._settings(affinity="auto")
                 )
-            pairs = check_pairs(must_link, cannot_link, plan.n_rows, plan.n_clusters)
+            pairs = check_pairs(
+                from_tensor(must_link), from_tensor(cannot_link), plan.n_rows, plan.n_clusters
+            )
             has_nodes = dataset.is_graph or self.metric == "precomputed"
             keys = matching.node_keys(dataset) if has_nodes else None
             if earlier is not None and earlier.has_weights and weights is None:
@@ -303,7 +312,7 @@ class SpectralClustering(Lasting):
             return self.fit(X, sample_weight=sample_weight)
         with self._fitting():
             stacked = placed(self._predictor(), self._new_table(X), self._encoder)
-            later = check_weights(sample_weight, len(stacked))
+            later = check_weights(from_tensor(sample_weight), len(stacked))
             # The fit's graph judges its rows, and no longer serves once there are others.
             clustering = details.with_trust(details.with_outliers(self._clustering, self._state), self._state)
             weights = joined_weights(clustering, later, len(stacked))
@@ -323,7 +332,7 @@ class SpectralClustering(Lasting):
         -------
         (m,) array of int
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             self._predictor()
             column = None if level is None else details.checked_level(level, self._levels(InputError))
             return details.predicted(self._clustering, self._new_table(X), column)
@@ -347,7 +356,7 @@ class SpectralClustering(Lasting):
         >>> print(SpectralClustering(2).fit(X).score_samples([[0, 0], [10, 10], [20, 20]]).argmin())
         1
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             self._predictor()
             return -self._outliers(InputError).score(self._new_table(X))
 
@@ -363,7 +372,7 @@ class SpectralClustering(Lasting):
         (m, n_clusters_) array
             The columns follow `cluster_ids_`.
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             return self._predictor().probabilities(self._new_table(X))
 
     def recut(self, n_clusters: int | str | tuple[int, int]) -> Self:
@@ -467,7 +476,7 @@ class SpectralClustering(Lasting):
 
 def levels_of(model: SpectralClustering, X: Any) -> np.ndarray:
     """New rows' labels at every level, as `levels_` has the fitted rows'."""
-    with threads(model.n_jobs):
+    with threads(model.n_jobs), on_device(model.device):
         levels = model._levels(InputError)
         table = levels.with_ids(model.cluster_ids_)
         return look_up(table, model._predictor().labels(model._new_table(X), levels.leaves))

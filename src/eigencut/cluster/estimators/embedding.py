@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.blocks import threads
+from eigencut._core.device import on_device
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.parts import look_up
 from eigencut.cluster import pipeline
@@ -30,7 +31,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         Coordinates a row. The constant vector is left out.
     method, affinity, metric, n_landmarks, landmarks, n_neighbors, gamma, eigen_solver, eigen_tol
         As in `SpectralClustering`. `affinity` may also be a function from X to its (n, n) similarities.
-    encoder, random_state, n_jobs, verbose
+    encoder, random_state, n_jobs, device, verbose
         Likewise.
 
     Attributes
@@ -70,6 +71,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         encoder: Any = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: Any = None,
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
@@ -85,6 +87,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
         self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -171,7 +174,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spect
             raise no_new_rows()
         space, extension = self._state.nodes.located.space, self._extension
         like = np.empty((0, self._n_features_out), dtype)
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             return as_source(table).map_rows(lambda rows: extension.embed(space.transform(rows))[:, 1:], like)
 
     def __sklearn_is_fitted__(self) -> bool:

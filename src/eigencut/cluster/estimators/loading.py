@@ -49,8 +49,8 @@ def load(
         fetch(name := located(text_model))
         saved = saved._replace(encoder=replace(saved.encoder, coder=replace(coder, model=name)))
     model = SpectralClustering() if saved.views is None else MultiViewSpectralClustering()
-    # The last two suited the machine and the run that made the file.
-    for name in model.get_params(False).keys() & saved.parameters.keys() - {"n_jobs", "verbose"}:
+    # The last three suited the machine and the run that made the file.
+    for name in model.get_params(False).keys() & saved.parameters.keys() - {"n_jobs", "device", "verbose"}:
         setattr(model, name, saved.parameters[name])
     if isinstance(model, MultiViewSpectralClustering):
         assert saved.views is not None

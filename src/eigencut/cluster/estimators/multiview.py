@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from eigencut._core.blocks import threads
+from eigencut._core.device import from_tensor, on_device
 from eigencut._core.errors import InputError, check_choice
 from eigencut.cluster.estimators.base import affinity_for, read_input
 from eigencut.cluster.estimators.lasting import Lasting
@@ -37,7 +38,7 @@ class MultiViewSpectralClustering(Lasting):
         links the rows that are nearest by Σ v_j² dist_j², which usually gives better clusters.
     affinity, metric
         As in `SpectralClustering`, or a list with one for each view. Tables and graphs can be mixed.
-    n_neighbors, gamma, n_landmarks, assign_labels, n_init, random_state, n_jobs, verbose
+    n_neighbors, gamma, n_landmarks, assign_labels, n_init, random_state, n_jobs, device, verbose
         As in `SpectralClustering`.
 
     Attributes
@@ -78,6 +79,7 @@ class MultiViewSpectralClustering(Lasting):
         n_init: int = 20,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: Any = None,
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
@@ -91,6 +93,7 @@ class MultiViewSpectralClustering(Lasting):
         self.n_init = n_init
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
@@ -125,7 +128,7 @@ class MultiViewSpectralClustering(Lasting):
             settings = [
                 replace(common, affinity=a, metric=m) for a, m in zip(affinities, metrics, strict=True)
             ]
-            pairs = check_pairs(must_link, cannot_link, n_rows, fixed_count(span))
+            pairs = check_pairs(from_tensor(must_link), from_tensor(cannot_link), n_rows, fixed_count(span))
             weighed = cluster_views(settings, tables, pairs)
             self._views = Views(tuple(inputs), weighed.weights, weighed.joint)
             self.weights_ = weighed.weights.copy()  # The user may edit it.
@@ -142,7 +145,7 @@ class MultiViewSpectralClustering(Lasting):
         -------
         (m,) array of int
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             labels = self._predictor().labels(self._joint_points(X))
             return self._clustering.as_ids(labels)
 
@@ -157,7 +160,7 @@ class MultiViewSpectralClustering(Lasting):
         -------
         (m, n_clusters_) array
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), on_device(self.device):
             return self._predictor().probabilities(self._joint_points(X))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from eigencut._core import progress
 from eigencut._core.blocks import each
+from eigencut._core.device import from_tensor, on_device
 from eigencut._core.errors import EigencutWarning, InputError
 from eigencut._core.run import running
 from eigencut.cluster import pipeline
@@ -53,7 +54,7 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     Parameters
     ----------
     model : SpectralClustering
-        Gives the settings that are not searched. It is not changed.
+        Gives the settings that are not searched, and the `device`. It is not changed.
     X : anything that `fit` takes
     grid : dict of lists, or a list of such dicts
         Keys are the model's arguments, or those of its graph or method, such as "sigma", "perplexity" and
@@ -81,7 +82,8 @@ def tune(model: SpectralClustering, X: Any, grid: Any = None, y: Any = None) -> 
     if not isinstance(model, SpectralClustering):
         kind = type(model)
         raise InputError(f"tune takes an eigencut.SpectralClustering, not {kind.__module__}.{kind.__name__}.")
-    with running(model.n_jobs, model.verbose):
+    with running(model.n_jobs, model.verbose), on_device(model.device):
+        X, y = from_tensor(X), from_tensor(y)
         dataset = read_input(X, model.encoder, model.affinity, model.metric)
         if dataset.is_graph:
             model = copy(model).set_params(affinity=affinity_for(dataset, model.affinity))

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core import progress
+from eigencut._core.device import on_device
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.wording import option
 from eigencut.data.dataset import Dataset, table_dataset
@@ -34,6 +35,8 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         it downloads one. "tfidf" counts words, and needs no extra and no download.
     n_components : int or "auto"
         How many axes to keep. "auto" keeps those that stand out, from 16 to 100. One more marks blank texts.
+    device : str or torch.device, optional
+        Where the sentence model runs, such as "cuda". By default on the estimator's device, or the CPU.
 
     Examples
     --------
@@ -46,10 +49,15 @@ class TextEncoder(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, model: str | PathLike[str] = DEFAULT_TEXT_MODEL, *, n_components: int | str = "auto"
+        self,
+        model: str | PathLike[str] = DEFAULT_TEXT_MODEL,
+        *,
+        n_components: int | str = "auto",
+        device: Any = None,
     ) -> None:
         self.model = model
         self.n_components = n_components
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the texts' axes, and return the encoder.
@@ -83,7 +91,8 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         assert self._recipe is not None
-        return new_texts(X, self._recipe)
+        with on_device(self.device):
+            return new_texts(X, self._recipe)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_recipe")
@@ -99,7 +108,8 @@ def encoded_texts(encoder: TextEncoder, data: Any) -> Dataset:
     if (frame := _as_frame(data)).shape[1] != 1:
         raise InputError(f"A TextEncoder takes one column. Pick it from {listed(map(repr, frame.columns))}.")
     table, n_axes = raw_table(frame), None if encoder.n_components == "auto" else int(encoder.n_components)
-    return text_dataset(table, ColumnOptions(embed="1", model=located(encoder.model)), n_axes)
+    with on_device(encoder.device):
+        return text_dataset(table, ColumnOptions(embed="1", model=located(encoder.model)), n_axes)
 
 
 def text_dataset(table: RawTable, options: ColumnOptions, n_axes: int | None = None) -> Dataset:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ import numpy as np
 
 from eigencut._core import progress
 from eigencut._core.blocks import row_blocks
+from eigencut._core.device import current
 from eigencut._core.errors import EigencutWarning, InputError, import_extra
 from eigencut._core.wording import option
 
-_BLOCK = 256
+_BATCH, _DEVICE_BATCH, _BATCHES = 32, 128, 8
 _MOST_PIECES = 8  # Of a text that is longer than the model reads at once.
 
 
@@ -65,13 +66,18 @@ def embedded(model: Any, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     room = (model.max_seq_length or 2**30) - 2
     order = np.argsort([len(text) for text in texts], kind="stable")  # Like lengths need little padding.
     parts, are_long = [], np.zeros(len(texts), bool)
-    with progress.stage("embedding the texts"):
-        for block in row_blocks(len(texts), _BLOCK):
+    device = current()
+    model, batch = (device.model(model), _DEVICE_BATCH) if device else (model, _BATCH)
+    with progress.stage("embedding the texts"), device.working() if device else nullcontext():
+        for block in row_blocks(len(texts), _BATCHES * batch):
             some = [texts[row] for row in order[block]]
             counts = np.array([-(-_length(model, text, room) // room) or 1 for text in some])
             pieces = [_pieces(*pair) for pair in zip(some, counts, strict=True)]
             vectors = model.encode(
-                [piece for own in pieces for piece in own], normalize_embeddings=True, show_progress_bar=False
+                [piece for own in pieces for piece in own],
+                batch_size=batch,
+                normalize_embeddings=True,
+                show_progress_bar=False,
             )
             sums = np.add.reduceat(vectors.astype(np.float32), np.cumsum([0, *map(len, pieces[:-1])]))
             parts.append(sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12))

@@ -1,13 +1,18 @@
 """k-means on float32 rows: it places search cells, landmarks and cluster centres."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut._core.blocks import each, sum_blocks
+from eigencut._core.device import current
 from eigencut._core.jit import filled, kernel, plain
 
 _CHUNK = 128  # Rows in one matrix product: the scores stay in cache.
+_DEVICE_CENTRES = 64  # With fewer, the sums cost the host as much as the products would.
 
 
 class Centres(NamedTuple):
@@ -23,9 +28,9 @@ def lloyd(points: np.ndarray, start: np.ndarray, steps: int, tolerance: float = 
     """
     centres = np.array(start, np.float32, order="C")
     labels = np.empty(len(points), np.int32)
-    previous = np.inf
+    previous, summed = np.inf, _summing(points, len(centres))
     for step in range(steps + 1):
-        sums = _sums(points, centres, labels)
+        sums = summed(centres, labels)
         inertia = float(sums[:, -1].sum())
         if step == steps or inertia >= previous * (1 - tolerance):
             break
@@ -46,9 +51,30 @@ def best_kmeans(
 def moved_centres(points: np.ndarray, start: np.ndarray, steps: int) -> np.ndarray:
     """The centres of `lloyd`, without its last pass, which only finds the labels."""
     centres, labels = np.array(start, np.float32, order="C"), np.empty(len(points), np.int32)
+    summed = _summing(points, len(centres))
     for _ in range(steps):
-        _move(centres, _sums(points, centres, labels))
+        _move(centres, summed(centres, labels))
     return centres
+
+
+def _summing(points: np.ndarray, n_centres: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """`_assign` for these points, on the host's threads or on the device."""
+    if n_centres < _DEVICE_CENTRES or (device := current(len(points))) is None:
+        return partial(_sums, points)
+    assign = device.assigner(plain(points, np.float32))
+
+    def summed(centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        labels[:], squares = assign(centres)
+
+        def add(rows: slice) -> np.ndarray:
+            ones = np.ones(rows.stop - rows.start)
+            members = sp.csc_array((ones, labels[rows], np.arange(len(ones) + 1)), (n_centres, len(ones)))
+            return members @ np.column_stack([points[rows], ones, squares[rows]])
+
+        # A card would add in an order that changes from run to run.
+        return sum_blocks(add, len(points), 8192)
+
+    return summed
 
 
 def _sums(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
+from eigencut._core.device import on_host
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.neighbors.centres import lloyd
 from eigencut.geometry.neighbors.index import Index
@@ -21,7 +22,8 @@ class Closest:
 
     def __init__(self, points: np.ndarray, n_added: int = 0) -> None:
         few_dimensions, first = points.shape[1] <= _TREE_DIMENSIONS, points[: len(points) - n_added]
-        self._search = _Tree(first) if few_dimensions else Index(first)
+        with on_host():  # A loaded model must rebuild the same cells, to give fitted rows their labels.
+            self._search = _Tree(first) if few_dimensions else Index(first)
         self._added = Added(points, n_added) if n_added else None
 
     def query(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""One search interface: a KD-tree in few dimensions, cells otherwise."""
+"""One search interface: a KD-tree in few dimensions, and otherwise cells, or every point on a device."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
+from eigencut._core.device import current
 from eigencut._core.jit import plain
 from eigencut.geometry.neighbors.inverted_lists import InvertedLists
 
@@ -30,7 +31,7 @@ class Nearest(NamedTuple):
 
 
 def is_exact(points: np.ndarray) -> bool:
-    return points.shape[1] <= _TREE_DIMENSIONS or len(points) <= EXACT_POINTS
+    return points.shape[1] <= _TREE_DIMENSIONS or len(points) <= EXACT_POINTS or current() is not None
 
 
 class Index:
@@ -42,7 +43,7 @@ class Index:
         self._search = (
             cKDTree(self.points, balanced_tree=False)
             if few_dimensions
-            else InvertedLists(self.points, is_exact(points))
+            else InvertedLists(self.points, len(points) <= EXACT_POINTS)
         )
 
     @property
@@ -65,7 +66,15 @@ class Index:
         """The `count` nearest points to each query, or all the points if they are fewer."""
         count = min(count, len(self.points))
         if isinstance(self._search, InvertedLists):
-            return Nearest(*self._search.query(queries, count, order, most_probes))
+            if (device := current(len(queries))) is None:
+                return Nearest(*self._search.query(queries, count, order, most_probes))
+            queries = plain(queries, np.float32)
+            if most_probes and count == 1:
+                return Nearest(*device.closest(queries, self.points, self._search.cells, most_probes))
+            indices, squares, doubtful = device.nearest(queries, self.points, count)
+            if len(doubtful):  # Cells take their products about centres of their own.
+                indices[doubtful], squares[doubtful] = self._search.query(queries[doubtful], count)
+            return Nearest(indices, squares)
         nearest = Nearest(
             np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
         )
