@@ -27,6 +27,7 @@ def predict(
     id: shared.Id = None,
     missing: shared.Missing = None,
     jobs: shared.Jobs = None,
+    device: shared.Device = None,
     scheduler: shared.Scheduler = None,
     sep: shared.Sep = None,
     decimal: shared.Decimal = None,
@@ -39,7 +40,7 @@ def predict(
 ) -> None:
     """Put new rows in the clusters of a saved model."""
     shared.check_paths([model_file, *files], [output])
-    with console.working(quiet, jobs):
+    with console.working(quiet, jobs), shared.on_device(device, jobs):
         import numpy as np
 
         from eigencut._core import progress

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from eigencut._core.device import on_device
 from eigencut._core.errors import InputError
 from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
@@ -37,6 +38,7 @@ OLDER = "This model has no {}: its file is from an older eigencut. Fit it again 
 
 class SpectralEstimator(BaseEstimator):
     affinity: Any
+    device: Any
     encoder: Any
     metric: Any
     n_jobs: int | None
@@ -70,7 +72,7 @@ class SpectralEstimator(BaseEstimator):
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
-        with self._all_or_nothing(), running(self.n_jobs, self.verbose):
+        with self._all_or_nothing(), running(self.n_jobs, self.verbose), on_device(self.device):
             yield
 
     def _settings(self, **overrides: Any) -> Settings:
@@ -111,7 +113,8 @@ class SpectralEstimator(BaseEstimator):
                     return open_table(data.X)
                 data = data.X
             if self._encoder or self._cells:
-                return new_rows(data, self._encoder or self._cells)
+                with on_device(getattr(self.encoder, "device", None)):
+                    return new_rows(data, self._encoder or self._cells)
             data = data if (frame := as_pandas(data)) is None else frame
             if hasattr(data, "columns"):
                 # A wrong name explains more than the wrong value under it.

@@ -39,6 +39,11 @@ class InvertedLists:
         self._radii = np.sqrt(np.maximum.reduceat(self._norms, self._starts[:-1]))
         self._exact = exact
 
+    @property
+    def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their centres, the points cell by cell, and where each starts. A device visits the same cells."""
+        return self._centres, self.order, self._starts
+
     def adopt_order(self, points: np.ndarray) -> None:
         """Take `points`, the same ones arranged in `order`, as the points."""
         self._points, self.order = points, np.arange(len(points), dtype=np.int32)
