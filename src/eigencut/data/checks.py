@@ -107,11 +107,12 @@ def _check_dense(data: Any, names: list[Any] | None) -> np.ndarray:
         table = _to_numbers(data.to_numpy(object, na_value=np.nan) if hasattr(data, "iloc") else table, names)
     if table.dtype.kind in "mM":
         raise InputError("The data holds dates or times, not numbers.")
-    return _checked(table, dtype="numeric")
+    is_sound = table.ndim == 2 and table.shape[1] and table.dtype.kind in "biuf"
+    return table if is_sound else _checked(table, dtype="numeric")
 
 
 def _checked(array: Any, **options: Any) -> Any:
-    from sklearn.utils import check_array  # The process that only compiles kernels is spared this import.
+    from sklearn.utils import check_array  # Slow to import, and to call.
 
     return check_array(array, ensure_all_finite=False, ensure_min_samples=0, **options)
 
