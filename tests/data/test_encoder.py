@@ -101,3 +101,21 @@ def test_a_surveys_answers_weigh_the_same_and_a_lone_one_is_left_out_only_among_
     for table, n_used in ((survey, 11), (survey.iloc[:, [0, 1, 2, 10]], 3)):
         spans = np.ptp(TableEncoder().fit_transform(table), axis=0)
         assert np.allclose(spans, spans[0]) and len(spans) == 2 * n_used
+
+
+def test_columns_taken_together_give_what_they_give_one_by_one(monkeypatch):
+    rng, groups = np.random.default_rng(0), np.arange(90) % 3
+    amounts = np.exp(2 * rng.normal(groups, size=(4, 90)))
+    table = pd.DataFrame(dict(zip("abcd", amounts, strict=True))).astype({"a": "f4", "b": "f4", "c": "i4"})
+    table = table.assign(plan=np.array(["free", "team", "firm"])[groups], paid=groups > 0)
+    table.loc[::7, ["b", "plan"]], table.loc[::9, "d"] = None, -999
+    for fill in ("auto", "median"):
+        encoder = TableEncoder(missing=-999, fill=fill)
+        features = encoder.fit_transform(table)
+        assert np.array_equal(encoder.transform(table), features)
+        with monkeypatch.context() as patch:
+            patch.setattr("eigencut.data.tables.recipe._BLOCK_VALUES", 1)
+            assert np.array_equal(encoder.transform(table), features)
+    table.loc[4, "b"] = np.inf
+    with pytest.raises(InputError, match="'inf' in row 4 of column 'b'"):
+        encoder.transform(table)

@@ -30,7 +30,7 @@ def as_pandas(data: Any) -> pd.DataFrame | None:
         if not (hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "schema")):
             return None
         data = import_extra("pyarrow", "parquet", "Reading Arrow's tables").table(data).to_pandas()
-    places = [place for place, dtype in enumerate(data.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    places = [place for place, dtype in enumerate(data.dtypes.tolist()) if isinstance(dtype, pd.ArrowDtype)]
     frame = data.copy(deep=False) if places else data
     for place in places:
         frame.isetitem(place, _from_arrow(data.iloc[:, place].array))
@@ -77,16 +77,23 @@ def raw_table(data: Any, decimal: str | None = None, day_first: bool | None = No
             )
         frame = pd.DataFrame(array, columns=column_names(None, array.shape[1]), copy=False)
         return RawTable(with_plain_types(frame.infer_objects()), False, decimal, day_first)
-    labels = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
+    labels = [
+        " ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns.tolist()
+    ]
     names = column_names([tidy(label) for label in labels], frame.shape[1])
     named = any(isinstance(label, str) for label in labels)
-    return RawTable(with_plain_types(frame.set_axis(names, axis=1)), named, decimal, day_first)
+    return RawTable(with_plain_types(with_names(frame, names)), named, decimal, day_first)
+
+
+def with_names(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    has_them = type(frame.columns) is pd.Index and frame.columns.tolist() == names
+    return frame if has_them else frame.set_axis(names, axis=1)
 
 
 def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
     """The rarer types of pandas, as the numbers or dates that they hold."""
     changed = {}
-    for name, dtype in frame.dtypes.items():
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
         if dtype.kind == "c":
             raise InputError(f"Complex data not supported: column {name!r} holds {dtype}.")
         if dtype == np.float16:

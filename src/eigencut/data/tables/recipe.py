@@ -1,7 +1,10 @@
 """How a table's columns become features: kept with the model, so that new rows are treated alike."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -14,14 +17,17 @@ from eigencut.data.tables import values
 from eigencut.data.tables.blanks import FEWEST_TO_DRAW, Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
 from eigencut.data.tables.dropped import is_stand_in, stand_in
-from eigencut.data.tables.frames import raw_table
+from eigencut.data.tables.frames import raw_table, with_names
 from eigencut.data.tables.metrics import ABSENT, for_metric, narrowed
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
 from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
-from eigencut.data.tables.units import Column, codes, shown
+from eigencut.data.tables.units import Column, codes, logarithm, shown
 from eigencut.data.tables.values import counted, listed, quoted, refuse_unreadable
 from eigencut.data.tables.vectors import embeddings, with_vectors
 from eigencut.data.tables.weights import weigh
+
+_BLANK, _UNSEEN = -1, -2  # In place of a category's number.
+_BLOCK_VALUES = 2**16
 
 
 class Coder(Protocol):
@@ -77,7 +83,11 @@ class Recipe:
         recipe = cls(columns, tuple(names), chosen.id, table.has_header, reasons=reasons, fill=fill)
         recipe = recipe.with_missing(options.missing)
         is_drawn = options.fill in (None, "auto") and len(table.frame) >= FEWEST_TO_DRAW
-        features = recipe._assemble(list(chosen.used.values()), table.frame.index, is_drawn)
+        entries = [
+            _numbered(column, x.codes, x.categories) if column.kind == "category" else x
+            for column, x in zip(columns, chosen.used.values(), strict=True)
+        ]
+        features = recipe._assemble(entries, table.frame.index, is_drawn)
         if is_drawn:  # Even of a full table, since new rows may have blanks.
             recipe = replace(recipe, filler=Filler.of(features))
         return recipe._filled(features), recipe
@@ -102,7 +112,21 @@ class Recipe:
 
     @property
     def n_features(self) -> int:
-        return self.coder.width if self.coder else sum(column.width for column in self.columns)
+        return self.coder.width if self.coder else self._starts[-1]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Each column's first feature, and the end of the last."""
+        return [0, *accumulate(column.width for column in self.columns)]
+
+    @cached_property
+    def _spelling(self) -> dict[str, str]:
+        return {values.fold(name): name for name in self.names}
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        """The names of the lists."""
+        return {values.fold(match[1]) for column in self.columns if (match := ENTRY.fullmatch(column.name))}
 
     def dropped(self, names: Iterable[str]) -> list[str]:
         """Those of a table's columns that the user dropped from the fitted one."""
@@ -135,23 +159,26 @@ class Recipe:
     def __call__(self, rows: Any) -> np.ndarray:
         """The features of a DataFrame, matched by name, or of an array, matched by position."""
         table = raw_table(rows, None if any(column.decimal == "," for column in self.columns) else ".")
-        known = {*self.names, *self.dropped(table.frame.columns)}
-        numbered = isinstance(rows, pd.DataFrame) and known >= set(table.frame.columns)
-        return self.transform(replace(table, has_header=table.has_header or numbered))
+        if not table.has_header and isinstance(rows, pd.DataFrame):
+            known = {*self.names, *self.dropped(table.frame.columns)}
+            table = replace(table, has_header=known >= set(table.frame.columns))
+        return self.transform(table)
 
     def transform(self, table: RawTable) -> np.ndarray:
         frame = self.aligned(table)
         if self.coder:
             return self.coder(frame[[column.name for column in self.columns]])
-        entries = [self._read(column, frame[column.name], table) for column in self.columns]
+        plain = self._plain_numbers(frame)
+        entries = [
+            plain[column.name] if column.name in plain else self._read(column, frame[column.name], table)
+            for column in self.columns
+        ]
         return self._filled(self._assemble(entries, frame.index, self.filler is not None))
 
     def spread(self, table: RawTable) -> RawTable:
         """The table with the lists that the fitted one had, one column an entry."""
-        entries = [match for column in self.columns if (match := ENTRY.fullmatch(column.name))]
-        stems = {values.fold(match[1]) for match in entries}
-        table = with_vectors(table, lambda name: values.fold(name) in stems, known=True)
-        for stem in stems if table.has_header else ():
+        table = with_vectors(table, lambda name: values.fold(name) in self._stems, known=True)
+        for stem in self._stems if table.has_header else ():
             now, before = (
                 sum(values.fold(name).startswith(f"{stem}[") for name in names)
                 for names in (set(table.frame) - set(self.dropped(table.frame)), self.names)
@@ -166,14 +193,12 @@ class Recipe:
         """The table's frame under the fitted table's names."""
         frame, used = self.spread(table).frame, [column.name for column in self.columns]
         if table.has_header:
-            spelling = {values.fold(name): name for name in self.names}
-            renamed = frame.rename(columns=lambda name: spelling.get(values.fold(name), name))
-            absent = [name for name in used if name not in renamed.columns]
-            if not absent:
-                return renamed
+            given = [self._spelling.get(values.fold(name), name) for name in frame.columns.tolist()]
+            if not (lacking := set(used).difference(given)):
+                return with_names(frame, given)
             if self.has_header:
                 raise InputError(
-                    f"The model needs the column {listed(map(repr, absent))}. "
+                    f"The model needs the column {listed(repr(x) for x in used if x in lacking)}. "
                     f"These rows have {listed(frame.columns, 20)}."
                 )
         for names in (self.names, [name for name in self.names if name != self.id], used):
@@ -184,16 +209,31 @@ class Recipe:
             f"{listed(used, 20)}."
         )
 
-    def _read(self, column: Column, typed: pd.Series, table: RawTable) -> np.ndarray | pd.Categorical:
+    def _plain_numbers(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The columns that need no parsing, taken many at a time. An infinity is left for `_read` to name."""
+        wanted = {column.name for column in self.columns if column.kind == "number"}
+        names, dtypes, found = frame.columns.tolist(), frame.dtypes.tolist(), dict[str, np.ndarray]()
+        kinds = {
+            x: dtypes[x] for x, name in enumerate(names) if name in wanted and values.is_plain(dtypes[x])
+        }
+        for places in _batches(kinds, len(frame)):
+            # One column is a view, so a long table is never copied.
+            part = frame.take(places, axis=1) if len(places) > 1 else frame[names[places[0]]]
+            block = values.without_markers(np.atleast_2d(part.to_numpy().T), self.missing)
+            if not np.isinf(block).any():
+                found.update(zip((names[x] for x in places), block, strict=True))
+        return found
+
+    def _read(self, column: Column, typed: pd.Series, table: RawTable) -> np.ndarray:
         if column.kind == "category":
-            names = values.parse_categories(typed, self.missing)
-            if unseen := [name for name in names.categories if name not in {*column.categories, *ABSENT}]:
+            places, names = values.category_names(typed, self.missing)
+            if unseen := set(filter(None, names)).difference(column.categories, ABSENT):
                 progress.finding(
                     f"Column {column.name!r} has values that the model has not seen, and that count for no "
-                    f"cluster: {listed(map(quoted, unseen))}.",
+                    f"cluster: {listed(map(quoted, sorted(unseen)))}.",
                     warn=True,
                 )
-            return names
+            return _numbered(column, places, names)
         if column.kind == "date":
             day_first = column.day_first if table.day_first is None else table.day_first
             parsed = values.parse_dates(typed, day_first, self.missing)
@@ -203,38 +243,49 @@ class Recipe:
         refuse_unreadable(typed, parsed.unreadable, column.kind, remedy)
         return parsed.values
 
-    def _assemble(self, entries: list[Any], row_numbers: pd.Index, is_drawn: bool) -> np.ndarray:
+    def _assemble(self, entries: list[np.ndarray], row_numbers: pd.Index, is_drawn: bool) -> np.ndarray:
         """Scale and stack the parsed columns. A blank gets its column's fill, or NaN if that `is_drawn`."""
         n, width = len(row_numbers), self.n_features
         # A few columns may be times or map coordinates, whose differences float32 would lose.
         dtype = np.dtype(np.float64 if width <= MOST_PRECISE_COLUMNS else np.float32)
         memory.require(2 * n * width * dtype.itemsize, f"A table of {n:,} × {width:,}", "Use fewer columns.")
         features = np.zeros((width, n), dtype)
-        gaps, empty, start = [], np.ones(n, bool), 0
-        for column, parsed in zip(self.columns, entries, strict=True):
-            if column.kind == "category":
-                places = parsed.set_categories(column.categories).codes
-                absent = places < 0
-                features[start + places[~absent].astype(int), np.flatnonzero(~absent)] = 1 / column.scale
-                if is_drawn and (blank := parsed.isna()).any():  # An unseen category is no blank.
-                    gaps.append(f"{column.name} ({blank.sum():,})")
-                    features[start : start + column.width, blank] = np.nan
+        blanks, empty = np.zeros(len(entries), int), np.ones(n, bool)
+        kinds = {
+            x: (c.kind == "category", c.log is None, entries[x].dtype) for x, c in enumerate(self.columns)
+        }
+        for places in _batches(kinds, n):
+            columns, block = [self.columns[x] for x in places], np.array([entries[x] for x in places])
+            starts, scales = np.array([self._starts[x] for x in places]), np.array([c.scale for c in columns])
+            if columns[0].kind == "category":
+                absent = block < 0
+                which, cells = np.nonzero(~absent)
+                features[starts[which] + block[which, cells], cells] = (1 / scales)[which]
+                blank = (block == _BLANK) & is_drawn
+                for x in blank.any(axis=1).nonzero()[0]:
+                    features[starts[x] : starts[x] + columns[x].width, blank[x]] = np.nan
             else:
-                absent = np.isnan(parsed)
-                if count := int(absent.sum()):
-                    if column.fill is None:
-                        raise InputError(
-                            f"Row {row_numbers[absent.argmax()]} has no value in column {column.name!r}. "
-                            f"Fill it in, or cluster with {option(fill='median')}."
-                        )
-                    how = "" if is_drawn else f" with {shown(column, column.fill)}"
-                    gaps.append(f"{column.name} ({count:,}{how})")
-                    parsed = parsed if is_drawn else np.where(absent, column.fill, parsed)
-                features[start] = (
-                    np.subtract(column.bent(parsed), column.center, dtype=np.float64) / column.scale
-                )
-            empty &= absent
-            start += column.width
+                blank = absent = np.isnan(block)
+                for x in () if is_drawn else blank.any(axis=1).nonzero()[0]:
+                    block[x, blank[x]] = columns[x].fill
+                if columns[0].log is not None:
+                    unit = np.array([[c.log] for c in columns], np.result_type(block, 1.0))
+                    block = logarithm(block, unit)
+                centres = np.array([c.center for c in columns], np.float64)
+                features[starts] = (block - centres[:, None]) / scales[:, None]
+            blanks[places] = blank.sum(axis=1)
+            empty &= absent.all(axis=0)
+        gaps = []
+        for place in blanks.nonzero()[0]:
+            column, how = self.columns[place], ""
+            if column.kind != "category":
+                if column.fill is None:
+                    raise InputError(
+                        f"Row {row_numbers[np.isnan(entries[place]).argmax()]} has no value in column "
+                        f"{column.name!r}. Fill it in, or cluster with {option(fill='median')}."
+                    )
+                how = "" if is_drawn else f" with {shown(column, column.fill)}"
+            gaps.append(f"{column.name} ({blanks[place]:,}{how})")
         if gaps:
             source = ", from similar rows" if is_drawn else ""
             progress.choice(f"Filled in missing values: {listed(gaps)}{source}{hint('fill')}.")
@@ -250,6 +301,21 @@ class Recipe:
 
     def with_missing(self, markers: Iterable[str]) -> Self:
         return replace(self, missing=(*self.missing, *map(values.fold, markers)))
+
+
+def _batches(kinds: Mapping[int, Hashable], n_rows: int) -> Iterator[list[int]]:
+    """The places of columns of one kind, as many at a time as stay in the processor's cache."""
+    groups, size = defaultdict(list), max(1, _BLOCK_VALUES // max(n_rows, 1))
+    for place, kind in kinds.items():
+        groups[kind].append(place)
+    return (places[x : x + size] for places in groups.values() for x in range(0, len(places), size))
+
+
+def _numbered(column: Column, places: np.ndarray, names: Iterable[str | None]) -> np.ndarray:
+    """Each cell's number among the column's categories, given its place in `names`."""
+    known: dict[str | None, int] = {name: number for number, name in enumerate(column.categories)}
+    numbers = [known.get(name, _BLANK if name is None else _UNSEEN) for name in names]
+    return np.array([*numbers, _BLANK], np.int32)[places]
 
 
 def with_lists_spread(table: RawTable, options: ColumnOptions) -> RawTable:

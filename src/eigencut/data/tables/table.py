@@ -45,9 +45,9 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     names, taken = [], set()
     for number, name in enumerate(given, 1):
         name = name or f"column {number}"
-        while fold(name) in taken:
+        while (key := fold(name)) in taken:
             name = f"{name} ({number})"
-        taken.add(fold(name))
+        taken.add(key)
         names.append(name)
     return names
 

@@ -51,12 +51,16 @@ class Column:
 
     def bent(self, values: np.ndarray) -> np.ndarray:
         """The values after the logarithm, if the column takes one."""
-        return values if self.log is None else np.sign(values) * np.log1p(np.abs(values) / self.log)
+        return values if self.log is None else logarithm(values, self.log)
 
     def original(self, feature: Any) -> Any:
         """A feature of a number or a date, back in the user's units."""
         value = feature * self.scale + self.center
         return value if self.log is None else np.sign(value) * np.expm1(np.abs(value)) * self.log
+
+
+def logarithm(values: np.ndarray, unit: Any) -> np.ndarray:
+    return np.sign(values) * np.log1p(np.abs(values) / unit)
 
 
 def shown(column: Column, value: float) -> str:

@@ -103,14 +103,23 @@ class Parsed:
     day_first: bool | None = None
 
 
+def is_plain(dtype: Any) -> bool:
+    """Whether such a column's values serve as numbers as they stand."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "if" and dtype.itemsize > 2
+
+
+def without_markers(values: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """NaN in place of the numbers that mean "missing"."""
+    if not missing:
+        return values
+    return np.where(np.isin(values, pd.to_numeric(list(missing), errors="coerce")), np.nan, values)
+
+
 def parse_numbers(column: pd.Series, decimal: str | None, missing: Collection[str] = ()) -> Parsed:
     """Read numbers. `decimal` settles `1,234` where the column's other cells do not."""
     if pd.api.types.is_numeric_dtype(column):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "if" and column.dtype.itemsize > 2
-        values = column.to_numpy() if plain else column.to_numpy(np.float64, na_value=np.nan)
-        if missing:
-            markers = pd.to_numeric(list(missing), errors="coerce")
-            values = np.where(np.isin(values, markers), np.nan, values)
+        values = column.to_numpy() if is_plain(column.dtype) else column.to_numpy(np.float64, na_value=np.nan)
+        values = without_markers(values, missing)
     else:
         codes, cells = _distinct(column)
         present = np.flatnonzero([fold(cell) not in MISSING and fold(cell) not in missing for cell in cells])
@@ -165,16 +174,19 @@ def parse_dates(column: pd.Series, day_first: bool | None, missing: Collection[s
     return Parsed(np.append(days, np.nan)[codes], unreadable[codes], day_first=day_first)
 
 
-def parse_categories(column: pd.Series, missing: Collection[str] = ()) -> pd.Categorical:
-    """Read category names, whatever their case and spacing. Only blank cells and `missing` are missing.
+def category_names(column: pd.Series, missing: Collection[str] = ()) -> tuple[np.ndarray, list[str | None]]:
+    """Each cell's place in a list of names, whatever their case and spacing. A null's is -1.
 
-    "None" and "NA" stay, since they are as often an answer or a region.
+    Only blank cells and `missing` have the name None. "None" and "NA" are as often an answer or a region.
     """
     codes, cells = _distinct(column)
-    names = [fold(as_text(cell)).rstrip(".") for cell in cells]
-    kept = pd.Categorical(
-        [_SYNONYMS.get(name, name) if name and name not in missing else None for name in names]
-    )
+    names = (fold(as_text(cell)).rstrip(".") for cell in cells)
+    return codes, [_SYNONYMS.get(name, name) if name and name not in missing else None for name in names]
+
+
+def parse_categories(column: pd.Series, missing: Collection[str] = ()) -> pd.Categorical:
+    codes, names = category_names(column, missing)
+    kept = pd.Categorical(names)
     return pd.Categorical.from_codes(np.append(kept.codes, -1)[codes], kept.categories)
 
 
@@ -218,7 +230,8 @@ def counted(count: int, noun: str) -> str:
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each cell's number among the distinct cells, or -1 for a null, so that each is parsed once."""
-    codes, cells = pd.factorize(column)
+    is_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    codes, cells = pd.factorize(column.to_numpy()) if is_numpy else column.array.factorize()  # With no Index.
     return codes, cells.tolist()
 
 

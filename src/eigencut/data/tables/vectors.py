@@ -50,20 +50,24 @@ def with_vectors(table: RawTable, wanted: Callable[[str], bool], known: bool = F
     With `known`, the wanted columns held lists when a model was fitted, so these rows need not prove it.
     """
     frame, changed = table.frame, {}
-    for name in [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]:
-        column = frame[name]
-        probe = column.iloc[:: max(1, len(column) // _PROBED_ROWS)]
-        probe = (probe if probe.notna().any() else column.dropna().iloc[:_PROBED_ROWS]).tolist()
-        if wanted(name) and (width := _width(probe, name, known)):
-            changed[name] = entry_columns(name, _matrix(column, width))
-        elif column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
-            changed[name] = [(name, np.array([_hashable(cell) for cell in column], object))]
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+        if dtype.kind != "O":
+            continue
+        if wanted(name) and (width := _width(_probe(frame[name]), name, known)):
+            changed[name] = entry_columns(name, _matrix(frame[name], width))
+        elif isinstance(dtype, np.dtype) and pd.api.types.infer_dtype(frame[name]).startswith("mixed"):
+            changed[name] = [(name, np.array([_hashable(cell) for cell in frame[name]], object))]
     if not changed:
         return table
     pairs = [pair for name, column in frame.items() for pair in changed.get(name, [(name, column.array)])]
     names = column_names([name for name, _ in pairs], len(pairs))
     columns = dict(zip(names, (values for _, values in pairs), strict=True))
     return replace(table, frame=pd.DataFrame(columns, frame.index, copy=False))
+
+
+def _probe(column: pd.Series) -> list[object]:
+    probe = column.iloc[:: max(1, len(column) // _PROBED_ROWS)]
+    return (probe if probe.notna().any() else column.dropna().iloc[:_PROBED_ROWS]).tolist()
 
 
 def _hashable(cell: object) -> object:
