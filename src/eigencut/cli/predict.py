@@ -45,6 +45,7 @@ def predict(
 
         from eigencut._core import progress
         from eigencut.cli import models, results
+        from eigencut.cluster.estimators.base import strengths_of
         from eigencut.cluster.estimators.clustering import SpectralClustering, levels_of
         from eigencut.cluster.estimators.loading import load
         from eigencut.io.tables.reading import naming
@@ -64,7 +65,7 @@ def predict(
             X = placed if single else views
             labels, extra = np.asarray(model.predict(X)), {}
             if strength:
-                extra["strength"] = np.asarray(model.predict_proba(X).max(axis=1)).round(4)
+                extra["strength"] = np.asarray(strengths_of(model, X)).round(4)
             if single and levels:
                 extra |= {f"level_{i}": column for i, column in enumerate(np.asarray(levels_of(single, X)).T)}
             if single and single.outliers is not None:

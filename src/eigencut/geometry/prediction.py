@@ -1,8 +1,10 @@
 """Plain arrays that carry a fit over to new rows. The model file's schema lists each class."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -19,6 +21,7 @@ from eigencut.geometry.space import Space, unit_rows
 _VOTERS = 10
 _SAME_POINT = 1e-7  # A squared distance, relative to the next nearest, that is only rounding.
 _SHARPNESS = 8.0
+_TABLE_CELLS = 2**19  # Of rows by clusters, at a time, where only a number a row is wanted.
 
 
 class Extension(ABC):
@@ -38,7 +41,17 @@ class Classifier(ABC):
 
     def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
         """Each point's cluster, as its place in `order`."""
-        return self.probabilities(points)[:, order].argmax(axis=1)
+        return self._reduced(points, order, np.argmax)
+
+    def strengths(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Each point's largest probability."""
+        return self._reduced(points, order, np.max)
+
+    def _reduced(self, points: np.ndarray, order: np.ndarray, reduce: Callable[..., Any]) -> np.ndarray:
+        def block(rows: slice) -> np.ndarray:
+            return reduce(self.probabilities(points[rows])[:, order], axis=1)
+
+        return np.concatenate(map_blocks(block, len(points), _TABLE_CELLS // len(order)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,31 +98,41 @@ class Vote(Indexed, Classifier):
     n_clusters: int
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
-        return self._shares(self.index.query(points, _VOTERS + 1))
+        named, shares = self._ballots(points)
+        cells = np.arange(len(points))[:, None] * self.n_clusters + named
+        return np.bincount(cells.ravel(), shares.ravel(), len(points) * self.n_clusters).reshape(
+            len(points), -1
+        )
+
+    def choose(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+        named, shares = self._ballots(points)
+        return _winners(order.argsort()[named], shares)
+
+    def strengths(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+        return tallies(*self._ballots(points)).max(axis=1)
 
     def elected(self, nearest: Nearest) -> np.ndarray:
         """The label of each point whose nearest fitted points are at hand."""
-        return self._shares(nearest.first(_VOTERS + 1)).argmax(axis=1)
+        return _winners(*self._cast(nearest.first(_VOTERS + 1)))
 
-    def _shares(self, nearest: Nearest) -> np.ndarray:
-        voters, fitted, n = (
-            anchor_coding(nearest, len(self.points)),
-            are_fitted(nearest),
-            len(nearest.indices),
-        )
+    def _ballots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each point, the labels that its voters name, and their shares of the vote."""
+        return self._cast(self.index.query(points, _VOTERS + 1))
+
+    def _cast(self, nearest: Nearest) -> tuple[np.ndarray, np.ndarray]:
+        voters = anchor_coding(nearest, len(self.points))
         weights = voters.weights.astype(np.float64)
-        weights[fitted, 0] = np.maximum(weights[fitted, 0], 1.01 * weights[fitted, 1:].sum(axis=1))
-        cells = np.arange(n)[:, None] * self.n_clusters + self.labels[voters.indices]
-        votes = np.bincount(cells.ravel(), weights.ravel(), n * self.n_clusters)
-        return votes.reshape(n, -1) / weights.sum(axis=1, keepdims=True)
+        np.maximum(
+            weights[:, 0], 1.01 * weights[:, 1:].sum(axis=1), out=weights[:, 0], where=are_fitted(nearest)
+        )
+        return self.labels[voters.indices], weights / weights.sum(axis=1, keepdims=True)
 
     def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         """Each point's part of its cluster, given the fitted points'. Only that cluster's points vote."""
         voters, fitted = _voters(self.index, points)
         weights = voters.weights * (self.labels[voters.indices] == chosen[:, None])
         named = leaves[voters.indices]
-        votes = np.einsum("nij,nj->ni", named[:, :, None] == named[:, None, :], weights)
-        return named[np.arange(len(points)), np.where(fitted, 0, votes.argmax(axis=1))]
+        return named[np.arange(len(points)), np.where(fitted, 0, tallies(named, weights).argmax(axis=1))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,31 +177,45 @@ class Predictor:
     order: np.ndarray  # The classifier's cluster behind each public label.
 
     def probabilities(self, table: Matrix | Source) -> Array:
-        if isinstance(table, Source):
-            return table.map_rows(self.probabilities, np.empty((0, len(self.order))))
-        return np.vstack(map_blocks(lambda b: self._block(table[b]), table.shape[0], self._block_rows))
+        return self._mapped(self._probabilities, table, np.empty((0, len(self.order))))
+
+    def strengths(self, table: Matrix | Source) -> Array:
+        """Each row's largest probability."""
+        return self._mapped(partial(self.classifier.strengths, order=self.order), table, np.empty(0))
 
     def labels(self, table: Matrix | Source, leaves: np.ndarray | None = None) -> Array:
         """Each row's cluster; or, given the nodes' `leaves`, its part of that cluster."""
+        return self._mapped(partial(self._labels, leaves=leaves), table, np.empty(0, np.intp))
+
+    def _probabilities(self, points: np.ndarray) -> np.ndarray:
+        return self.classifier.probabilities(points)[:, self.order]
+
+    def _labels(self, points: np.ndarray, leaves: np.ndarray | None) -> np.ndarray:
+        labels = self.classifier.choose(points, self.order)
+        if leaves is None:
+            return labels
+        assert isinstance(self.classifier, Vote)
+        return self.classifier.leaves(points, self.order[labels], leaves)
+
+    def _mapped(self, work: Callable[[np.ndarray], Any], table: Matrix | Source, like: np.ndarray) -> Array:
+        """`work` on the rows' points, a block at a time. `like` has the result's type and later axes."""
         if isinstance(table, Source):
-            return table.map_rows(partial(self.labels, leaves=leaves), np.empty(0, np.intp))
+            return table.map_rows(partial(self._mapped, work, like=like), like)
+        size = min(max(2**23 // max(len(self.space.centre), *like.shape), 1024), 16_384)
+        return np.concatenate(
+            map_blocks(lambda b: work(self.space.transform(table[b])), table.shape[0], size)
+        )
 
-        def choose(rows: slice) -> np.ndarray:
-            points = self.space.transform(table[rows])
-            labels = self.classifier.choose(points, self.order)
-            if leaves is None:
-                return labels
-            assert isinstance(self.classifier, Vote)
-            return self.classifier.leaves(points, self.order[labels], leaves)
 
-        return np.concatenate(map_blocks(choose, table.shape[0], self._block_rows))
+def tallies(named: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each ballot, the sum of those in its row that name the same label."""
+    return np.einsum("nij,nj->ni", named[:, :, None] == named[:, None, :], shares)
 
-    @property
-    def _block_rows(self) -> int:
-        return int(np.clip(2**23 // max(len(self.space.centre), len(self.order)), 1024, 16_384))
 
-    def _block(self, rows: Matrix) -> np.ndarray:
-        return self.classifier.probabilities(self.space.transform(rows))[:, self.order]
+def _winners(named: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A tie goes to the lowest label."""
+    votes = tallies(named, shares)
+    return np.where(votes == votes.max(axis=1, keepdims=True), named, 2**31 - 1).min(axis=1)
 
 
 def _voters(index: Index, points: np.ndarray) -> tuple[Coding, np.ndarray]:

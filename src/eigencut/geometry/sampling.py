@@ -15,7 +15,7 @@ from eigencut.geometry.coverage import Coverage, Uncovered
 from eigencut.geometry.neighbors.closest import Added, Closest
 from eigencut.geometry.neighbors.index import Nearest
 from eigencut.geometry.outlier_scores import Scorer
-from eigencut.geometry.prediction import Vote
+from eigencut.geometry.prediction import Vote, tallies
 
 #: Up to this many rows, all are in the graph.
 ALL_ROWS = 150_000
@@ -126,10 +126,10 @@ class NearestVote(Vote):
     def leaves(self, points: np.ndarray, chosen: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         return leaves[self._closest.query(points)[0]]
 
-    def probabilities(self, points: np.ndarray) -> np.ndarray:
-        votes = super().probabilities(points)
-        assigned = np.arange(len(points)), self.choose(points, np.arange(self.n_clusters))
-        own = votes[assigned]
-        votes[assigned] = 0
-        votes[assigned] = np.maximum(own, 1.01 * votes.max(axis=1))
-        return votes / votes.sum(axis=1, keepdims=True)
+    def _ballots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With one more, which gives the nearest node's label the lead."""
+        named, shares = super()._ballots(points)
+        assigned = self.labels[self._closest.query(points)[0], None]
+        own, rival = (shares * (named == assigned)).sum(axis=1), tallies(named, shares * (named != assigned))
+        shares = np.column_stack([shares, np.maximum(1.01 * rival.max(axis=1) - own, 0)])
+        return np.column_stack([named, assigned]), shares / shares.sum(axis=1, keepdims=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from eigencut._core.blocks import threads
 from eigencut._core.device import on_device
 from eigencut._core.errors import InputError
 from eigencut._core.parts import is_dask, look_up
@@ -121,7 +122,8 @@ class SpectralEstimator(BaseEstimator):
                 validate_data(self, header(data), skip_check_array=True, reset=False)
                 return open_table(data)
             table = new_rows(data, None)
-            validate_data(self, header(table), skip_check_array=True, reset=False)
+            if table.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+                validate_data(self, header(table), skip_check_array=True, reset=False)  # It objects.
             return table
         except ValueError as error:
             raise InputError(str(error)) from None
@@ -218,6 +220,12 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         if self._clustering.predictor is None:
             raise no_new_rows()
         return self._clustering.predictor
+
+
+def strengths_of(model: Clusterer, X: Any) -> np.ndarray:
+    """The largest entry in each row of `predict_proba`, without that table."""
+    with threads(model.n_jobs), on_device(model.device):
+        return model._predictor().strengths(model._new_table(X))
 
 
 def no_new_rows() -> InputError:

@@ -146,7 +146,7 @@ class MultiViewSpectralClustering(Lasting):
         (m,) array of int
         """
         with threads(self.n_jobs), on_device(self.device):
-            labels = self._predictor().labels(self._joint_points(X))
+            labels = self._predictor().labels(self._new_table(X))
             return self._clustering.as_ids(labels)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -161,7 +161,7 @@ class MultiViewSpectralClustering(Lasting):
         (m, n_clusters_) array
         """
         with threads(self.n_jobs), on_device(self.device):
-            return self._predictor().probabilities(self._joint_points(X))
+            return self._predictor().probabilities(self._new_table(X))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file. `eigencut.load` reads it, and has an example.
@@ -181,7 +181,7 @@ class MultiViewSpectralClustering(Lasting):
     def _inputs(self) -> tuple[ViewInput, ...]:
         return self._views.inputs
 
-    def _joint_points(self, views: Any) -> np.ndarray:
+    def _new_table(self, views: Any) -> np.ndarray:
         inputs, joint = self._views.inputs, self._views.joint
         assert joint is not None
         if len(_listed(views)) != len(inputs):
