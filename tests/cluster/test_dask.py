@@ -13,6 +13,7 @@ from small_samples import small_samples  # noqa: F401
 from eigencut import InputError, SpectralClustering, SpectralEmbedding, graphs, load
 from eigencut._core import progress
 from eigencut.cli.scheduler import connected, distributed
+from eigencut.cluster.estimators.base import strengths_of
 from eigencut.io.tables.parquet_rows import parquet_source
 from eigencut.metrics import accuracy
 
@@ -42,6 +43,27 @@ def test_the_result_is_the_local_one_and_stays_on_the_workers(method, tmp_path):
     model.save(tmp_path / "model.npz")
     assert np.array_equal(load(tmp_path / "model.npz").predict(X), labels)
     assert len(np.unique(model.recut(3).labels_.compute())) == 3
+
+
+@pytest.mark.parametrize(
+    ("n_clusters", "metric", "width"),
+    [
+        ((3, 9), "euclidean", 8),
+        ("auto", "cosine", 120),
+        ("auto", "haversine", 2),
+        ((3, 9), "correlation", 20),
+        (5, "jaccard", 60),
+    ],
+)
+def test_the_default_gives_the_local_labels_for_any_number_and_metric(n_clusters, metric, width):
+    rows = make_blobs(5000, width, centers=5, cluster_std=3, random_state=0)[0]
+    rows, new = np.split((rows > 2).astype(float) if metric == "jaccard" else rows, [4000])
+    local = SpectralClustering(n_clusters, metric=metric).fit(rows)
+    model = SpectralClustering(n_clusters, metric=metric).fit(da.from_array(rows, chunks=(1500, -1)))
+    assert local.n_clusters_ > 1 and np.array_equal(model.labels_, local.labels_)
+    spread = da.from_array(new, chunks=(400, -1))
+    assert np.array_equal(model.predict(spread), local.predict(new))
+    np.testing.assert_allclose(strengths_of(model, spread), local.predict_proba(new).max(axis=1), atol=1e-4)
 
 
 def test_frames_with_named_columns():
