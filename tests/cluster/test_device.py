@@ -197,7 +197,7 @@ def test_any_tensor_is_data(torch):
     model = SpectralClustering(3).fit(whole.clone().requires_grad_(), sample_weight=torch.ones(600).half())
     assert ari(Y, model.labels_) == 1
     forms = whole.half(), whole.bfloat16(), whole.int(), whole.to_sparse(), whole.bfloat16().to_sparse_csr()
-    for tensor in (*forms, whole.to_sparse(1), torch.nn.Parameter(whole), whole.T.contiguous().T):
+    for tensor in (*forms, whole.to_sparse(1), list(torch.nn.Parameter(whole)), whole.T.contiguous().T):
         np.testing.assert_array_equal(model.predict(tensor), model.labels_)
     assert sp.issparse(from_tensor(whole.to_sparse_csc()))
     with pytest.raises(InputError, match="tensor cannot be read"):

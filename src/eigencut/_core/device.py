@@ -65,9 +65,13 @@ def _using(device: "Device | None") -> Iterator[None]:
 
 
 def from_tensor(data: Any) -> Any:
-    """A tensor on any device as a NumPy or SciPy array, and anything else as it is."""
+    """A tensor on any device as a NumPy or SciPy array, a list of them as a list, and the rest as it is."""
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(data, torch.Tensor):
+    if torch is None:
+        return data
+    if isinstance(data, list | tuple) and data and isinstance(data[0], torch.Tensor):
+        return list(map(from_tensor, data))
+    if not isinstance(data, torch.Tensor):
         return data
     try:
         tensor = data.detach().cpu()
