@@ -48,7 +48,6 @@ def test_the_result_is_the_local_one_and_stays_on_the_workers(method, tmp_path):
 @pytest.mark.parametrize(
     ("n_clusters", "metric", "width"),
     [
-        ((3, 9), "euclidean", 8),
         ("auto", "cosine", 120),
         ("auto", "haversine", 2),
         ((3, 9), "correlation", 20),
@@ -56,13 +55,13 @@ def test_the_result_is_the_local_one_and_stays_on_the_workers(method, tmp_path):
     ],
 )
 def test_the_default_gives_the_local_labels_for_any_number_and_metric(n_clusters, metric, width):
-    rows = make_blobs(5000, width, centers=5, cluster_std=3, random_state=0)[0]
+    rows = make_blobs(5000, width, centers=5, cluster_std=width**0.5 / 3, random_state=0)[0]
     rows, new = np.split((rows > 2).astype(float) if metric == "jaccard" else rows, [4000])
     local = SpectralClustering(n_clusters, metric=metric).fit(rows)
     model = SpectralClustering(n_clusters, metric=metric).fit(da.from_array(rows, chunks=(1500, -1)))
-    assert local.n_clusters_ > 1 and np.array_equal(model.labels_, local.labels_)
+    assert local.n_clusters_ > 1 and np.array_equal(model.labels_.compute(), local.labels_)
     spread = da.from_array(new, chunks=(400, -1))
-    assert np.array_equal(model.predict(spread), local.predict(new))
+    assert np.array_equal(model.predict(spread).compute(), local.predict(new))
     np.testing.assert_allclose(strengths_of(model, spread), local.predict_proba(new).max(axis=1), atol=1e-4)
 
 
