@@ -17,9 +17,9 @@ METHODS = {
     f"{owner}.{name}": member
     for owner, kind in NAMES.items()
     if hasattr(kind, "fit") or kind is eigencut.Segmenter
-    for name, member in vars(kind).items()
+    for name, member in inspect.getmembers_static(kind)
     # scikit-learn adds the `set_*_request` methods, as descriptors.
-    if inspect.isfunction(member) and not name.startswith("_")
+    if inspect.isfunction(member) and member.__module__.startswith("eigencut") and not name.startswith("_")
 }
 PUBLIC = NAMES | METHODS
 

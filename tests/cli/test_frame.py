@@ -4,6 +4,7 @@ import sys
 import time
 
 import pytest
+from people import people
 
 from eigencut._core import progress
 from eigencut.cli import console
@@ -30,6 +31,16 @@ def test_help_loads_no_numerical_library():
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "--must-link" in shown
     assert shown.endswith("set()\n")
+
+
+def test_clustering_a_table_loads_neither_scikit_learn_nor_scipys_statistics(tmp_path):
+    people(200)[0].to_csv(tmp_path / "people.csv", index=False)
+    script = (
+        "import sys; from eigencut.cli import run; assert not run('cluster people.csv -o out.csv'.split());"
+        "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Sends POSIX signals.")

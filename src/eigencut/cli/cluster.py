@@ -134,7 +134,7 @@ def cluster(
     )
     with console.working(quiet, jobs), shared.on_device(device, jobs):
         from eigencut.cli import models, results
-        from eigencut.cluster.estimators.clustering import earlier_of
+        from eigencut.cluster.estimators.model import earlier_of
         from eigencut.data.distances import completed
         from eigencut.data.tables.columns import ColumnOptions
         from eigencut.io.cell_files import check_h5ad_path, is_h5ad
@@ -240,9 +240,10 @@ def _refuse_for_others(is_graph: bool, n_files: int, save: Path | None, schedule
 
 def _fit(rows: "Dataset", views: list["Dataset"], settings: dict[str, Any], pairs: dict[str, Any]) -> Any:
     import eigencut
+    from eigencut.cluster.estimators.model import Model
 
     if views[0].is_graph and settings["metric"] != "precomputed":
         settings, rows = settings | {"affinity": "precomputed"}, replace(rows, encoder=None)
     if len(views) > 1:
         return eigencut.MultiViewSpectralClustering(**settings).fit(views, **pairs)
-    return eigencut.SpectralClustering(**settings).fit(rows, **pairs)
+    return Model(**settings).fit(rows, **pairs)

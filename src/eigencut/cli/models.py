@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eigencut._core.errors import InputError
-from eigencut.cluster.estimators.clustering import SpectralClustering
-from eigencut.cluster.estimators.loading import load
+from eigencut.cluster.estimators.model import Model
 from eigencut.data.dataset import Dataset
 from eigencut.data.tables.baskets import Baskets
 from eigencut.data.tables.columns import ColumnOptions
@@ -21,11 +20,11 @@ from eigencut.io.tables.layout import ReadOptions
 from eigencut.io.views import matched
 
 
-def of_one_table(
-    path: Path, asker: str, jobs: int | None, text_model: str | None = None
-) -> SpectralClustering:
+def of_one_table(path: Path, asker: str, jobs: int | None, text_model: str | None = None) -> Model:
+    from eigencut.cluster.estimators.loading import load
+
     model = load(path, text_model=text_model).set_params(n_jobs=jobs)
-    if not isinstance(model, SpectralClustering) or record_of(model).predictor is None:
+    if not isinstance(model, Model) or record_of(model).predictor is None:
         raise InputError(f"{asker} needs a model of one table, and {path} is of a graph or of several views.")
     return model
 
@@ -43,7 +42,7 @@ def new_views(
     return matched(files, [read_new_rows(x, reading, y, id) for x, y in zip(files, recipes, strict=True)])
 
 
-def same_columns(model: SpectralClustering, rows: Dataset, given: ColumnOptions) -> ColumnOptions:
+def same_columns(model: Model, rows: Dataset, given: ColumnOptions) -> ColumnOptions:
     """For a refit: the model's choice of columns, as the command amends it. What it dropped stays so."""
     recipe = record_of(model).inputs[0].encoder
     if recipe and isinstance(recipe.coder, Sentences | Words):

@@ -46,8 +46,9 @@ def predict(
         from eigencut._core import progress
         from eigencut.cli import models, results
         from eigencut.cluster.estimators.base import strengths_of
-        from eigencut.cluster.estimators.clustering import SpectralClustering, levels_of
+        from eigencut.cluster.estimators.clustering import SpectralClustering
         from eigencut.cluster.estimators.loading import load
+        from eigencut.cluster.estimators.model import levels_of
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path, write_labels
 

@@ -46,7 +46,7 @@ def update(
     shared.check_paths_of_model(model_file, save, [file], [output, report])
     with console.working(quiet, jobs), shared.on_device(device, jobs):
         from eigencut.cli import models, results
-        from eigencut.cluster.estimators.clustering import last_rows
+        from eigencut.cluster.estimators.model import last_rows
         from eigencut.io.dataset import row_weights
         from eigencut.io.tables.reading import naming
         from eigencut.io.tables.spreadsheet import check_table_path

@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import sklearn
 
 from eigencut._core import memory, progress
 from eigencut._core.errors import InputError, check_choice, check_count, check_positive
@@ -19,7 +18,7 @@ from eigencut.geometry.space import MOST_COMPONENTS
 from eigencut.graphs.adaptive import Adaptive, neighbors_for
 from eigencut.graphs.anchors import Anchors
 from eigencut.graphs.base import Affinity
-from eigencut.graphs.kernels import Kernel
+from eigencut.graphs.kernels import Kernel, named_kernels
 from eigencut.graphs.neighbors import Connectivity
 from eigencut.graphs.window.affinity import Window
 from eigencut.partition.labelers import GRAPH_LABELERS, LABELERS, RULE_LABELERS
@@ -286,7 +285,7 @@ def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int |
     if callable(given):
         return Kernel(given, parameters=settings.kernel_params or {})
     if not (isinstance(given, str) and given in _OWN_GRAPHS):  # scikit-learn's kernels are slow to import.
-        check_choice("affinity", given, (*_OWN_GRAPHS, *sklearn.metrics.pairwise.PAIRWISE_KERNEL_FUNCTIONS))
+        check_choice("affinity", given, (*_OWN_GRAPHS, *named_kernels()))
     if given in PRECOMPUTED:
         return None
     if given == "nearest_neighbors":
@@ -306,7 +305,7 @@ def _named_kernel(name: str, settings: Settings) -> Kernel:
     given = {key: value for key, value in _given(settings).items() if key in ("gamma", "degree", "coef0")}
     offered = {"gamma": None if name == "rbf" else 1.0, "degree": 3, "coef0": 1}
     offered |= {**(settings.kernel_params or {}), **given}
-    known = signature(sklearn.metrics.pairwise.PAIRWISE_KERNEL_FUNCTIONS[name]).parameters
+    known = signature(named_kernels()[name]).parameters
     parameters = {key: value for key, value in offered.items() if key in known}
     return Kernel(name, parameters.pop("gamma", None), parameters)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from eigencut.data.tables.values import as_text, counted, fold
-from eigencut.data.texts.encoder import takes_texts
+from eigencut.data.texts.reading import takes_texts
 from eigencut.explanation.description import Description
 from eigencut.explanation.fitted import Fitted
 from eigencut.explanation.groups import Groups

@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
-from sklearn.feature_extraction.text import CountVectorizer
 
 from eigencut.data.texts.languages import languages_of, stemmer
 from eigencut.data.texts.words import as_written, terms_of, words_of
@@ -23,6 +22,8 @@ class Vocabulary:
     """Which texts hold which terms."""
 
     def __init__(self, texts: Sequence[str]) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
+
         self.holds, self.terms = sp.csr_array((len(texts), 0)), np.empty(0, object)
         words = list(map(words_of, texts))
         languages = languages_of(words)

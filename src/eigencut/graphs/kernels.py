@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn
 
 from eigencut._core.blocks import map_blocks, sum_blocks
 from eigencut._core.errors import InputError, TooLargeError, check_positive
@@ -61,16 +60,18 @@ class Kernel(Affinity):
         return np.concatenate(map_blocks(lambda b: pairwise(rows[b], rows[b]).diagonal(), rows.shape[0], 32))
 
     def _rows_and_function(self, geometry: Geometry) -> tuple[Matrix, Pairwise]:
+        from sklearn.metrics.pairwise import pairwise_kernels  # Slow to import.
+
         assert geometry.table is not None
         rows = unit_rows(geometry.table) if geometry.space.cosine else geometry.table
         if self.function == "rbf":
             if not sp.issparse(rows):
                 rows = rows - geometry.space.centre
             gamma = self.rbf_gamma(geometry) * geometry.space.scale**2
-            pairwise = partial(sklearn.metrics.pairwise.pairwise_kernels, metric="rbf", gamma=gamma)
+            pairwise = partial(pairwise_kernels, metric="rbf", gamma=gamma)
         else:
             parameters = {**self.parameters, **({} if self.gamma is None else {"gamma": self.gamma})}
-            pairwise = partial(sklearn.metrics.pairwise.pairwise_kernels, metric=self.function, **parameters)
+            pairwise = partial(pairwise_kernels, metric=self.function, **parameters)
         return rows.astype(np.float64), pairwise
 
 
@@ -111,3 +112,9 @@ class KernelGraph(Graph):
         return sum_blocks(
             lambda b: basis[b].T @ coding.restrict(self._weights(b).T).T, self.n_nodes, self._block
         )
+
+
+def named_kernels() -> Mapping[str, Callable[..., np.ndarray]]:
+    from sklearn.metrics.pairwise import PAIRWISE_KERNEL_FUNCTIONS  # Slow to import.
+
+    return PAIRWISE_KERNEL_FUNCTIONS

@@ -30,7 +30,7 @@ from eigencut.data.tables.columns import ColumnOptions, find_id
 from eigencut.data.tables.recipe import Recipe, with_lists_spread
 from eigencut.data.tables.table import KeepsText, RawTable, column_names, find_columns, is_id_name, matches
 from eigencut.data.tables.values import as_text, fold, parse_numbers, place
-from eigencut.data.texts.encoder import takes_texts, text_dataset
+from eigencut.data.texts.reading import takes_texts, text_dataset
 from eigencut.io import cell_files, grids
 from eigencut.io.arrays import read_array
 from eigencut.io.graph_files import is_edge_list, read_edges, read_matrix_market

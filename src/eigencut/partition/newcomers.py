@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.stats import binom, hypergeom
 
 from eigencut.geometry.neighbors.index import Index, Nearest
 from eigencut.graphs.coarsen import compact
@@ -152,6 +151,8 @@ def _contacts(between: np.ndarray) -> np.ndarray:
 
 def _is_new(scene: Scene, labels: np.ndarray, is_recent: np.ndarray, share: float, group: np.ndarray) -> bool:
     """Whether the earlier points inside the group are far fewer than its recent ones would have them be."""
+    from scipy.stats import binom, hypergeom  # Slow to import.
+
     points, own = scene.points, Index(scene.points[group])
     known = scene.fitted.query(points[group[:: -(-len(group) // _PROBED)]], NEIGHBORS)
     near = np.union1d(known.indices, scene.nearest.indices[np.searchsorted(scene.open, group)])

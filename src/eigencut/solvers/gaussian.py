@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import sklearn
 
 from eigencut._core import memory, progress
 from eigencut._core.blocks import map_blocks
@@ -12,7 +11,7 @@ from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.geometry.prediction import Extension
 from eigencut.graphs.base import Affinity, Graph
-from eigencut.graphs.kernels import Kernel, KernelGraph
+from eigencut.graphs.kernels import Kernel, KernelGraph, named_kernels
 from eigencut.graphs.neighbors import typical
 from eigencut.graphs.window.affinity import Window
 from eigencut.solvers.base import Embedding, Method
@@ -29,7 +28,7 @@ class Gaussian(Affinity):
 
     def build(self, geometry: Geometry) -> Graph:
         Kernel().check(len(geometry))
-        kernel = partial(sklearn.metrics.pairwise.rbf_kernel, gamma=_default_gamma(geometry.landmarks))
+        kernel = partial(named_kernels()["rbf"], gamma=_default_gamma(geometry.landmarks))
         return KernelGraph(geometry.points.astype(np.float64), kernel)
 
 

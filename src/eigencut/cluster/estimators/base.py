@@ -1,14 +1,13 @@
-"""What the estimators share: scikit-learn's conventions, on the way in and out."""
+"""What the estimators share, on the way in and out. Fitting a `Dataset` imports no scikit-learn."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any, Self
+from inspect import signature
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut._core.blocks import threads
 from eigencut._core.device import on_device
@@ -26,18 +25,20 @@ from eigencut.data.dataset import Dataset
 from eigencut.data.distances import as_distances
 from eigencut.data.inputs import ViewInput
 from eigencut.data.sources import header, open_table
-from eigencut.data.tables.encoder import TableEncoder
 from eigencut.data.tables.frames import as_pandas
 from eigencut.data.tables.recipe import Recipe
 from eigencut.data.texts.coders import Sentences, Words
-from eigencut.data.texts.encoder import TextEncoder
 from eigencut.geometry.prediction import Predictor
 from eigencut.geometry.record import FitRecord
+
+if TYPE_CHECKING:
+    from eigencut.data.tables.encoder import TableEncoder
+    from eigencut.data.texts.encoder import TextEncoder
 
 OLDER = "This model has no {}: its file is from an older eigencut. Fit it again to get them."
 
 
-class SpectralEstimator(BaseEstimator):
+class SpectralEstimator:
     affinity: Any
     device: Any
     encoder: Any
@@ -48,18 +49,14 @@ class SpectralEstimator(BaseEstimator):
     _encoder: Recipe | None = None
     _cells: CellRecipe | None = None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = any(
-            isinstance(given, str) and given in PRECOMPUTED for given in (self.affinity, self.metric)
-        )
-        return tags
+    def __sklearn_is_fitted__(self) -> bool:
+        raise NotImplementedError
 
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn, but nothing is set if a name is unknown."""
-        with self._all_or_nothing():
-            return super().set_params(**params)
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.utils.validation import check_is_fitted
+
+            check_is_fitted(self)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -76,8 +73,12 @@ class SpectralEstimator(BaseEstimator):
         with self._all_or_nothing(), running(self.n_jobs, self.verbose), on_device(self.device):
             yield
 
+    def _parameters(self) -> dict[str, Any]:
+        names = (name for name, x in signature(type(self)).parameters.items() if x.kind != x.VAR_KEYWORD)
+        return {name: getattr(self, name) for name in sorted(names)}
+
     def _settings(self, **overrides: Any) -> Settings:
-        given = self.get_params(deep=False) | overrides
+        given = self._parameters() | overrides
         return Settings(
             **{field.name: given[field.name] for field in fields(Settings) if field.name in given}
         )
@@ -87,17 +88,24 @@ class SpectralEstimator(BaseEstimator):
         data = data if (frame := as_pandas(data)) is None else frame
         dataset = read_input(data, self.encoder, affinity, self.metric)
         table = open_table(dataset.X) if dataset is data or dataset.is_graph else dataset.X
-        is_frame = dataset is not data and dataset.frame is not None and dataset.cells is None
-        if dataset is not data and dataset.encoder is not None:
+        if dataset is data:
+            self._set_columns(table.shape[1], None)
+        elif dataset.encoder is not None:
             names = list(getattr(data, "columns", dataset.encoder.names))
             named = dataset.encoder.has_header and all(isinstance(name, str) for name in names)
             self._set_columns(len(names), names if named else None)
         else:
+            is_frame = dataset.frame is not None and dataset.cells is None
             is_named = is_dask(data) or (self.metric == "precomputed" and frame is not None)
             raw = dataset.frame if is_frame else data if is_named else table
-            validate_data(self, header(raw, table), skip_check_array=True)
+            self._check_columns(header(raw, table), reset=True)
         self._encoder, self._cells = dataset.encoder, dataset.cells
         return table, affinity_for(dataset, affinity), dataset
+
+    def _check_columns(self, table: Any, reset: bool) -> None:
+        from sklearn.utils.validation import validate_data
+
+        validate_data(self, table, skip_check_array=True, reset=reset)
 
     def _set_columns(self, count: int, names: list[str] | None) -> None:
         self.n_features_in_ = count
@@ -106,7 +114,7 @@ class SpectralEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(names, object)
 
     def _new_table(self, data: Any) -> Matrix:
-        check_is_fitted(self)
+        self._check_fitted()
         try:
             if isinstance(data, Dataset):
                 # A recipe made these rows, and has matched their columns.
@@ -119,19 +127,24 @@ class SpectralEstimator(BaseEstimator):
             data = data if (frame := as_pandas(data)) is None else frame
             if hasattr(data, "columns"):
                 # A wrong name explains more than the wrong value under it.
-                validate_data(self, header(data), skip_check_array=True, reset=False)
+                self._check_columns(header(data), reset=False)
                 return open_table(data)
             table = new_rows(data, None)
             if table.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
-                validate_data(self, header(table), skip_check_array=True, reset=False)  # It objects.
+                self._check_columns(header(table), reset=False)  # It objects.
             return table
         except ValueError as error:
             raise InputError(str(error)) from None
 
     @property
-    def encoder_(self) -> TableEncoder | TextEncoder | None:
+    def encoder_(self) -> "TableEncoder | TextEncoder | None":
         """The fitted `TableEncoder` or `TextEncoder`, or None if the rows were taken as they are."""
-        check_is_fitted(self)
+        from sklearn.base import clone
+
+        from eigencut.data.tables.encoder import TableEncoder
+        from eigencut.data.texts.encoder import TextEncoder
+
+        self._check_fitted()
         if self._encoder is None:
             return None
         if isinstance(coder := self._encoder.coder, Sentences | Words):
@@ -148,7 +161,7 @@ def read_input(data: Any, encoder: Any, affinity: Any, metric: Any = None) -> Da
         encoder, metric = None, metric if getattr(data, "distances", None) is not None else None
     if metric == "precomputed":
         return as_distances(data)
-    return as_dataset(data, clone(encoder) if isinstance(encoder, TableEncoder) else encoder, metric)
+    return as_dataset(data, encoder, metric)
 
 
 def affinity_for(dataset: Dataset, affinity: Any) -> Any:
@@ -158,7 +171,7 @@ def affinity_for(dataset: Dataset, affinity: Any) -> Any:
     return PRECOMPUTED[0] if dataset.is_graph and affinity == "auto" else affinity
 
 
-class Clusterer(ClusterMixin, SpectralEstimator):
+class Clusterer(SpectralEstimator):
     """The fitted attributes of a clustering."""
 
     @property
@@ -174,7 +187,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     @property
     def alternatives_(self) -> pd.DataFrame:
         """The chosen clustering and its runners-up, best first."""
-        check_is_fitted(self)
+        self._check_fitted()
         if (found := self._clustering.alternatives) is None:
             raise AttributeError(OLDER.format("alternatives"))
         return pd.DataFrame(found).astype({"score": float})
@@ -183,7 +196,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         return hasattr(self, "labels_")
 
     def __eigencut_fit__(self) -> FitRecord:
-        check_is_fitted(self)
+        self._check_fitted()
         clustering = self._clustering
         return FitRecord(
             inputs=self._inputs(),
@@ -211,12 +224,12 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         return self
 
     def _completed(self) -> Clustering:
-        check_is_fitted(self)
+        self._check_fitted()
         with running(self.n_jobs):
             return self._clustering.solved()
 
     def _predictor(self) -> Predictor:
-        check_is_fitted(self)
+        self._check_fitted()
         if self._clustering.predictor is None:
             raise no_new_rows()
         return self._clustering.predictor

@@ -12,7 +12,8 @@ from eigencut._core.device import on_device
 from eigencut._core.errors import InputError, check_count
 from eigencut._core.parts import look_up
 from eigencut.cluster import pipeline
-from eigencut.cluster.estimators.base import SpectralEstimator, no_new_rows
+from eigencut.cluster.estimators.base import no_new_rows
+from eigencut.cluster.estimators.conventions import Conventions
 from eigencut.cluster.plan import PRECOMPUTED, make_plan
 from eigencut.cluster.results import affinity_matrix, describe
 from eigencut.cluster.routes import solved
@@ -22,7 +23,7 @@ from eigencut.geometry.prediction import NeighborExtension
 from eigencut.graphs.kernels import Kernel
 
 
-class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpectralEstimator):
+class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Conventions):
     """Laplacian eigenmaps: eigenvectors 2 to `n_components` + 1 of L x = λ D x, scaled to x'Dx = 1.
 
     Parameters

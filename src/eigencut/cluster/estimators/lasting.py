@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from eigencut._core.parts import is_dask, look_up
 from eigencut._core.run import running
@@ -24,19 +23,19 @@ class Lasting(Clusterer):
     @property
     def cluster_ids_(self) -> np.ndarray:
         """The ids in use, ascending. An id is never used twice."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._clustering.who.ids.copy()
 
     @property
     def names_(self) -> dict[int, str]:
         """The names given with `rename`, by id."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._clustering.who.named
 
     @property
     def changes_(self) -> pd.DataFrame:
         """What the last update, refit or correction did to each cluster."""
-        check_is_fitted(self)
+        self._check_fitted()
         if (changes := self._clustering.who.changes) is None:
             raise AttributeError("changes_ exists after partial_fit, a correction, or a fit with previous=.")
         return pd.DataFrame(map(vars, changes))
@@ -83,7 +82,7 @@ class Lasting(Clusterer):
         >>> model.split(0, n_clusters=2).move([0, 1], to=2).cluster_ids_.tolist()
         [0, 2, 3]
         """
-        check_is_fitted(self)
+        self._check_fitted()
         self._clustering = edits.renamed(self._clustering, names)
         return self
 
@@ -124,7 +123,7 @@ class Lasting(Clusterer):
 
     def _whole(self) -> Clustering:
         """With the parts that can be found only while the labels are the fit's own."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._clustering
 
     def _least_rows(self) -> int:
@@ -144,7 +143,7 @@ class Lasting(Clusterer):
         return self._adopt(clustering, self._state)
 
     def _judge(self) -> None:
-        check_is_fitted(self)
+        self._check_fitted()
         with running(self.n_jobs):
             self._clustering = details.with_trust(self._clustering, self._state)
 

@@ -9,7 +9,7 @@ from eigencut.cluster.estimators.clustering import SpectralClustering
 from eigencut.cluster.estimators.multiview import MultiViewSpectralClustering
 from eigencut.cluster.model_file import read_model
 from eigencut.data.texts.coders import Sentences
-from eigencut.data.texts.encoder import located
+from eigencut.data.texts.reading import located
 from eigencut.data.texts.sentence_models import fetch
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClusterMixin
 
 from eigencut._core.blocks import threads
 from eigencut._core.device import from_tensor, on_device
 from eigencut._core.errors import InputError, check_choice
 from eigencut.cluster.estimators.base import affinity_for, read_input
+from eigencut.cluster.estimators.conventions import Conventions
 from eigencut.cluster.estimators.lasting import Lasting
 from eigencut.cluster.model_file import SavedModel, write_model
 from eigencut.cluster.multiview import Views, cluster_views, naming_view
@@ -26,7 +28,7 @@ from eigencut.data.tables.frames import as_pandas
 from eigencut.solvers import Method
 
 
-class MultiViewSpectralClustering(Lasting):
+class MultiViewSpectralClustering(ClusterMixin, Conventions, Lasting):
     """Cluster rows that are described in several ways, and learn how far to trust each way.
 
     Parameters

@@ -14,11 +14,10 @@ from eigencut.data.dataset import Dataset, table_dataset
 from eigencut.data.sources import Source, open_table
 from eigencut.data.tables.baskets import basket_columns
 from eigencut.data.tables.columns import ColumnOptions
-from eigencut.data.tables.encoder import TableEncoder, encoded
 from eigencut.data.tables.frames import as_pandas, holds_only_numbers, raw_table
 from eigencut.data.tables.metrics import RAW_METRICS, names_longitude_first
 from eigencut.data.tables.recipe import Recipe
-from eigencut.data.texts.encoder import TextEncoder, encoded_texts, new_texts, takes_texts
+from eigencut.data.texts.reading import new_texts, takes_texts
 
 _SAMPLE_ROWS = 50_000
 _TAKEN = (
@@ -28,18 +27,25 @@ _TAKEN = (
 
 
 def as_dataset(data: Any, encoder: Any = "auto", metric: Any = None) -> Dataset:
-    """Any object that `fit` takes, as checked numbers. A `TableEncoder` that is given is fitted in place.
+    """Any object that `fit` takes, as checked numbers. An encoder that is given stays as it is.
 
     A DataFrame of numbers alone has its `frame`, but no `encoder`.
     """
+    if isinstance(data, Dataset):
+        return data
+    # The command, which reads its own files, is spared the import of scikit-learn.
+    from sklearn.base import clone
+
+    from eigencut.data.tables.encoder import TableEncoder, encoded
+    from eigencut.data.texts.encoder import TextEncoder, encoded_texts
+
+    encoder = clone(encoder) if isinstance(encoder, TableEncoder) else encoder
     if not (
         encoder is None
         or isinstance(encoder, TableEncoder | TextEncoder)
         or (isinstance(encoder, str) and encoder == "auto")
     ):
         raise InputError(f'encoder must be "auto", None, a TableEncoder or a TextEncoder, not {encoder!r}.')
-    if isinstance(data, Dataset):
-        return data
     if isinstance(encoder, TextEncoder):
         if is_graph(data) or anndata.is_anndata(data) or metric in RAW_METRICS:
             raise InputError("A TextEncoder takes texts, with the metric euclidean or cosine.")

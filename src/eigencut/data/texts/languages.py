@@ -6,7 +6,6 @@ from functools import cache
 
 import snowballstemmer
 import stopwordsiso
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from stop_words import safe_get_stop_words
 
 _PROBED = 2_000
@@ -37,6 +36,8 @@ def _listed() -> dict[str, set[str]]:
 @cache
 def stop_words(language: str) -> frozenset[str]:
     """With the English ones, which turn up in every language."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow to import.
+
     own = set() if language == "en" else _listed()[language]
     # Each list has strays, such as the Russian for "money", so where there are two, both must have the stem.
     if language not in ("zh", "ja", "ko") and (second := safe_get_stop_words(language)):
