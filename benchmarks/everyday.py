@@ -3,6 +3,7 @@
 Contestants take turns, so that a slow spell of the machine falls on both.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from scipy.stats import gmean
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
+import eigencut
 from benchmarks import datasets, suite
 from benchmarks.harness import options, print_table, spread, timed
 from benchmarks.speed import plm
@@ -107,6 +109,7 @@ def one_row(given):
 
 
 def command(given):
+    compileall.compile_dir(Path(eigencut.__file__).parent, quiet=1)  # As pip does, and did for the peer.
     csv, times = next(given.suite.glob("*/credit_cards.csv")), []
     for _ in range(given.seeds):
         with tempfile.TemporaryDirectory() as cache:

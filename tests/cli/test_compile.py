@@ -10,6 +10,7 @@ from command import command  # noqa: F401
 
 from eigencut._core import jit
 from eigencut._core.jit import awaits_caching, filled, prefetch
+from eigencut.cli.warm_up import WARM_UPS
 
 AFTER_COMPILING = """
 import numpy as np, scipy.sparse as sp
@@ -56,13 +57,15 @@ def test_a_kernel_awaits_caching_until_it_is_compiled_and_after_an_edit(tmp_path
     assert not awaits_caching(one.py_func)  # What a kernel is under NUMBA_DISABLE_JIT.
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_second_process_compiles_only_if_jobs_allow_it(jobs, command, monkeypatch):
+@pytest.mark.parametrize("jobs", [1, 2, 9])
+def test_other_processes_share_the_warm_ups_as_jobs_allow(jobs, command, monkeypatch):
     monkeypatch.setattr(jit, "awaits_caching", lambda kernel: True)
     monkeypatch.setattr("eigencut.cli.warm_up.subprocess", started := MagicMock())
     np.save("rows.npy", np.random.default_rng(0).normal(size=(60, 3)))
     command(f"cluster rows.npy -k 2 --jobs {jobs}")
-    assert started.Popen.call_count == jobs - 1
+    shares = [call.args[0][4:] for call in started.Popen.call_args_list]
+    assert len(shares) == min(jobs - 1, 3)
+    assert [name for share in shares for name in share] == list(WARM_UPS) * (jobs > 1)
 
 
 def test_filling_and_fetching_do_in_a_kernel_what_they_do_in_python():

@@ -1,7 +1,10 @@
 import errno
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from numba.core.caching import IndexDataCacheFile
@@ -41,6 +44,26 @@ def test_a_cache_whose_folder_is_gone_for_good_is_done_without(source):
     shutil.rmtree(folder)
     folder.touch()
     assert number() == 1
+
+
+HOLDER = "import fcntl, sys; fcntl.lockf(file := open(sys.argv[1], 'a'), fcntl.LOCK_EX); print(); input()"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Takes a POSIX lock.")
+@pytest.mark.parametrize("finishes", [True, False])
+def test_another_process_that_compiles_is_awaited_but_not_for_ever(source, finishes, monkeypatch):
+    number, waits = fresh(source), []
+
+    def sleep(_):
+        waits.append(holder.communicate(b"\n") if finishes else None)
+
+    monkeypatch.setattr(jit, "time", SimpleNamespace(monotonic=lambda: len(waits), sleep=sleep))
+    command = [sys.executable, "-u", "-c", HOLDER, Path(number.stats.cache_path, "kernels.lock")]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as holder:
+        holder.stdout.readline()
+        assert number() == 1
+    assert len(waits) == (1 if finishes else jit._PATIENCE)
 
 
 def test_a_full_disk_is_told_once_and_brings_no_older_code_back(source, monkeypatch, caplog):

@@ -7,16 +7,19 @@ This is the only file that uses numba's internals, and the reason why numba's ve
 """
 
 import logging
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import lower_builtin, register_jitable, type_callable
 from numpy.typing import DTypeLike
@@ -28,6 +31,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Reordering sums is what lets loops vectorise. Infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PATIENCE = 15  # Seconds. No kernel takes that long to compile.
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -39,7 +43,34 @@ def kernel(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
     if hasattr(compiled, "_cache"):  # Not so under NUMBA_DISABLE_JIT.
         compiled._cache = _OptionalCache(compiled._cache, function)
+        compiled.compile = _in_turn(compiled.compile, compiled._cache.cache_path, function)
     return cast(Function, compiled)
+
+
+def _in_turn(compile: Callable[[Any], Any], folder: str, function: Any) -> Callable[[Any], Any]:
+    """While another process compiles this kernel, wait, and then find it in the cache."""
+
+    def waiting(signature: Any) -> Any:
+        # numba's own lock comes first, since the file's is the whole process's.
+        with global_compiler_lock, ExitStack() as stack:
+            with suppress(ImportError, OSError):  # Without a lock, work is only repeated.
+                file = stack.enter_context(Path(folder, "kernels.lock").open("ab"))
+                _lock(file, crc32(f"{function.__module__}.{function.__name__}".encode()) >> 1)
+            return compile(signature)
+
+    return waiting
+
+
+def _lock(file: BinaryIO, byte: int) -> None:
+    """It ends with the file or the process. One that was suspended is not awaited for ever."""
+    import fcntl
+
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError, PermissionError):
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+            return
+        time.sleep(0.02)
 
 
 class _OptionalCache:

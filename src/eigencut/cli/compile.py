@@ -9,7 +9,7 @@ def compile(quiet: options.Quiet = False) -> None:
         from eigencut._core import progress
         from eigencut.cli.warm_up import WARM_UPS
 
-        for name, run in reversed(WARM_UPS.items()):  # The second process starts from the other end.
+        for name, run in reversed(WARM_UPS.items()):  # Other processes start from the other end.
             with progress.stage(name), progress.recording():
                 run()
     if not quiet:

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from eigencut._core import progress
 from eigencut._core.atomic import check_writable, is_device
 from eigencut._core.errors import EigencutWarning, InputError, MissingExtraError
-from eigencut.cli.warm_up import second_process
+from eigencut.cli.warm_up import other_processes
 
 # Markup is off because column names and paths may hold square brackets.
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -68,7 +68,7 @@ class _Display(progress.Listener):
 def working(quiet: bool = False, jobs: int | None = None) -> Iterator[None]:
     """Show the stages of the work inside the block. Without a terminal, only say when kernels compile."""
     if quiet or not _stderr.is_terminal:
-        with progress.listening(None if quiet else _Display(None)), second_process(jobs):
+        with progress.listening(None if quiet else _Display(None)), other_processes(jobs):
             yield
         return
     columns = (
@@ -78,7 +78,7 @@ def working(quiet: bool = False, jobs: int | None = None) -> Iterator[None]:
         TimeElapsedColumn(),
     )
     bar = Progress(*columns, console=_stderr, transient=True, redirect_stdout=False, refresh_per_second=5)
-    with bar, progress.listening(_Display(bar)), second_process(jobs):
+    with bar, progress.listening(_Display(bar)), other_processes(jobs):
         yield
 
 

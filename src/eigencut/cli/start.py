@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_ALLOCATIONS_PER_COLLECTION = 500_000
+_ALLOCATIONS_PER_COLLECTION = 2_000_000  # More than a first run makes, compiling included.
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""Tiny jobs that compile the kernels, and a second process that runs them while a first command works.
+"""Tiny jobs that compile the kernels, and other processes that run them while a first command works.
 
-numba compiles on one thread, so only another process can use another core. The two meet in the cache.
+numba compiles on one thread, so only another process can use another core. They meet in the cache, and
+one that needs a kernel which another is compiling waits for it.
 """
 
 import os
@@ -8,26 +9,31 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from eigencut.cli.start import lean
 
+_MOST_HELPERS = 3  # More would only wait for these.
+
 
 @contextmanager
-def second_process(jobs: int | None) -> Iterator[None]:
-    """Compile beside the block if the cache is empty, and `jobs` allows a second core."""
+def other_processes(jobs: int | None) -> Iterator[None]:
+    """Compile beside the block if the cache is empty, and `jobs` allows more than one core."""
     from eigencut._core.blocks import thread_count, threads
     from eigencut._core.jit import awaits_caching
     from eigencut.partition.annealing import _anneal
 
     with threads(jobs):
         cores = thread_count()
-    if cores == 1 or not awaits_caching(_anneal):
-        yield
-        return
-    command, unheard = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=unheard, stderr=unheard):
+    count = min(cores - 1, _MOST_HELPERS) if awaits_caching(_anneal) else 0
+    streams: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with ExitStack() as helpers:
+        for number in range(count):
+            # Each has one of the first jobs, and the last has all that are left.
+            jobs_of_one = list(WARM_UPS)[number : number + 1 if number + 1 < count else None]
+            command = [sys.executable, "-P", "-m", __name__, *jobs_of_one]
+            helpers.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, **streams))
         yield
 
 
@@ -37,20 +43,33 @@ def _rows(n: int, d: int) -> Any:
     return np.random.default_rng(0).normal(size=(n, d)) + 2 * (np.arange(n) % 3)[:, None]
 
 
-def _cuts() -> None:
-    """What a fit needs last comes first, and imports little."""
+def _annealing() -> None:
+    import numpy as np
+
+    from eigencut.partition.annealing import anneal
+
+    anneal(np.ones((40, 40)), np.zeros((40, 40)), 2, 1.0, np.random.default_rng(0))
+
+
+def _refinement() -> None:
     import numpy as np
 
     from eigencut.graphs.sparse import SparseGraph
-    from eigencut.partition.annealing import anneal
     from eigencut.partition.multilevel import communities
     from eigencut.partition.refine import refine, refine_multilevel
 
-    weights, rng = np.ones((40, 40)), np.random.default_rng(0)
-    graph, labels = SparseGraph.of_matrix(weights), anneal(weights, 0 * weights, 2, 1.0, rng)
+    graph, labels, rng = SparseGraph.of_matrix(np.ones((40, 40))), np.arange(40) % 2, np.random.default_rng(0)
     refine(graph, labels, 1.0)
     refine_multilevel(graph, labels, [1.0, 1.0], rng)
     communities(graph, 0.5, rng)
+
+
+def _flat_table() -> None:
+    """Two columns need no kernel to find neighbours, so this runs ahead of a wider table."""
+    from eigencut.cluster.estimators.model import Model
+    from eigencut.data.dataset import Dataset
+
+    Model(4).fit(Dataset(_rows(900, 2)))
 
 
 def _tables_and_networks() -> None:
@@ -98,8 +117,11 @@ def _other_methods() -> None:
     tune(SpectralClustering(3), X, {"n_neighbors": [8, 10]})
 
 
+#: What a fit needs last comes first, and imports little.
 WARM_UPS: dict[str, Callable[[], None]] = {
-    "cuts": _cuts,
+    "annealing": _annealing,
+    "refinement": _refinement,
+    "flat tables": _flat_table,
     "tables and networks": _tables_and_networks,
     "pictures": _pictures,
     "other methods": _other_methods,
@@ -115,5 +137,5 @@ def _until_the_pipe_closes() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_until_the_pipe_closes, daemon=True).start()
     with lean():
-        for warm_up in WARM_UPS.values():
-            warm_up()
+        for name in sys.argv[1:]:
+            WARM_UPS[name]()
