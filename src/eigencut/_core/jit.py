@@ -178,7 +178,8 @@ def awaits_caching(function: Any) -> bool:
 
 def plain(array: Any, dtype: DTypeLike | None = None) -> np.ndarray:
     """A writable, C-ordered array, copied only if need be."""
-    return np.require(array, dtype, ["C", "W", "A", "E"])
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.behaved else array.copy()
 
 
 class _CompileNotice(event.Listener):

@@ -15,17 +15,16 @@ _BLOCK_EDGES = 1_000_000
 def contract(graph: SparseGraph, groups: np.ndarray) -> SparseGraph:
     """The graph between groups 0, 1, …; the weight inside a group becomes its self-loop."""
     groups = plain(groups, np.int32)
-    firsts = np.zeros(groups.max() + 2, np.int64)
-    np.cumsum(np.bincount(groups), out=firsts[1:])
-    arrays, m = (
-        (graph.starts, graph.targets, graph.weights, groups, _by_group(groups, firsts.copy())),
-        len(firsts) - 1,
-    )
+    m = int(groups.max()) + 1
+    firsts, members = np.zeros(m + 2, np.int64), np.empty(len(groups), np.int32)
+    _by_group(groups, firsts, members)
+    arrays = graph.starts, graph.targets, graph.weights, groups, members
     blocks = map_blocks(lambda b: _contract(*arrays, firsts[b.start : b.stop + 1], m), m, _block(graph, m))
-    lengths, targets, weights = (
-        blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
-    )
-    return SparseGraph(np.concatenate([firsts[:1], np.cumsum(lengths)]), targets, weights)
+    if len(blocks) == 1:
+        return SparseGraph(*blocks[0])
+    starts, targets, weights = zip(*blocks, strict=True)
+    lengths = np.concatenate([[0], *map(np.diff, starts)])
+    return SparseGraph(lengths.cumsum(), np.concatenate(targets), np.concatenate(weights))
 
 
 def weight_inside(graph: SparseGraph, labels: np.ndarray) -> float:
@@ -42,12 +41,13 @@ def _block(graph: SparseGraph, count: int) -> int:
 
 def compact(names: np.ndarray) -> np.ndarray:
     """Renumber small non-negative integers as 0, 1, … in their order, without a sort."""
-    return (np.cumsum(np.bincount(names) > 0, dtype=np.int32) - 1)[names]
+    return ((np.bincount(names) > 0).cumsum(dtype=np.int32) - 1).take(names)
 
 
 def visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
     """Random within stretches of nodes, so that the nodes in hand stay in cache."""
-    stretch = min(n, 2048)
+    if n <= (stretch := 2048):
+        return rng.permutation(n)
     order = (np.arange(0, n, stretch)[:, None] + rng.permutation(stretch)).ravel()
     return order[order < n]
 
@@ -168,14 +168,16 @@ def _merge(
     return groups
 
 
-@kernel
-def _by_group(groups: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A counting sort: the nodes, with each group's from its entry of `places` on. Those are used up."""
-    members = np.empty(len(groups), np.int32)
+@in_place
+def _by_group(groups: np.ndarray, firsts: np.ndarray, members: np.ndarray) -> None:
+    """A counting sort: the nodes as `members`, each group's from its entry of `firsts` on. One is spare."""
     for i in range(len(groups)):
-        members[places[groups[i]]] = i
-        places[groups[i]] += 1
-    return members
+        firsts[groups[i] + 2] += 1
+    for place in range(2, len(firsts)):
+        firsts[place] += firsts[place - 1]
+    for i in range(len(groups)):
+        members[firsts[groups[i] + 1]] = i
+        firsts[groups[i] + 1] += 1
 
 
 @kernel
@@ -188,14 +190,14 @@ def _contract(
     firsts: np.ndarray,
     m: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of the groups whose members start at `firsts`: their lengths, targets and weights."""
+    """The rows of the groups whose members start at `firsts`: their starts, targets and weights."""
     room, last = 0, firsts[-1] - 1
     for turn in range(firsts[0], firsts[-1]):
         room += starts[members[turn] + 1] - starts[members[turn]]
     room = min(room, m * (len(firsts) - 1)) + 1
-    lengths, new_targets = np.empty(len(firsts) - 1, np.int64), np.empty(room, np.int32)
-    sums, row, count = np.empty(room), filled(np.empty(m), 0), 0
-    for group in range(len(lengths)):
+    new_starts, new_targets = filled(np.empty(len(firsts), np.int64), 0), np.empty(room, np.int32)
+    sums, row, count = np.empty(room), filled(np.empty(m), 0), np.uint64(0)
+    for group in range(len(firsts) - 1):
         first = count
         for turn in range(firsts[group], firsts[group + 1]):
             if len(groups) > CACHED_NODES:
@@ -205,15 +207,16 @@ def _contract(
                     prefetch(weights, edge)
                 for edge in range(starts[near], starts[near + 1]):
                     prefetch(groups, targets[edge])
-            for edge in range(starts[members[turn]], starts[members[turn] + 1]):
+            for edge in range(np.uint64(starts[members[turn]]), np.uint64(starts[members[turn] + 1])):
                 other = np.uint32(groups[np.uint32(targets[edge])])
                 new_targets[count] = other
-                count += (row[other] == 0) & (weights[edge] > 0)
+                count += np.uint64((row[other] == 0) & (weights[edge] > 0))
                 row[other] += weights[edge]
         for entry in range(first, count):
-            sums[entry], row[new_targets[entry]] = row[new_targets[entry]], 0
-        lengths[group] = count - first
-    return lengths, new_targets[:count], sums[:count]
+            other = np.uint32(new_targets[entry])
+            sums[entry], row[other] = row[other], 0
+        new_starts[group + 1] = count
+    return new_starts, new_targets[:count], sums[:count]
 
 
 @in_place
@@ -222,8 +225,9 @@ def _inside(
 ) -> float:
     total = 0.0
     for i in range(len(starts) - 1):
-        for edge in range(starts[i], starts[i + 1]):
-            total += weights[edge] * (labels[np.uint32(targets[edge])] == labels[first + i])
+        own = labels[first + i]
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total += weights[edge] * (labels[np.uint32(targets[edge])] == own)
     return total
 
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut._core.jit import filled, in_place, kernel, plain
+from eigencut._core.jit import filled, helper, in_place, kernel, plain
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
 
@@ -40,6 +40,10 @@ class SparseGraph(Graph):
         # scikit-learn and PyAMG take only 32-bit indices.
         return sp.csr_array(sp.csr_matrix(entries, shape=(self.n_nodes, self.n_nodes)))
 
+    def toarray(self) -> np.ndarray:
+        n = self.n_nodes
+        return np.bincount(self.sources * np.int64(n) + self.targets, self.weights, n * n).reshape(n, n)
+
     def rows(self, nodes: np.ndarray) -> sp.csr_array:
         return self.tocsr()[nodes]
 
@@ -47,6 +51,11 @@ class SparseGraph(Graph):
         """Places in `targets` and `weights`."""
         counts = self.starts[nodes + 1] - self.starts[nodes]
         return np.arange(counts.sum()) + np.repeat(self.starts[nodes + 1] - np.cumsum(counts), counts)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The node at which each entry starts."""
+        return np.repeat(np.arange(self.n_nodes, dtype=np.int32), self.starts[1:] - self.starts[:-1])
 
     def scaled(self, factors: np.ndarray) -> "SparseGraph":
         """diag(factors) W diag(factors)."""
@@ -78,9 +87,7 @@ class SparseGraph(Graph):
 
     @cached_property
     def _degrees(self) -> np.ndarray:
-        degrees = np.zeros(self.n_nodes)
-        linked = self.starts[:-1] < self.starts[1:]
-        degrees[linked] = np.add.reduceat(self.weights, self.starts[:-1][linked])
+        _add_rows(self.starts, self.weights, degrees := np.empty(self.n_nodes))
         return degrees
 
     @cached_property
@@ -120,6 +127,39 @@ class SparseGraph(Graph):
         )
 
 
+def linked(one: np.ndarray, other: np.ndarray, n: int) -> np.ndarray:
+    """The components of n nodes under a list of edges, numbered as they first appear."""
+    names = np.arange(n, dtype=np.int32)
+    _link(plain(one, np.int32), plain(other, np.int32), names)
+    return names
+
+
+@in_place
+def _link(one: np.ndarray, other: np.ndarray, roots: np.ndarray) -> None:
+    for edge in range(len(one)):
+        _join(roots, one[edge], other[edge])
+    _number(roots)
+
+
+@helper
+def _join(roots: np.ndarray, a: int, b: int) -> None:
+    while roots[a] != a:
+        roots[a] = a = roots[roots[a]]
+    while roots[b] != b:
+        roots[b] = b = roots[roots[b]]
+    roots[a if a > b else b] = b if a > b else a
+
+
+@helper
+def _number(roots: np.ndarray) -> None:
+    """A node's parent comes before it, and so has its component's number by then."""
+    count = 0
+    for i in range(len(roots)):
+        is_root = roots[i] == i
+        roots[i] = count if is_root else roots[roots[i]]
+        count += is_root
+
+
 @kernel
 def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Union-find. Two edges a node join most of a graph, whose other edges need no reading (Afforest)."""
@@ -132,23 +172,23 @@ def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
             if roots[i] == giant:
                 continue
             for edge in range(starts[i], starts[i + 1] if turn else min(starts[i] + 2, starts[i + 1])):
-                a, b = i, targets[edge]
-                while roots[a] != a:
-                    roots[a] = a = roots[roots[a]]
-                while roots[b] != b:
-                    roots[b] = b = roots[roots[b]]
-                roots[max(a, b)] = min(a, b)
+                _join(roots, np.int32(i), targets[edge])
         lead = 0
         for i in range(n):  # A root is the least of its nodes, so one pass finds them all, and the majority.
             roots[i] = roots[roots[i]]
             giant = giant if lead else roots[i]
             lead += 1 if roots[i] == giant else -1
-    count = 0
-    for i in range(n):
-        is_root = roots[i] == i
-        roots[i] = count if is_root else roots[roots[i]]
-        count += is_root
+    _number(roots)
     return roots
+
+
+@in_place
+def _add_rows(starts: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(sums)):
+        total = 0.0
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total += weights[edge]
+        sums[i] = total
 
 
 @in_place

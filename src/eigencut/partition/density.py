@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.geometry.outliers import SMALLEST_GROUP, crowds, within_group
+from eigencut.graphs.sparse import linked
 from eigencut.partition.moments import summed
 
 #: Neighbours in a density. More blur narrow gaps, and fewer make peaks of noise.
@@ -102,8 +101,7 @@ def _significance(sums: np.ndarray, saddles: np.ndarray) -> np.ndarray:
 
 
 def _components(edges: np.ndarray, n: int) -> np.ndarray:
-    links = sp.csr_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(n, n))
-    return connected_components(links, directed=False)[1]
+    return linked(edges[:, 0], edges[:, 1], n)
 
 
 def _bridges(points: np.ndarray, groups: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

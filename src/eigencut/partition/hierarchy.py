@@ -1,6 +1,6 @@
-"""Leiden partitions of one graph, from coarse to fine."""
-
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,32 +25,61 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
+    """Levels are numbered from the finest, and found when asked for. A given k needs few of them."""
+
     graph: SparseGraph
     top: float  # The finest level's resolution.
     seed: int
+    _levels: dict[int, Level] = field(init=False, default_factory=dict)
+    _bases: dict[int, SparseGraph] = field(init=False, default_factory=dict)
+
+    def level(self, number: int) -> Level:
+        """Each is found apart from its neighbours, so that their agreement means something."""
+        if number not in self._levels:
+            base, groups = self._base(number // _BAND)
+            resolution, rng = self.top / 2 ** (number / WINDOW), np.random.default_rng([self.seed, 9, number])
+            self._levels[number] = Level(resolution, communities(base, resolution, rng)[groups])
+        return self._levels[number]
 
     @cached_property
     def levels(self) -> list[Level]:
-        """Each is found apart from its neighbours, so that their agreement means something."""
-        levels, n_components = self._band(np.arange(self.graph.n_nodes), 0), self.graph.components().max() + 1
-        source = levels[0]
-        while levels[-1].labels.max() >= n_components and levels[-1].resolution > _BOTTOM:
-            # Far coarser levels lose little by moving a finer level's clusters whole, and cost much less.
-            band = self._band(source.labels, len(levels))
-            levels, source = levels + band, band[0] if source.labels.max() > _FEW else source
+        """All, the coarsest first."""
+        levels: list[Level] = []
+        while not levels or (
+            levels[-1].labels.max() > self.graph.components().max() and len(levels) < self._end
+        ):
+            self._base(len(levels) // _BAND)
+            levels += each(self.level, range(len(levels), len(levels) + _BAND))
         return levels[::-1]
+
+    def first(self, is_coarse: Callable[[np.ndarray], bool]) -> int:
+        """The number of the finest level whose labels are coarse enough, or one past the last."""
+        bands = range(_BAND, self._end, _BAND)
+        end = next((number for number in bands if is_coarse(self.level(number).labels)), self._end)
+        return bisect_left(range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels))
+
+    def at(self, resolution: float) -> np.ndarray:
+        """The coarsest level that has at least this resolution."""
+        return self.level(int(WINDOW * np.log2(max(self.top / resolution, 1)))).labels
 
     def coarser(self, most: int) -> np.ndarray:
         """The finest grouping of the nodes into `most` groups or fewer, or else the coarsest."""
         if self.graph.n_nodes <= most:
             return np.arange(self.graph.n_nodes)
-        return next((x.labels for x in self.levels[::-1] if x.labels.max() < most), self.levels[0].labels)
+        return self.level(min(self.first(lambda labels: labels.max() < most), self._end - 1)).labels
 
-    def _band(self, groups: np.ndarray, first: int) -> list[Level]:
-        base = contract(self.graph, groups) if first else self.graph
+    @property
+    def _end(self) -> int:
+        return _BAND * int(np.ceil((1 + WINDOW * np.log2(self.top / _BOTTOM)) / _BAND))
 
-        def level(number: int) -> Level:
-            resolution, rng = self.top / 2 ** (number / WINDOW), np.random.default_rng([self.seed, 9, number])
-            return Level(resolution, communities(base, resolution, rng)[groups])
-
-        return list(each(level, range(first, first + _BAND)))
+    def _base(self, band: int) -> tuple[SparseGraph, np.ndarray]:
+        """Far coarser levels lose little by moving a finer level's clusters whole, and cost much less."""
+        if band == 0:
+            return self.graph, np.arange(self.graph.n_nodes)
+        source = 0
+        while source + _BAND < band * _BAND and self.level(source).labels.max() > _FEW:
+            source += _BAND
+        groups = self.level(source).labels
+        if source not in self._bases:
+            self._bases[source] = contract(self.graph, groups)
+        return self._bases[source], groups

@@ -20,12 +20,13 @@ def with_islands(cut: Cut, most: int) -> Cut:
     if supernodes.moments is None:
         return cut
     # Plain modularity parts any group that leaks so little.
-    parts = next(x.labels for x in supernodes.hierarchy.levels if x.resolution >= 1)
+    parts = supernodes.hierarchy.at(1)
     names, pieces = np.unique(cut.labels.astype(np.int64) * len(parts) + parts, return_inverse=True)
     hosts, between = names // len(parts), contract(supernodes.graph, pieces)
     sizes = np.bincount(pieces, supernodes.sizes)
     is_small = (sizes >= SMALLEST_GROUP) & (sizes < np.minimum(cut.sizes[hosts] / 2, _LARGEST * sizes.sum()))
-    is_closed = between.tocsr().diagonal() > (1 - _MOST_LEAK) * between.degrees()
+    inside = np.bincount(between.sources, between.weights * (between.sources == between.targets), len(sizes))
+    is_closed = inside > (1 - _MOST_LEAK) * between.degrees()
     closed = np.flatnonzero(is_small & is_closed)
     is_far = [_is_far(supernodes, pieces == x, cut.labels == hosts[x]) for x in closed]
     islands = closed[np.array(is_far, bool)]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut._core.jit import filled, kernel
+from eigencut._core.blocks import row_blocks
+from eigencut._core.jit import filled, helper, kernel
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.annealing import cut_merges
 from eigencut.partition.moments import Moments
@@ -12,6 +13,7 @@ from eigencut.partition.moments import Moments
 #: A dendrogram takes memory and time by the square of this.
 MOST_LEAVES = 3_000
 _CLEAREST = 2
+_CACHED = 2**15  # Entries.
 _UNLINKED = 1e-4  # Of the weight that chance gives, so that every height is finite.
 
 
@@ -34,17 +36,22 @@ def of_points(moments: Moments, ward: bool) -> Dendrogram:
     """Ward's, or average linkage on the root mean square distances between the supernodes' points."""
     means, shares = moments.means.astype(np.float32), (1 / moments.sizes).astype(np.float32)
     squares = np.vecdot(means, means) + np.float32(not ward) * moments.spreads.astype(np.float32)
-    costs = np.maximum(squares + squares[:, None] - 2 * means @ means.T, 0)
-    costs = costs / (shares + shares[:, None]) if ward else np.sqrt(costs)
+    costs = means @ means.T
+    for rows in row_blocks(len(costs), _CACHED // len(costs)):
+        block = np.maximum(squares + squares[rows, None] - 2 * costs[rows], 0)
+        costs[rows] = block / (shares + shares[rows, None]) if ward else np.sqrt(block)
     return _dendrogram(costs, moments.sizes, moments.sizes, ward)
 
 
 def of_graph(graph: SparseGraph, sizes: np.ndarray) -> Dendrogram:
     """Average linkage on the weight between two groups, over that of random edges (Bonald et al.)."""
-    degrees, edges = graph.degrees() + 1e-9 * graph.degrees().mean(), graph.tocsr().tocoo()
-    costs = np.zeros((len(sizes),) * 2, np.float32)
-    costs[edges.coords] = -edges.data / degrees[edges.row] * (degrees.sum() / degrees[edges.col])
-    tree = _dendrogram(np.minimum(costs, costs.T), degrees / degrees.mean(), sizes, False)
+    degrees, costs = graph.degrees() + 1e-9 * graph.degrees().mean(), np.zeros((len(sizes),) * 2, np.float32)
+    upper = graph.sources < graph.targets
+    one, other = graph.sources[upper], graph.targets[upper]
+    costs[one, other] = costs[other, one] = (
+        -graph.weights[upper] / degrees[one] * (degrees.sum() / degrees[other])
+    )
+    tree = _dendrogram(costs, degrees / degrees.mean(), sizes, False)
     return tree._replace(heights=1 / (_UNLINKED - tree.heights))
 
 
@@ -54,6 +61,16 @@ def _dendrogram(costs: np.ndarray, weights: np.ndarray, sizes: np.ndarray, ward:
     return Dendrogram(merges[order], heights[order], smaller[order])
 
 
+@helper
+def _refresh(costs: np.ndarray, a: int, merged: np.ndarray, known: np.ndarray, step: int) -> None:
+    """A merge writes only its row, as a column misses the cache. Other rows fetch from it when read."""
+    for earlier in range(known[a], step):
+        j = merged[earlier]
+        if j >= 0:
+            costs[a, j] = costs[j, a]
+    known[a] = step
+
+
 @kernel
 def _chain(
     costs: np.ndarray, weights: np.ndarray, sizes: np.ndarray, ward: bool
@@ -61,10 +78,12 @@ def _chain(
     """The nearest-neighbour chain, with Lance and Williams's updates."""
     m, depth, first = len(sizes), 0, 0
     merges, heights, smaller = np.empty((m - 1, 2), np.int64), np.empty(m - 1), np.empty(m - 1)
-    chain, gone, last = (
+    chain, gone = np.empty(m, np.int64), filled(np.empty(m, np.float32), 0)
+    # Each cluster's last merge, the merges that its row knows of, and each merge's cluster while that lasts.
+    born, known, merged = (
+        filled(np.empty(m, np.int64), m - 1),
+        filled(np.empty(m, np.int64), 0),
         np.empty(m, np.int64),
-        filled(np.empty(m, np.float32), 0),
-        filled(np.empty(m), -np.inf),
     )
     for i in range(m):
         costs[i, i] = np.inf
@@ -74,26 +93,28 @@ def _chain(
                 first += 1
             chain[0], depth = first, 1
         while True:
-            a, b = chain[depth - 1], chain[max(depth - 2, 0)]
-            least, before = costs[a, b], b
-            for j in range(m):
-                if costs[a, j] + gone[j] < least:
-                    least, b = costs[a, j], j
-            if b == before:
+            a, b = chain[depth - 1], chain[depth - 2 if depth > 1 else 0]
+            _refresh(costs, a, merged, known, step)
+            key = np.int64(2**63 - 1)
+            for j in range(m):  # A minimum of integers vectorises: the cost's bits, then the index.
+                bits = np.float32(costs[a, j] + gone[j]).view(np.int32)
+                key = min(key, np.int64(bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | j)
+            nearest = key & 0xFFFFFFFF
+            if not costs[a, nearest] < costs[a, b]:
                 break
-            chain[depth], depth = b, depth + 1
-        # Rounding must not put a merge below those that it builds on.
-        last[a] = max(np.float64(least), max(last[a], last[b]))
-        merges[step, 0], merges[step, 1], heights[step], smaller[step] = (
-            a,
-            b,
-            last[a],
-            min(sizes[a], sizes[b]),
-        )
-        depth, gone[b], one, other = depth - 2, np.inf, weights[a], weights[b]
+            chain[depth], depth = nearest, depth + 1
+        _refresh(costs, b, merged, known, step)
+        least, one, other = costs[a, b], weights[a], weights[b]
+        merges[step, 0], merges[step, 1], heights[step] = a, b, least
+        for part in (a, b):  # Rounding must not put a merge below those that it builds on.
+            if born[part] < step and heights[born[part]] > heights[step]:
+                heights[step] = heights[born[part]]
+            merged[born[part]] = -1
+        smaller[step] = sizes[a] if sizes[a] < sizes[b] else sizes[b]
         for j in range(m):
             third = weights[j] * np.float32(ward)
             total = (one + third) * costs[a, j] + (other + third) * costs[b, j] - third * least
-            costs[a, j] = costs[j, a] = total / (one + other + third)
-        weights[a], sizes[a] = one + other, sizes[a] + sizes[b]
+            costs[a, j] = total / (one + other + third)
+        depth, gone[b], weights[a], sizes[a] = depth - 2, np.inf, one + other, sizes[a] + sizes[b]
+        merged[step], born[a], known[a] = a, step, step + 1
     return merges, heights, smaller

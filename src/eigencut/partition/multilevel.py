@@ -5,12 +5,10 @@ over its edges, however many clusters there are.
 """
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from eigencut._core.jit import filled, kernel, plain, prefetch
 from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
-from eigencut.graphs.sparse import SparseGraph
+from eigencut.graphs.sparse import SparseGraph, linked
 from eigencut.partition.batches import move_in_batches
 
 _SWEEPS = 8  # Later ones move next to nothing.
@@ -42,8 +40,8 @@ def communities(
     if is_large and keep:
         return compact(labels)
     groups = compact(grown_groups(graph, labels, rng) if is_large else _refine(*arrays, price))
-    if groups.max() + 1 < n:
-        coarse = np.empty(groups.max() + 1, np.int32)
+    if (m := groups.max() + 1) < n:
+        coarse = np.empty(m, np.int32)
         coarse[groups] = compact(labels)
         labels[:] = communities(contract(graph, groups), resolution, rng, coarse, keep)[groups]
         _move(*arrays, price, keep, few)
@@ -80,8 +78,7 @@ def merged_down(
     """
     between, names = contract(graph, labels), np.arange(labels.max() + 1)
     while (surplus := between.n_nodes - n_clusters) > 0:
-        n, volumes = between.n_nodes, between.degrees()
-        sources = np.repeat(np.arange(n, dtype=np.int32), np.diff(between.starts))
+        volumes, sources = between.degrees(), between.sources
         if not len(pairs := np.flatnonzero(sources < between.targets)):
             break
         one, other, links = sources[pairs], between.targets[pairs], between.weights[pairs]
@@ -93,25 +90,21 @@ def merged_down(
         count = min((surplus + 1) // 2, len(gains))
         best = np.flatnonzero(gains >= np.partition(gains, -count)[-count])
         best = best[np.argsort(-gains[best], kind="stable")[:count]]
-        joins = sp.coo_array((links[best], (one[best], other[best])), shape=(n, n))
-        joined = connected_components(joins, directed=False)[1]
+        joined = linked(one[best], other[best], between.n_nodes)
         between, names = contract(between, joined), joined[names]
     return names[labels]
 
 
 def absorbed(graph: SparseGraph, labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Each other cluster joins the `kept` one to which it is most linked. One with no path gets −1."""
-    names = np.where(kept, np.cumsum(kept) - 1, -1)
-    between = None if kept.all() else contract(graph, labels).tocsr()
-    while between is not None and len(waiting := np.flatnonzero(names < 0)):
-        placed = np.flatnonzero(names >= 0)
-        members = sp.csr_array(
-            (np.ones(len(placed)), (placed, names[placed])), shape=(len(names), kept.sum())
-        )
-        links = between[waiting] @ members
-        if not links.nnz:
-            break
-        names[waiting] = np.where(np.diff(links.indptr) > 0, np.ravel(links.argmax(axis=1)), -1)
+    names, k = np.where(kept, np.cumsum(kept) - 1, -1), np.count_nonzero(kept)
+    nodes = np.flatnonzero(~kept[labels])
+    edges, counts = graph.edges_of(nodes), graph.starts[nodes + 1] - graph.starts[nodes]
+    one, other, weights = labels[nodes].repeat(counts), labels[graph.targets[edges]], graph.weights[edges]
+    while len(ready := np.flatnonzero((names[one] < 0) & (names[other] >= 0))):
+        pairs, places = np.unique(one[ready] * np.int64(k) + names[other[ready]], return_inverse=True)
+        pairs = pairs[np.lexsort((-pairs, np.bincount(places, weights[ready])))]
+        names[pairs // k] = pairs % k  # The strongest link is written last.
     return names[labels]
 
 
@@ -139,7 +132,7 @@ def _move(
         n_empty += sizes[c] == 0
     links, touched, waiting = (
         filled(np.empty(n), 0),
-        np.empty(n + 1, np.int32),
+        np.empty(n + 1, np.uint32),
         filled(np.empty(n, np.bool_), True),
     )
     for _ in range(_SWEEPS):
@@ -157,31 +150,33 @@ def _move(
                     prefetch(volumes, labels[np.uint32(targets[edge])])
             if not waiting[i] or (keep and sizes[labels[i]] == 1):
                 continue
-            own, count, waiting[i] = labels[i], 0, False
-            for edge in range(starts[i], starts[i + 1]):
+            own, count, waiting[i] = np.uint32(labels[i]), np.uint64(0), False
+            first, last = np.uint64(starts[i]), np.uint64(starts[i + 1])
+            for edge in range(first, last):
                 j = np.uint32(targets[edge])
-                if j != i and weights[edge] > 0:
-                    c = labels[j]
-                    touched[count] = c
-                    count += links[c] == 0
-                    links[c] += weights[edge]
+                c, weight = np.uint32(labels[j]), weights[edge] * (j != i)
+                touched[count] = c
+                count += np.uint64((links[c] == 0) & (weight > 0))
+                links[c] += weight
             cost = price * degrees[i]
             best, highest = own, links[own] - cost * (volumes[own] - degrees[i]) + 1e-10 * degrees[i]
+            links[own] = -np.inf
             for t in range(count):
                 c = touched[t]
                 gain, links[c] = links[c] - cost * volumes[c], 0
-                if gain > highest and c != own:
-                    best, highest = c, gain
+                best, highest = c if gain > highest else best, gain if gain > highest else highest
+            links[own] = 0
             if highest < 0 and sizes[own] > 1 and not keep:
                 n_empty -= 1
-                best = empty[n_empty]
+                best = np.uint32(empty[n_empty])
             if best != own:
                 volumes[own], volumes[best] = volumes[own] - degrees[i], volumes[best] + degrees[i]
                 sizes[own], sizes[best], labels[i] = sizes[own] - 1, sizes[best] + 1, best
                 empty[n_empty] = own
                 n_empty, moves = n_empty + (sizes[own] == 0), moves + 1
-                for edge in range(starts[i], starts[i + 1]):
-                    waiting[targets[edge]] |= labels[targets[edge]] != best
+                for edge in range(first, last):
+                    j = np.uint32(targets[edge])
+                    waiting[j] |= labels[j] != best
         if moves <= few:
             break
 
@@ -227,17 +222,17 @@ def _refine(
     groups, volumes, alone = np.empty(n, np.int32), np.empty(n), filled(np.empty(n, np.bool_), True)
     for i in range(n):
         groups[i], volumes[i] = i, degrees[i]
-    links, touched = filled(np.empty(n), 0), np.empty(n + 1, np.int32)
+    links, touched = filled(np.empty(n), 0), np.empty(n + 1, np.uint32)
     for i in order:
         if not alone[i]:
             continue
-        count, best, highest = 0, i, 0.0
-        for edge in range(starts[i], starts[i + 1]):
+        count, best, highest, own = np.uint64(0), i, 0.0, labels[i]
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             j = np.uint32(targets[edge])
-            if j != i and labels[j] == labels[i] and weights[edge] > 0:
-                touched[count] = groups[j]
-                count += links[groups[j]] == 0
-                links[groups[j]] += weights[edge]
+            c, weight = np.uint32(groups[j]), weights[edge] * ((j != i) & (labels[j] == own))
+            touched[count] = c
+            count += np.uint64((links[c] == 0) & (weight > 0))
+            links[c] += weight
         for t in range(count):
             c = touched[t]
             gain, links[c] = links[c] - price * degrees[i] * volumes[c], 0

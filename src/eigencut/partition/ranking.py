@@ -66,7 +66,8 @@ def rank(supernodes: Supernodes, span: Span) -> Ranking:
         kept = sizeable(np.bincount(labels, supernodes.sizes), least)
         return _in_order(labels if kept.all() or kept.sum() < least else supernodes.keeping(labels, kept))
 
-    supernodes.hierarchy.levels  # noqa: B018  The families share them, and run side by side.
+    if len(counts) > 1:
+        supernodes.hierarchy.levels  # noqa: B018  All are needed, so all cores find them first.
     proposed = each(lambda family: list(map(tidied, family(supernodes, counts))), list(FAMILIES.values()))
     found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
     for name, partitions in zip(FAMILIES, proposed, strict=True):

@@ -9,6 +9,7 @@ from eigencut._core import progress
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.partition.borders import redrawn
 from eigencut.partition.components import assign_rest, group_components
+from eigencut.partition.hierarchy import WINDOW
 from eigencut.partition.islands import with_islands
 from eigencut.partition.measures import Cut
 from eigencut.partition.multilevel import modularity
@@ -55,9 +56,9 @@ def ranked(prepared: Prepared, span: Span) -> Ranking:
 
 def _wants_finer(best: Cut, span: Span) -> bool:
     """Whether the winner is as fine as the finest levels, while those are still coming apart."""
-    levels = best.supernodes.hierarchy.levels
-    coarser = next(level for level in levels[::-1] if 4 * level.resolution <= levels[-1].resolution)
-    return span.least < span.most and 1.1 * (coarser.labels.max() + 1) < len(best.sizes) < span.most
+    if span.least == span.most:
+        return False
+    return 1.1 * (best.supernodes.hierarchy.level(2 * WINDOW).labels.max() + 1) < len(best.sizes) < span.most
 
 
 def _evident(prepared: Prepared, span: Span) -> np.ndarray | None:

@@ -12,9 +12,17 @@ _FINER = 3  # Levels.
 
 
 def leiden(supernodes: Supernodes, counts: list[int]) -> Iterator[np.ndarray]:
-    levels = [
-        (x, sizeable(np.bincount(x.labels, supernodes.sizes), counts[0])) for x in supernodes.hierarchy.levels
-    ]
+    hierarchy = supernodes.hierarchy
+
+    def kept_of(labels: np.ndarray) -> np.ndarray:
+        return sizeable(np.bincount(labels, supernodes.sizes), counts[0])
+
+    if len(counts) > 1:
+        some = hierarchy.levels
+    else:
+        end = hierarchy.first(lambda labels: kept_of(labels).sum() < counts[0])
+        some = [hierarchy.level(number) for number in range(end)[::-1][: _FINER + 1]]
+    levels = [(x, kept_of(x.labels)) for x in some]
     found = [kept.sum() for _, kept in levels]
     for (level, kept), count in zip(levels, found, strict=True):
         if count == counts[0] or (count > counts[0] and len(counts) > 1):

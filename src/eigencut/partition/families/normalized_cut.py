@@ -6,10 +6,9 @@ That reaches better cuts than k-means on the eigenvectors does. τ keeps tiny gr
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from eigencut.graphs.coarsen import contract, pooled
+from eigencut.graphs.sparse import linked
 from eigencut.partition.annealing import anneal
 from eigencut.partition.refine import refine_multilevel
 from eigencut.partition.supernodes import SMALL, Supernodes
@@ -22,7 +21,7 @@ _GROUPS = 10, 150, 500  # Among which to anneal: for each cluster, at least, and
 def normalized_cut(supernodes: Supernodes, counts: list[int]) -> Iterator[np.ndarray]:
     most = int(np.clip(_GROUPS[0] * counts[0], *_GROUPS[1:]))
     groups = pooled(supernodes.hierarchy.coarser(most), _GROUPS[2])
-    weights = contract(supernodes.graph, groups).tocsr().toarray()
+    weights = contract(supernodes.graph, groups).toarray()
     for k in supernodes.reachable(counts):
         if len(weights) >= min(2 * k, len(supernodes)):
             rng, volume = supernodes.rng(4, k), weights.sum() / k
@@ -42,10 +41,9 @@ def normalized_cut(supernodes: Supernodes, counts: list[int]) -> Iterator[np.nda
 
 def _are_connected(supernodes: Supernodes, labels: np.ndarray, k: int) -> bool:
     """The objective joins unlinked groups by their sizes alone, however far apart their points lie."""
-    one, other = supernodes.graph.tocsr().tocoo().coords
-    inside = labels[one] == labels[other]
-    links = sp.coo_array((inside[inside], (one[inside], other[inside])), shape=(len(labels),) * 2)
-    sizes = np.bincount(connected_components(links, directed=False)[1], supernodes.sizes)
+    one, other = supernodes.graph.sources, supernodes.graph.targets
+    inside = (one < other) & (labels[one] == labels[other])
+    sizes = np.bincount(linked(one[inside], other[inside], len(labels)), supernodes.sizes)
     return bool(np.sum(sizes > SMALL * sizes.sum() / k) <= k)
 
 
