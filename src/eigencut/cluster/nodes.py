@@ -246,16 +246,21 @@ def _merged(nodes: Nodes, firsts: np.ndarray, kinds: np.ndarray) -> Nodes:
     return _subset(nodes, merged, firsts, kinds)
 
 
+def searched(plan: Plan, geometry: Geometry) -> Geometry:
+    """After one search for neighbours, wide enough for the default's graph and its density."""
+    assert isinstance(plan.affinity, Adaptive)
+    plan.affinity.check(len(geometry))
+    geometry.neighbors(max(plan.affinity.count(geometry), SMOOTHING))
+    return geometry
+
+
 def _without_near_copies(plan: Plan, nodes: Nodes) -> Nodes:
     """For the default's search they are one node, as equal rows are, unless pairs may part them."""
     fewest = max(_FEWEST_KINDS, _KINDS_PER_CLUSTER * plan.span.least)
     if not plan.searches_points or nodes.row_pairs is not None or nodes.count <= fewest:
         return nodes
-    assert isinstance(plan.affinity, Adaptive)
-    plan.affinity.check(nodes.count)
-    geometry = nodes.located
-    nearest = geometry.neighbors(max(plan.affinity.count(geometry), SMOOTHING))  # One search serves all.
-    if (kinds := near_copies(geometry.points, nearest, fewest)) is None:
+    geometry = searched(plan, nodes.located)
+    if (kinds := near_copies(geometry.points, geometry.known_neighbors, fewest)) is None:
         return nodes
     firsts = np.unique(kinds, return_index=True)[1]
     progress.finding(f"The rows are near-copies of {len(firsts):,}, and each of those was clustered as one.")

@@ -10,7 +10,7 @@ from eigencut._core.errors import InputError
 from eigencut._core.wording import option
 from eigencut.cluster.alternatives import Alternative, alternatives_of
 from eigencut.cluster.details import with_outliers
-from eigencut.cluster.nodes import require_distinct, select_nodes, whole
+from eigencut.cluster.nodes import require_distinct, searched, select_nodes, whole
 from eigencut.cluster.plan import Plan, Settings, make_plan, note_ignored, on_dask
 from eigencut.cluster.results import Clustering, FitState, finish
 from eigencut.cluster.routes import Labelled, labelled
@@ -90,10 +90,10 @@ def build_graph(X: Matrix | Source, nodes: Nodes, plan: Plan) -> Graph | None:
             return affinity_graph(without_foes(matrix, plan.n_clusters, plan.options.rng(13)))
     if plan.selects_nodes:  # The plan could not know their number.
         plan.affinity.check(nodes.count)
-    return (
-        plan.affinity.graph(nodes.located.continuous if plan.searches_points else nodes.located)
-        if plan.needs_graph
-        else None
+    if not plan.needs_graph:
+        return None
+    return plan.affinity.graph(
+        searched(plan, nodes.located.continuous) if plan.searches_points else nodes.located
     )
 
 

@@ -14,7 +14,8 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.landmarks.weights import linear_coding
 from eigencut.geometry.lattice import dithered, unbridged
 from eigencut.geometry.neighbors.index import Index, Nearest, is_exact
-from eigencut.geometry.space import Space
+from eigencut.geometry.outliers import middle
+from eigencut.geometry.space import Space, unit_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,14 @@ class Geometry:
     @cached_property
     def index(self) -> Index:
         return Index(self.points)
+
+    @cached_property
+    def directions(self) -> float:
+        """How many the points have of comparable spread."""
+        sample = self.points[:: -(-len(self) // 2000)]
+        sample = unit_rows(sample - middle(sample))
+        scatter = sample.T @ sample
+        return float(scatter.trace() ** 2 / (np.square(scatter).sum() or 1))
 
     @cached_property
     def _dithered(self) -> "Geometry | None":
@@ -79,7 +88,7 @@ class Geometry:
     def grown(self, points: np.ndarray, residuals: np.ndarray) -> "Geometry":
         """With a few more points that lie apart, so that only their own neighbours need searching again."""
         assert self.residuals is not None
-        n, known = len(self), self._searches["neighbours"]
+        n, known = len(self), self.known_neighbors
         count, everything = known.indices.shape[1], np.r_[self.points, points]
         rows = np.r_[np.unique(self.index.query(points, count).indices), n + np.arange(len(points))]
         old, new = (index.query(everything[rows], count + 1) for index in (self.index, Index(points)))
@@ -114,6 +123,11 @@ class Geometry:
         if not is_exact(self.points):
             progress.choice("Approximate neighbours, searched in the nearest k-means cells.")
         return nearest
+
+    @property
+    def known_neighbors(self) -> Nearest:
+        """The widest search so far."""
+        return self._searches["neighbours"]
 
     def nearest_landmarks(self, count: int) -> Nearest:
         """Each point's nearest landmarks; `count` is clamped to their number."""

@@ -1,13 +1,13 @@
 """Find rows that are copies but for a little noise. They would fill each other's neighbour lists."""
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
+from eigencut._core.union_find import linked
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.neighbors.index import Index, Nearest
 
 _JUMP = 64.0  # In squared distance, from a row's farthest copy to its nearest other row.
+_LINKS = 6  # Neighbours, which hold a clump of any size together.
 _LARGEST = 0.05  # Of the points. A larger clump is a cluster.
 _SHARE = 0.2  # Of the points. Fewer near-copies mislead nothing, and are not worth a second search.
 
@@ -15,14 +15,14 @@ _SHARE = 0.2  # Of the points. Fewer near-copies mislead nothing, and are not wo
 def near_copies(points: np.ndarray, nearest: Nearest, fewest: int) -> np.ndarray | None:
     """Each point's kind. None if few would be merged, or if under `fewest` kinds would be left."""
     n, (indices, squares) = len(points), nearest
-    jumps = squares[:, 1:] > _JUMP * squares[:, :-1]
-    counts = np.where(
-        jumps.any(axis=1), squares.shape[1] - 1 - jumps[:, ::-1].argmax(axis=1), squares.shape[1]
-    )
-    kept = indices[np.arange(squares.shape[1]) < counts[:, None]]
-    links = sp.csr_array((np.ones(len(kept), bool), kept, np.r_[0, np.cumsum(counts)]), shape=(n, n))
+    rows, ranks = np.nonzero(squares[:, 1:] > _JUMP * squares[:, :-1])
+    lasts = np.full(n, squares.shape[1] - 1)
+    lasts[rows] = ranks  # A row's last jump is written last.
+    reach, indices, squares = squares[np.arange(n), lasts], indices[:, :_LINKS], squares[:, :_LINKS]
     # A single row may reach into a clump, which does not reach back.
-    count, clumps = connected_components(links, connection="strong")
+    is_link = (squares <= reach[:, None]) & (squares <= _JUMP * reach[indices])
+    clumps = linked(np.nonzero(is_link)[0], indices[is_link], n)
+    count = clumps.max() + 1
     sizes = np.bincount(clumps)
     if n - count - (sizes.max() - 1) < _SHARE * n:
         return None

@@ -10,6 +10,12 @@ _CROWD_SHARE = 0.02
 _REMOTE, _FAR = 100.0, 900.0
 
 
+def middle(points: np.ndarray) -> np.ndarray:
+    """The median of each column. NumPy's own is several times slower than its sort."""
+    ordered = np.sort(points.T)
+    return (ordered[:, (len(points) - 1) // 2] + ordered[:, len(points) // 2]) / 2
+
+
 def remote(nearest: Nearest) -> tuple[np.ndarray, np.ndarray]:
     """Whether each point is far beyond its nearest point's neighbours; and that, or far from any dozen."""
     reach = nearest.squares[:, -1]

@@ -9,7 +9,6 @@ from eigencut._core import progress
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Nearest
 from eigencut.geometry.outliers import crowds, remote
-from eigencut.geometry.space import unit_rows
 from eigencut.graphs.base import Affinity
 from eigencut.graphs.neighbors import check_neighbors
 from eigencut.graphs.sparse import SparseGraph
@@ -45,11 +44,7 @@ class Adaptive(Affinity):
         """Half as many neighbours as the points have directions of comparable spread."""
         if self.fixed or self.n_neighbors <= NEIGHBORS:
             return self.n_neighbors
-        sample = geometry.points[:: -(-len(geometry) // 2000)]
-        sample = unit_rows(sample - np.median(sample, axis=0))
-        scatter = sample.T @ sample
-        directions = scatter.trace() ** 2 / (np.square(scatter).sum() or 1)
-        return int(np.clip(directions / 2, NEIGHBORS, self.n_neighbors))
+        return int(np.clip(geometry.directions / 2, NEIGHBORS, self.n_neighbors))
 
     def __repr__(self) -> str:
         return f"{'' if self.fixed else 'up to '}{self.n_neighbors} neighbours, each point at its own scale"

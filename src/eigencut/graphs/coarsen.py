@@ -127,43 +127,42 @@ def _merge(
     n = len(degrees)
     outward, all_outward, total = filled(np.empty(n), 0), 0.0, 1e-300
     for i in range(n):
-        for edge in range(starts[i], starts[i + 1]):
-            outward[i] += weights[edge] * (targets[edge] != i)
-        all_outward, total = all_outward + outward[i], total + degrees[i]
+        away = 0.0
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            away += weights[edge] * (targets[edge] != i)
+        outward[i], all_outward, total = away, all_outward + away, total + degrees[i]
     least_share = aloof * all_outward / total
     groups = filled(np.empty(n, np.int32), -1)
-    volumes, pull = filled(np.empty(n), 0), filled(np.empty(n), 0)
+    volumes, pull = filled(np.empty(n + 1), 0), filled(np.empty(n + 1), 0)
     count, left, lonely = 0, n, -1
     for i in order:
         if groups[i] >= 0:
             continue
         best, strongest = -1, 0.0
         if left > goal and outward[i] > least_share * degrees[i]:
-            for edge in range(starts[i], starts[i + 1]):
-                if groups[targets[edge]] >= 0:
-                    pull[groups[targets[edge]]] += weights[edge]
-            for edge in range(starts[i], starts[i + 1]):
-                j = targets[edge]
-                if j != i and walls[j] == walls[i]:
-                    # Dividing by the volume makes small groups the more attractive, and so keeps sizes even.
-                    free = groups[j] < 0
-                    link, volume = (
-                        (weights[edge], degrees[j]) if free else (pull[groups[j]], volumes[groups[j]])
-                    )
-                    if link / (volume + degrees[i]) > strongest:
-                        best, strongest = j, link / (volume + degrees[i])
-            for edge in range(starts[i], starts[i + 1]):
-                if groups[targets[edge]] >= 0:
-                    pull[groups[targets[edge]]] = 0
+            first, last, wall = np.uint64(starts[i]), np.uint64(starts[i + 1]), walls[i]
+            for edge in range(first, last):  # Free nodes share the first place.
+                pull[np.uint32(groups[np.uint32(targets[edge])] + 1)] += weights[edge]
+            for edge in range(first, last):
+                j = np.uint32(targets[edge])
+                group = np.uint32(groups[j] + 1)
+                link, volume = pull[group], volumes[group]
+                link, volume = link if group else weights[edge], volume if group else degrees[j]
+                # Dividing by the volume makes small groups the more attractive, and so keeps sizes even.
+                strength = link / (volume + degrees[i]) * ((j != i) & (walls[j] == wall))
+                if strength > strongest:
+                    best, strongest = np.int64(j), strength
+            for edge in range(first, last):
+                pull[np.uint32(groups[np.uint32(targets[edge])] + 1)] = 0
         if degrees[i] == 0:
             best, lonely = (lonely if lonely >= 0 and walls[lonely] == walls[i] else -1), i
         if best < 0 or groups[best] < 0:
             founder = i if best < 0 else best
-            groups[founder], volumes[count] = count, degrees[founder]
+            groups[founder], volumes[count + 1] = count, degrees[founder]
             count += 1
         if best >= 0:
             groups[i] = groups[best]
-            volumes[groups[i]] += degrees[i]
+            volumes[groups[i] + 1] += degrees[i]
             left -= 1
     return groups
 

@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from eigencut._core.blocks import map_blocks, sum_blocks
-from eigencut._core.jit import filled, helper, in_place, kernel, plain
+from eigencut._core.jit import filled, in_place, kernel, plain
+from eigencut._core.union_find import components
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
 
@@ -83,7 +84,7 @@ class SparseGraph(Graph):
 
     @cached_property
     def _components(self) -> np.ndarray:
-        return _components(self.starts, self.targets)
+        return components(self.starts, self.targets)
 
     @cached_property
     def _degrees(self) -> np.ndarray:
@@ -127,61 +128,6 @@ class SparseGraph(Graph):
         )
 
 
-def linked(one: np.ndarray, other: np.ndarray, n: int) -> np.ndarray:
-    """The components of n nodes under a list of edges, numbered as they first appear."""
-    names = np.arange(n, dtype=np.int32)
-    _link(plain(one, np.int32), plain(other, np.int32), names)
-    return names
-
-
-@in_place
-def _link(one: np.ndarray, other: np.ndarray, roots: np.ndarray) -> None:
-    for edge in range(len(one)):
-        _join(roots, one[edge], other[edge])
-    _number(roots)
-
-
-@helper
-def _join(roots: np.ndarray, a: int, b: int) -> None:
-    while roots[a] != a:
-        roots[a] = a = roots[roots[a]]
-    while roots[b] != b:
-        roots[b] = b = roots[roots[b]]
-    roots[a if a > b else b] = b if a > b else a
-
-
-@helper
-def _number(roots: np.ndarray) -> None:
-    """A node's parent comes before it, and so has its component's number by then."""
-    count = 0
-    for i in range(len(roots)):
-        is_root = roots[i] == i
-        roots[i] = count if is_root else roots[roots[i]]
-        count += is_root
-
-
-@kernel
-def _components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Union-find. Two edges a node join most of a graph, whose other edges need no reading (Afforest)."""
-    n = len(starts) - 1
-    roots, giant = np.empty(n, np.int32), -1
-    for i in range(n):
-        roots[i] = i
-    for turn in range(2):
-        for i in range(n):
-            if roots[i] == giant:
-                continue
-            for edge in range(starts[i], starts[i + 1] if turn else min(starts[i] + 2, starts[i + 1])):
-                _join(roots, np.int32(i), targets[edge])
-        lead = 0
-        for i in range(n):  # A root is the least of its nodes, so one pass finds them all, and the majority.
-            roots[i] = roots[roots[i]]
-            giant = giant if lead else roots[i]
-            lead += 1 if roots[i] == giant else -1
-    _number(roots)
-    return roots
-
-
 @in_place
 def _add_rows(starts: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(sums)):
@@ -218,7 +164,7 @@ def _multiply(
 def _rescale(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
     out = np.empty_like(weights)
     for i in range(len(scale)):
-        for edge in range(starts[i], starts[i + 1]):
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             out[edge] = weights[edge] * (scale[i] * scale[np.uint32(targets[edge])])
     return out
 

@@ -19,7 +19,7 @@ _MOST_SCORES = 2_000_000  # Points times clusters, on which the Gaussians are tr
 _TAU = 0.02  # Of a mean cluster's volume.
 _MOST_WALKED = 16 * LARGE  # Clusters times edges.
 _ROUNDING = 1e-9  # Of the weight. With less between the clusters, there is no border.
-_BLOCK = 16_384
+_BLOCK = 8_192
 
 
 def redrawn(graph: SparseGraph, cut: Cut, family: str) -> np.ndarray:
@@ -86,18 +86,21 @@ def _votes(
 ) -> np.ndarray:
     """Of the clusters that a node has an edge to, the one whose share of the edges plus score is highest."""
     chosen, k = np.empty(last - first, np.int32), len(offsets)
-    links, touched = filled(np.empty(k), 0), np.empty(k + 1, np.int32)
+    links, touched = filled(np.empty(k), 0), np.empty(k + 1, np.uint32)
     for i in range(first, last):
-        count, best, highest = 0, labels[i], -np.inf
-        for edge in range(starts[i], starts[i + 1]):
-            c = labels[np.uint32(targets[edge])]
+        count, best, highest, foreign = 0, labels[i], -np.inf, 0
+        begin, end = np.uint64(starts[i]), np.uint64(starts[i + 1])
+        for edge in range(begin, end):
+            foreign |= labels[np.uint32(targets[edge])] ^ best
+        for edge in range(begin, end if foreign else begin):
+            c = np.uint32(labels[np.uint32(targets[edge])])
             touched[count] = c
             count += (links[c] == 0) & (weights[edge] > 0)
             links[c] += weights[edge]
         for t in range(count):
             c, along = touched[t], np.float32(0)
-            for axis in range(points.shape[1] * (count > 1)):
-                along += points[i, axis] * directions[c, axis]
+            for axis in range(points.shape[1]):
+                along += points[np.uint64(i), axis] * directions[c, axis]
             score, links[c] = links[c] / degrees[i] + along + offsets[c], 0
             if score > highest:
                 best, highest = c, score

@@ -11,10 +11,10 @@ from itertools import product
 import numpy as np
 
 from eigencut._core.jit import filled, kernel, plain
+from eigencut._core.union_find import linked
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
 from eigencut.geometry.outliers import SMALLEST_GROUP, crowds, within_group
-from eigencut.graphs.sparse import linked
 from eigencut.partition.moments import summed
 
 #: Neighbours in a density. More blur narrow gaps, and fewer make peaks of noise.

@@ -8,6 +8,7 @@ import numpy as np
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
+from eigencut.geometry.outliers import middle
 
 _FARTHEST = 3.0  # Times the median distance from the centre.
 _SAMPLE = 50_000
@@ -103,7 +104,7 @@ def moments_of(geometry: Geometry, groups: np.ndarray) -> Moments:
 
 def pulled_in(points: np.ndarray) -> np.ndarray:
     """Centred, with far points brought much nearer, or a few would decide every fit."""
-    points = points - np.median(points[:: -(-len(points) // 1000)], axis=0)
+    points = points - middle(points[:: -(-len(points) // 1000)])
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
     ratios = np.maximum(lengths / (_FARTHEST * np.median(lengths) or 1.0), 1)
     points *= ((1 + np.log1p(np.log(ratios))) / ratios).astype(np.float32)[:, None]

@@ -7,8 +7,9 @@ over its edges, however many clusters there are.
 import numpy as np
 
 from eigencut._core.jit import filled, kernel, plain, prefetch
+from eigencut._core.union_find import linked
 from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
-from eigencut.graphs.sparse import SparseGraph, linked
+from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.batches import move_in_batches
 
 _SWEEPS = 8  # Later ones move next to nothing.

@@ -76,7 +76,7 @@ def _descend(
     waiting = filled(np.empty(n, np.bool_), False)  # Only nodes on a border, or beside a move, are looked at.
     for i in range(n):
         own, kept, foreign = labels[i], 0.0, 0
-        for edge in range(starts[i], starts[i + 1]):
+        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             same = labels[np.uint32(targets[edge])] == own
             kept += weights[edge] * same
             foreign += not same
@@ -84,7 +84,7 @@ def _descend(
         waiting[i] = foreign > 0
     links, touched, seen = (
         filled(np.empty(k), 0),
-        np.empty(k + 1, np.int32),
+        np.empty(k + 1, np.uint32),
         filled(np.empty(k, np.bool_), False),
     )
     for _ in range(sweeps):
@@ -94,11 +94,11 @@ def _descend(
             if not waiting[i] or sizes[own] == 1:
                 continue
             waiting[i] = False
-            count, loop = 0, 0.0
-            for edge in range(starts[i], starts[i + 1]):
-                c = labels[np.uint32(targets[edge])]
+            count, loop = np.uint64(0), 0.0
+            for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                c = np.uint32(labels[np.uint32(targets[edge])])
                 touched[count] = c
-                count += not seen[c]
+                count += np.uint64(not seen[c])
                 seen[c] = True
                 links[c] += weights[edge]
                 loop += weights[edge] * (targets[edge] == i)
@@ -117,8 +117,8 @@ def _descend(
                 sizes[own], sizes[best] = sizes[own] - 1, sizes[best] + 1
                 labels[i] = best
                 moves += 1
-                for edge in range(starts[i], starts[i + 1]):
-                    waiting[targets[edge]] = True
+                for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                    waiting[np.uint32(targets[edge])] = True
             for t in range(count):
                 links[touched[t]], seen[touched[t]] = 0, False
         if moves == 0:

@@ -1,10 +1,14 @@
 """The landmarks of the default: small connected groups of nodes, on which every candidate is cheap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
+from typing import Any
 
 import numpy as np
 
+from eigencut._core.blocks import each
 from eigencut.data.pairs import Pairs
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.neighbors.index import Index
@@ -120,11 +124,15 @@ def find_supernodes(
     if graph.n_nodes > _GRAIN * resolution:
         groups = communities(graph, resolution, np.random.default_rng([seed, 8]))
     groups = compact(np.where(aside, graph.n_nodes, groups))
-    between, m = contract(graph, groups), int(groups[~aside].max()) + 1
+    m, inside = int(groups[~aside].max()) + 1, np.where(aside, np.int32(-1), groups)
+    steps: list[Callable[[], Any]] = [
+        lambda: geometry and density_of(geometry.continuous, inside),
+        lambda: geometry and moments_of(geometry, inside),
+        lambda: contract(graph, groups),
+    ]
+    density, moments, between = each(call, steps)
     end = between.starts[m]
     between = SparseGraph(between.starts[: m + 1], between.targets[:end], between.weights[:end])
-    sizes, groups[aside] = np.bincount(groups, weights)[:m], -1
-    moments = None if geometry is None else moments_of(geometry, groups)
-    density = None if geometry is None else density_of(geometry.continuous, groups)
+    sizes, groups = np.bincount(groups, weights)[:m], inside
     pairs = pairs and pairs.within(~aside).renumbered(groups)
     return Supernodes(groups, between, sizes, resolution, seed, moments, density, pairs)

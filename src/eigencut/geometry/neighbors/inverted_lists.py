@@ -1,17 +1,56 @@
 """Search by matrix products inside k-means cells: an inverted file."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial import cKDTree
 
 from eigencut._core.blocks import map_blocks
-from eigencut._core.jit import filled, helper, in_place, kernel, plain
+from eigencut._core.jit import filled, helper, in_place, kernel, plain, prefetch
+from eigencut._core.simd import COLUMNS, LANES, ROWS, at_most, bit_count, insert, lowest_bit, multiply
 from eigencut.geometry.neighbors.centres import lloyd, moved_centres
 
-_CHUNK = 96
 _EXACT_CELL = 512
-_IN_ORDER = 32  # Up to this many of the nearest are kept sorted, by insertion, whose cost is quadratic.
-_LANES = 32
+_IN_ORDER = COLUMNS  # Up to this many of the nearest are kept sorted, by insertion.
+_LARGEST = np.finfo(np.float32).max
 _ONE = np.uint64(1)  # Unsigned indices spare numba its test for negative ones.
+
+
+class _Cells(NamedTuple):
+    """Points about their cells' centres, in panels for `multiply`: −2 x, and then |x|²."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+    starts: np.ndarray  # Each cell's first panel.
+    panels: np.ndarray
+    members: np.ndarray  # The point in each column of the panels.
+
+    @classmethod
+    def of(cls, points: np.ndarray, centres: np.ndarray, sizes: np.ndarray, order: np.ndarray) -> "_Cells":
+        """`order` lists the points cell by cell."""
+        counts, d = -(-sizes // COLUMNS), points.shape[1]
+        starts, homes = np.r_[0, counts.cumsum()], np.repeat(np.arange(len(sizes)), counts)
+        members = np.full((starts[-1], COLUMNS), -1, np.int32)
+        members.ravel()[
+            np.arange(len(order))
+            + np.repeat(COLUMNS * starts[1:] - COLUMNS * counts - sizes.cumsum() + sizes, sizes)
+        ] = order
+        # A vector that straddles two cache lines is read half as fast.
+        room = np.empty(members.size * (d + 1) + 16, np.float32)
+        panels = room[-room.ctypes.data // 4 % 16 :][: members.size * (d + 1)].reshape(-1, d + 1, COLUMNS)
+
+        def pack(some: slice) -> np.ndarray:
+            shifted, is_blank = points[members[some]] - centres[homes[some], None], members[some] < 0
+            shifted[is_blank] = 0
+            norms = np.einsum("pij,pij->pi", shifted, shifted)
+            np.multiply(shifted.swapaxes(1, 2), -2, out=panels[some, :-1])
+            panels[some, -1] = np.where(is_blank, np.inf, norms)
+            return norms.max(axis=1)
+
+        widest = np.concatenate(map_blocks(pack, len(panels), 2**13 // d))
+        return cls(
+            centres, np.sqrt(np.maximum.reduceat(widest, starts[:-1])), starts, panels, members.ravel()
+        )
 
 
 class InvertedLists:
@@ -30,14 +69,11 @@ class InvertedLists:
         centres = centres[cKDTree(centres, leafsize=2).indices]
         homes = lloyd(points, centres, steps=0).labels
         sizes = np.bincount(homes, minlength=n_cells)
-        self._points = points
-        self._centres = centres[sizes > 0]
-        self._starts = np.r_[0, np.cumsum(sizes[sizes > 0])]
+        centres, sizes = centres[sizes > 0], sizes[sizes > 0]
         self.order = np.argsort(homes, kind="stable").astype(np.int32)
-        self._members = points[self.order] - centres[homes[self.order]]
-        self._norms = np.einsum("ij,ij->i", self._members, self._members)
-        self._radii = np.sqrt(np.maximum.reduceat(self._norms, self._starts[:-1]))
-        self._exact = exact
+        self._points, self._exact = points, exact
+        self._cells = _Cells.of(points, centres, sizes, self.order)
+        self._centres = _Cells.of(centres, 0 * centres[:1], np.array([len(sizes)]), np.arange(len(sizes)))
 
     @property
     def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,12 +83,13 @@ class InvertedLists:
     def adopt_order(self, points: np.ndarray) -> None:
         """Take `points`, the same ones arranged in `order`, as the points."""
         self._points, self.order = points, np.arange(len(points), dtype=np.int32)
+        self._cells.members[self._cells.members >= 0] = self.order
 
     def query(
         self, queries: np.ndarray, count: int, order: np.ndarray | None = None, most_probes: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Indices and squared distances. Taking queries in cell `order` makes the products larger."""
-        n_cells = len(self._centres)
+        n_cells = len(self._cells.centres)
         n_probes = (
             n_cells
             if self._exact
@@ -72,19 +109,21 @@ class InvertedLists:
             indices[rows], distances[rows] = found, squares
 
         size = 32_768 if most_probes else 4096 if len(queries) > 8192 else 512
-        map_blocks(search, len(queries), min(size, max(_CHUNK, 2**20 // count)))
+        map_blocks(search, len(queries), min(size, max(96, 2**20 // count)))
         return indices, distances
 
     def _visit(self, queries: np.ndarray, count: int, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
-        if n_probes <= _IN_ORDER:
-            probes = _nearest_cells(queries, self._centres, n_probes)
-        else:
-            scores = np.square(self._centres).sum(axis=1) - 2 * (queries @ self._centres.T)
-            probes = plain(np.argsort(scores, axis=1)[:, :n_probes], np.int32)
-        cells = self._centres, self._radii, self._starts, self._members, self._norms
-        found, squares = _scan(queries, probes, *cells, count)
-        _measure(queries, self._points, self.order, found, squares, count)
+        probes = _nearest(queries, np.zeros((len(queries), 1), np.int32), self._centres, n_probes)[0]
+        found, squares = _scan(queries, probes, *self._cells, count)
+        _measure(queries, self._points, found, squares, count)
         return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
+
+
+def _nearest(
+    queries: np.ndarray, probes: np.ndarray, cells: _Cells, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    found, squares = _scan(queries, probes, *cells, count)
+    return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
 
 
 def _in_order(found: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,15 +133,6 @@ def _in_order(found: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.nd
     keys |= found.view(np.uint32)
     keys.sort(axis=1)
     return keys.astype(np.int32), (keys >> 32).astype(np.uint32).view(np.float32)
-
-
-@helper
-def _insert(found: np.ndarray, squares: np.ndarray, row: int, index: int, square: np.float32) -> None:
-    place = np.uint64(found.shape[1] - 1)
-    while place > 0 and squares[row, place - _ONE] > square:
-        found[row, place], squares[row, place] = found[row, place - _ONE], squares[row, place - _ONE]
-        place -= _ONE
-    found[row, place], squares[row, place] = index, square
 
 
 @helper
@@ -136,49 +166,25 @@ def _keep_nearest(found: np.ndarray, squares: np.ndarray, size: int, count: int)
     return np.int32(high).view(np.float32)
 
 
-@kernel
-def _nearest_cells(queries: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
-    lanes = max(_LANES, count)  # Loops of a constant length would be unrolled, and then not vectorised.
-    norms = filled(np.empty(len(centres), np.float32), 0)
-    for c in range(len(centres)):
-        for axis in range(centres.shape[1]):
-            norms[c] += centres[c, axis] * centres[c, axis]
-    found = filled(np.empty((len(queries), count), np.int32), 0)
-    squares = filled(np.empty((len(queries), count), np.float32), np.inf)
-    n_lines, least = -(-len(centres) // lanes), np.empty(lanes, np.float32)
-    row = filled(np.empty(n_lines * lanes, np.float32), np.inf)
-    hot, hits = np.empty(lanes + 1, np.int32), np.empty(len(row) + 1, np.uint32)
-    for first in range(0, len(queries), _CHUNK):
-        products = np.dot(queries[first : first + _CHUNK], centres.T)
-        for i in range(len(products)):
-            for c in range(len(centres)):
-                row[c] = norms[c] - np.float32(2) * products[i, c]
-            # Each lane's least score, and the `count`-th of those, vectorise. They bound the `count` least.
-            for lane in range(lanes):
-                least[lane] = np.inf
-            for line in range(n_lines):
-                for lane in range(lanes):
-                    score = row[np.uint64(line * lanes + lane)]
-                    least[lane] = score if score < least[lane] else least[lane]
-            bound = np.float32(np.inf)
-            for lane in range(lanes):
-                within = np.int32(0)
-                for other in range(lanes):
-                    within = np.int32(within + (least[other] <= least[lane]))
-                bound = min(bound, least[lane] if within >= count else bound)
-            n_hits = np.uint64(0)  # These two lists are made without a branch to mispredict.
-            for lane in range(lanes):
-                hot[n_hits] = lane
-                n_hits += np.uint64(least[lane] <= bound)
-            size = np.uint64(0)
-            for h in range(n_hits):
-                for line in range(n_lines):
-                    hits[size] = cell = np.uint64(line * lanes + hot[h])
-                    size += np.uint64(row[cell] <= bound)
-            for h in range(size):
-                if row[hits[h]] < squares[first + i, count - 1]:
-                    _insert(found, squares, first + i, hits[h], row[hits[h]])
-    return found
+@helper
+def _bound(scores: np.ndarray, row: int, width: int, count: int, least: np.ndarray) -> np.float32:
+    """On a row's `count` least scores: the `count`-th among each lane's least, which vectorises."""
+    for lane in range(len(least)):
+        least[lane] = np.inf
+    for first in range(0, width, LANES):
+        for lane in range(len(least)):
+            score = scores[row, np.uint64(first + lane)]
+            least[lane] = score if score < least[lane] else least[lane]
+    bound, lanes = _LARGEST, at_most(least, 0, _LARGEST)
+    while lanes:
+        trial = least[lowest_bit(lanes)]
+        within = at_most(least, 0, trial)
+        is_enough = bit_count(within) >= count
+        bound, lanes = (
+            trial if is_enough else bound,
+            lanes & (lanes - _ONE) & (within if is_enough else ~within),
+        )
+    return bound
 
 
 @kernel
@@ -188,11 +194,11 @@ def _scan(
     centres: np.ndarray,
     radii: np.ndarray,
     starts: np.ndarray,
+    panels: np.ndarray,
     members: np.ndarray,
-    norms: np.ndarray,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Positions in `members` of each query's nearest, or -1 where its cells held too few.
+    """Each query's nearest members, or -1 where its cells held too few.
 
     Few neighbours are kept in order. Many are gathered in rows twice as wide, which are thinned when full.
     """
@@ -206,77 +212,73 @@ def _scan(
             turn, visit = probes[i, rank] + (n_cells if rank else 0), rank * n + i
             following[visit], heads[turn] = heads[turn], visit
     room = count if count <= _IN_ORDER else 2 * count
-    found, held = filled(np.empty((n, room), np.int32), -1), filled(np.empty(n, np.int64), 0)
-    squares, farthest = (
-        filled(np.empty((n, room), np.float32), np.inf),
-        filled(np.empty(n, np.float32), np.inf),
-    )
-    shifted = np.empty((_CHUNK, d), np.float32)
-    rows, lengths = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.float32)
+    found, held = filled(np.empty((n + COLUMNS, room), np.int32), -1), filled(np.empty(n, np.int64), 0)
+    squares = filled(np.empty((n + COLUMNS, room), np.float32), np.inf)
+    farthest = filled(np.empty(n, np.float32), np.inf)
+    stride = 0
+    for cell in range(n_cells):
+        stride = max(stride, (starts[cell + 1] - starts[cell]) * COLUMNS + LANES)
+    shifted, scores = filled(np.empty((ROWS, d), np.float32), 0), np.empty((ROWS, stride), np.float32)
+    rows, lengths, least = np.empty(ROWS, np.int32), np.empty(ROWS, np.float32), np.empty(LANES, np.float32)
     for turn in range(2 * n_cells):
         cell, visit = turn % n_cells, heads[turn]
-        first, centre = starts[cell], centres[cell]
-        cell_norms = norms[first : starts[cell + 1]]
+        first, width = starts[cell], (starts[cell + 1] - starts[cell]) * COLUMNS
+        for q in range(ROWS):
+            for j in range(COLUMNS):
+                scores[q, np.uint64(width + j)] = np.inf
         while visit >= 0:
             size = 0
-            while visit >= 0 and size < _CHUNK:
-                i, length = visit % n, np.float32(0)
-                query, target = queries[i], shifted[size]
-                for axis in range(d):
-                    target[axis] = query[axis] - centre[axis]
-                    length += target[axis] * target[axis]
-                if np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(farthest[i]))):
-                    rows[size], lengths[size] = i, length
-                    size += 1
+            while visit >= 0 and size < ROWS:
+                i, length = np.uint32(visit) % np.uint32(n), np.float32(0)
                 visit = following[visit]
-            if size == 0:
-                continue
-            products = np.dot(shifted[:size], members[first : starts[cell + 1]].T)
+                for axis in range(0, d, 16):
+                    prefetch(queries, np.uint32(visit) % np.uint32(n) * d + axis)
+                for axis in range(d):
+                    step = queries[i, axis] - centres[cell, axis]
+                    shifted[np.uint64(size), axis], length = step, length + step * step
+                rows[size], lengths[size] = i, length
+                size += np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(farthest[i])))
+            for panel in range(first, starts[cell + 1] * (size > 0)):
+                multiply(shifted, panels, panel, scores, (panel - first) * COLUMNS)
             for q in range(size):
-                i, row = rows[q], products[q]
-                bound, hits = farthest[i] - lengths[q], np.int32(0)
-                for j in range(len(row)):
-                    row[j] = cell_norms[j] - np.float32(2) * row[j]
-                    hits = np.int32(hits + (row[j] < bound))
-                if hits and room == count:
-                    for j in range(len(row)):
-                        if row[j] < bound:
-                            _insert(found, squares, i, first + j, row[j] + lengths[q])
-                            bound = squares[i, count - 1] - lengths[q]
+                i, length = np.uint32(rows[q]), lengths[q]
+                bound = (
+                    farthest[i] - length if farthest[i] < np.inf else _bound(scores, q, width, count, least)
+                )
+                for line in range(0, width, LANES):
+                    hits = at_most(scores, q * stride + line, bound)
+                    while hits:
+                        j, hits = np.uint64(line + lowest_bit(hits)), hits & (hits - _ONE)
+                        member, square = members[np.uint64(first * COLUMNS) + j], scores[q, j] + length
+                        if room == count:
+                            insert(squares, found, i * room, count, square, member)
+                        elif square < farthest[i]:
+                            found[i, held[i]], squares[i, held[i]], held[i] = member, abs(square), held[i] + 1
+                            if held[i] == room:
+                                farthest[i], held[i] = _keep_nearest(found[i], squares[i], room, count), count
+                if room == count:
                     farthest[i] = squares[i, count - 1]
-                elif hits:
-                    own, place, length = np.uint64(i), np.uint64(held[i]), lengths[q]
-                    for j in range(len(row)):
-                        found[own, place], squares[own, place] = first + j, abs(row[j] + length)
-                        place += np.uint64(row[j] < bound)
-                        if place == room:
-                            farthest[i] = _keep_nearest(found[i], squares[i], room, count)
-                            place, bound = np.uint64(count), farthest[i] - length
-                    held[i] = place
     for i in range(n):
-        if room > count > held[i]:
-            found[i, count - 1] = -1  # The place past the last one kept holds whatever was seen last.
-        elif held[i] > count:
+        if held[i] > count:
             _keep_nearest(found[i], squares[i], held[i], count)
-    return found, squares
+    return found[:n], squares[:n]
 
 
 @in_place
 def _measure(
     queries: np.ndarray,
     points: np.ndarray,
-    order: np.ndarray,
     found: np.ndarray,
     squares: np.ndarray,
     count: int,
 ) -> None:
-    """Turn positions into row numbers, and take distances again by differences, which do not cancel."""
+    """Take the distances again by differences, which do not cancel."""
     for i in range(len(queries)):
         if found[i, count - 1] < 0:
             continue
         query = queries[i]
         for rank in range(count):
-            index, square = order[found[i, rank]], np.float32(0)
+            index, square = found[i, rank], np.float32(0)
             point = points[index]
             for axis in range(len(query)):
                 square += (query[axis] - point[axis]) * (query[axis] - point[axis])

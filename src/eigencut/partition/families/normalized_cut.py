@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eigencut._core.union_find import linked
 from eigencut.graphs.coarsen import contract, pooled
-from eigencut.graphs.sparse import linked
 from eigencut.partition.annealing import anneal
 from eigencut.partition.refine import refine_multilevel
 from eigencut.partition.supernodes import SMALL, Supernodes
