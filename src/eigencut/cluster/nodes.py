@@ -1,6 +1,7 @@
 """Choose the rows that become nodes: all of them, the distinct ones, or a sample."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from eigencut.geometry.lattice import steps_of
 from eigencut.geometry.near_copies import near_copies
 from eigencut.geometry.nodes import Nodes
 from eigencut.geometry.outlier_scores import Scorer
-from eigencut.geometry.space import Space, fit_space
+from eigencut.geometry.space import MOST_COMPONENTS, Space, fit_space
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.precomputed import check_square
 from eigencut.graphs.window.affinity import Window
@@ -52,11 +53,12 @@ def select_nodes(X: Matrix | Source, pairs: Pairs | None, plan: Plan) -> Nodes:
             return _sampled(plan, _announced(as_source(X)), sample, pairs)
         if size < plan.n_rows or distributed:
             source, sample = _announced(as_source(X)), sampling.choose_rows(plan.n_rows, size, options.rng(5))
-            return (
-                _sampled(plan, source, sample, pairs)
-                if plan.selects_nodes
-                else _streamed(plan, source, sample)
-            )
+            if not plan.selects_nodes:
+                return _streamed(plan, source, sample)
+            if (pilot := _pilot(plan, source, sample)) is not None:
+                size = sample_size(plan, pilot.space.n_dimensions)
+                sample = sampling.choose_rows(plan.n_rows, size, options.rng(5))
+            return _sampled(plan, source, sample, pairs, pilot)
     with progress.stage("coordinates"):
         geometry = make_geometry(plan, whole(X, plan), plan.copies)
     return (
@@ -102,9 +104,11 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
     return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
 
 
-def sample_size(plan: Plan) -> int:
-    n_dimensions, k = plan.n_dimensions or plan.n_columns, plan.n_clusters
-    return sampling.sample_size(plan.n_rows, n_dimensions, k or 0, plan.n_vectors(k))
+def sample_size(plan: Plan, n_components: int | None = None) -> int:
+    """Wide rows take most of their time to project. The fewer `n_components` they keep, the more are taken."""
+    n_dimensions, k = n_components or plan.n_dimensions or plan.n_columns, plan.n_clusters
+    more = np.clip(MOST_COMPONENTS / (n_components or MOST_COMPONENTS), 1, 2)
+    return sampling.sample_size(plan.n_rows, n_dimensions, k or 0, plan.n_vectors(k), float(more))
 
 
 def whole(X: Matrix | Source, plan: Plan) -> Matrix:
@@ -170,15 +174,28 @@ def _announced(source: Source) -> Source:
     return source
 
 
-def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray) -> Geometry:
+class _Pilot(NamedTuple):
+    """Some of a sample whose rows are so wide that they are projected where they lie."""
+
+    rows: Matrix
+    space: Space
+
+
+def _pilot(plan: Plan, source: Source, sample: np.ndarray) -> _Pilot | None:
+    if len(sample) * plan.n_columns <= _RAW_SAMPLE_VALUES or len(sample) == plan.n_rows:
+        return None
+    with progress.stage("sample"):
+        rows = source.take(sample[:: -(-len(sample) // _SPACE_ROWS)])
+        return _Pilot(rows, _fit_space(plan, rows))
+
+
+def _sample_geometry(plan: Plan, source: Source, sample: np.ndarray, pilot: _Pilot | None = None) -> Geometry:
     copies = None if plan.copies is None else np.maximum(plan.copies[sample], 1)  # A pair may name any row.
     with progress.stage("sample"):
-        if len(sample) * plan.n_columns <= _RAW_SAMPLE_VALUES or len(sample) == plan.n_rows:
+        if (pilot := pilot or _pilot(plan, source, sample)) is None:
             return make_geometry(plan, source.take(sample), copies)
-        # Wide rows are projected where they lie.
-        space = _fit_space(plan, rows := source.take(sample[:: -(-len(sample) // _SPACE_ROWS)]))
-        geometry = _unstacked(plan, source.take(sample, space.stacked), space)
-        return _with_steps(plan, replace(geometry, weights=copies), rows)
+        geometry = _unstacked(plan, source.take(sample, pilot.space.stacked), pilot.space)
+        return _with_steps(plan, replace(geometry, weights=copies), pilot.rows)
 
 
 def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
@@ -192,14 +209,19 @@ def _streamed(plan: Plan, source: Source, sample: np.ndarray) -> Nodes:
 
 
 def _sampled(
-    plan: Plan, source: Source, sample: np.ndarray, pairs: Pairs | None, again: bool = False
+    plan: Plan,
+    source: Source,
+    sample: np.ndarray,
+    pairs: Pairs | None,
+    pilot: _Pilot | None = None,
+    again: bool = False,
 ) -> Nodes:
     """Nodes from a sample. If that turns out to have missed something, it grows, once."""
     assert isinstance(plan.affinity, Adaptive)
     if not source.distributed:
         memory.require(20 * plan.n_rows, f"Labelling {plan.n_rows:,} rows", "Use Dask.")
     sample = sample if pairs is None else np.union1d(sample, pairs.rows())
-    geometry, is_part = _sample_geometry(plan, source, sample), len(sample) < plan.n_rows
+    geometry, is_part = _sample_geometry(plan, source, sample, pilot), len(sample) < plan.n_rows
     nodes = _without_near_copies(plan, distinct_nodes(geometry, pairs and pairs.among(sample), is_part))
     grows = is_part and plan.copies is None  # What a weighted sample missed has next to no weight.
     geometry, coverage = nodes.located, Coverage() if grows and not again else None

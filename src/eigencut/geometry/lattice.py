@@ -33,7 +33,8 @@ def _usual(gaps: np.ndarray) -> float:
     """Of the gaps between sorted values: the median over the rows of the nearer one."""
     rises = np.flatnonzero(gaps)
     nearer = np.minimum(np.append(gaps[rises], np.inf), np.append(np.inf, gaps[rises]))
-    return float(np.median(np.repeat(nearer, np.diff(rises, prepend=-1, append=len(gaps)))))
+    ordered = np.sort(np.repeat(nearer, np.diff(np.concatenate([[-1], rises, [len(gaps)]]))))
+    return float(ordered[len(gaps) // 2] + ordered[(len(gaps) + 1) // 2]) / 2
 
 
 def dithered(points: np.ndarray, steps: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -27,9 +27,9 @@ _ROWS_PER_CLUSTER = 200
 _FEWEST_ROWS = 5_000
 
 
-def sample_size(n_rows: int, n_dimensions: int, n_clusters: int, n_vectors: int) -> int:
+def sample_size(n_rows: int, n_dimensions: int, n_clusters: int, n_vectors: int, more: float = 1) -> int:
     """How many rows to put in the graph. It is halved until it fits in half of the free memory."""
-    wanted = FLAT_SAMPLE_ROWS if n_dimensions <= _FLAT_DIMENSIONS else SAMPLE_ROWS
+    wanted = FLAT_SAMPLE_ROWS if n_dimensions <= _FLAT_DIMENSIONS else int(more * SAMPLE_ROWS)
     size = wanted = n_rows if n_rows <= ALL_ROWS else min(n_rows, max(wanted, _ROWS_PER_CLUSTER * n_clusters))
     row_bytes = 1000 + 16 * n_dimensions + 100 * n_vectors
     while size >= 2 * max(_FEWEST_ROWS, 10 * n_clusters) and size * row_bytes > memory.available() / 2:

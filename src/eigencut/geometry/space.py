@@ -13,6 +13,7 @@ from eigencut.geometry.forms import FORMS, Form, Overlaps
 
 _SAMPLE = 4096
 _DENSE_COLUMNS = 2048
+_FORMED_COLUMNS = 1024  # Up to here, forming the scatter costs less than the iterations on the rows.
 MOST_COMPONENTS = 100
 _HELD_SHARE = 0.75  # Of the variance. Where the components hold less, as of text, the most are kept.
 _FARTHEST = 1e15  # Squared distances must stay finite in float32.
@@ -62,16 +63,20 @@ class Space:
         def convert(rows: slice) -> None:
             block = self.form(table[rows]) if self.form else table[rows]
             block = unit_rows(block) if self.cosine else block
-            block = _bounded(sp.csr_array(block, dtype=float) * self.scale) if wide else self._shift(block)
+            block = sp.csr_array(block, dtype=float) * self.scale if wide else self._shift(block)
             if self.basis is None:
-                points[rows] = block
+                points[rows] = _bounded(block)
                 return
+            with np.errstate(over="ignore"):
+                squares = _squares(block := block.astype(np.float32, copy=False))
+            if not squares.max(initial=0) < _FARTHEST**2:
+                squares = _squares(_bounded(block))
             points[rows] = (
                 _bounded(_within(block, self.columns) @ self.basis - origin)
                 if wide
                 else product(block, self.basis)
             )
-            residuals[rows] = np.clip(_squares(block) - _squares(points[rows]), 0, _FARTHEST**2)
+            residuals[rows] = np.clip(squares - _squares(points[rows]), 0, _FARTHEST**2)
             if self.cosine:
                 points[rows] = unit_rows(points[rows]) * self.scale
 
@@ -90,9 +95,12 @@ class Space:
         # An offset must come off before rounding to float32, unless the values are float32 already.
         narrow = np.can_cast(block.dtype, np.float32) and 1e-30 < self.scale < 1e30
         with np.errstate(over="ignore"):
-            shifted = np.subtract(block, self.centre.astype(np.float32 if narrow else np.float64))
+            shifted = block.astype(
+                np.float32 if narrow else np.float64, order="C"
+            )  # Faster than a mixed subtraction.
+            shifted -= self.centre.astype(shifted.dtype)
             shifted *= self.scale
-        return _bounded(shifted)
+        return shifted
 
 
 def fit_space(
@@ -141,10 +149,10 @@ def _fitted(
     space = Space(centre, float(2.0 ** -np.clip(np.round(np.log2(spread)), -1000, 1000)), None, cosine)
     if n_dimensions is None or not project:
         return space
-    shifted = _bounded(sample * space.scale) if wide else space._shift(sample)
-    basis, held = _principal_axes(shifted, n_dimensions, not (wide or cosine), rng)
+    scatter = _Scatter(_bounded(sample * space.scale if wide else space._shift(sample)), not (wide or cosine))
+    basis, held = scatter.principal_axes(n_dimensions, rng)
     if held < _HELD_SHARE and n_dimensions < MOST_COMPONENTS <= d:
-        basis = _principal_axes(shifted, MOST_COMPONENTS, not (wide or cosine), rng)[0]
+        basis = scatter.principal_axes(MOST_COMPONENTS, rng)[0]
     return replace(space, basis=basis, columns=columns)
 
 
@@ -190,28 +198,36 @@ def _bounded(block: Matrix) -> Matrix:
     return block.astype(np.float32, copy=False)
 
 
-def _principal_axes(
-    sample: Matrix, count: int, centred: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """Leading right singular vectors, by subspace iteration, and the share of the variance along them."""
-    lengths = np.sqrt(_squares(sample))
-    # Far rows are pulled in, or they would choose the axes.
-    limit = 3 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
-    pull = (limit / np.maximum(lengths, limit)).astype(np.float32)[:, None]
-    sample = sp.csr_array(sample.multiply(pull)) if sp.issparse(sample) else sample * pull
-    if centred:
-        sample -= sample.mean(axis=0)
-    n, d = sample.shape
+class _Scatter:
+    """The matrix X'X of a sample. Far rows are pulled in, or they would choose the axes."""
 
-    def scatter(axes: np.ndarray) -> np.ndarray:
-        return sum_blocks(lambda b: sample[b].T @ (sample[b] @ axes), n, max(n // 2 + 1, 256))
+    def __init__(self, sample: Matrix, centred: bool) -> None:
+        lengths = np.sqrt(_squares(sample))
+        limit = 3 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+        pull = (limit / np.maximum(lengths, limit)).astype(np.float32)[:, None]
+        rows = sp.csr_array(sample.multiply(pull)) if sp.issparse(sample) else sample * pull
+        if centred:
+            rows -= rows.mean(axis=0)
+        self._rows, self._halves, self._formed = rows, (rows.shape[0], max(rows.shape[0] // 2 + 1, 256)), None
+        self._trace = _squares(rows).sum(dtype=np.float64)
+        if not sp.issparse(rows) and rows.shape[1] <= min(len(rows), _FORMED_COLUMNS):
+            self._formed = sum_blocks(lambda b: rows[b].T @ rows[b], *self._halves)
 
-    axes = rng.standard_normal((d, min(d, count + 16)), np.float32)
-    for _ in range(3):
-        axes = scipy.linalg.lu(scatter(axes), permute_l=True, check_finite=False)[0]
-    axes = scipy.linalg.qr(scatter(axes), mode="economic", check_finite=False)[0]
-    values, rotation = (
-        x[..., ::-1][..., :count] for x in np.linalg.eigh((axes.T @ scatter(axes)).astype(np.float64))
-    )
-    total = np.square(sample.data if sp.issparse(sample) else sample).sum(dtype=np.float64)
-    return np.ascontiguousarray(axes @ rotation.astype(np.float32)), float(values.sum() / (total or 1))
+    def __matmul__(self, axes: np.ndarray) -> np.ndarray:
+        if self._formed is not None:
+            return self._formed @ axes
+        return sum_blocks(lambda b: self._rows[b].T @ (self._rows[b] @ axes), *self._halves)
+
+    def principal_axes(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+        """The leading eigenvectors, by subspace iteration, and the share of the variance along them."""
+        d = self._rows.shape[1]
+        axes = rng.standard_normal((d, min(d, count + 16)), np.float32)
+        for _ in range(3):
+            axes = scipy.linalg.lu(self @ axes, permute_l=True, check_finite=False)[0]
+        axes = scipy.linalg.qr(self @ axes, mode="economic", check_finite=False)[0]
+        values, rotation = (
+            x[..., ::-1][..., :count] for x in np.linalg.eigh((axes.T @ (self @ axes)).astype(np.float64))
+        )
+        return np.ascontiguousarray(axes @ rotation.astype(np.float32)), float(
+            values.sum() / (self._trace or 1)
+        )

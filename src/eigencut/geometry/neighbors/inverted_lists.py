@@ -71,14 +71,14 @@ class InvertedLists:
         sizes = np.bincount(homes, minlength=n_cells)
         centres, sizes = centres[sizes > 0], sizes[sizes > 0]
         self.order = np.argsort(homes, kind="stable").astype(np.int32)
-        self._points, self._exact = points, exact
+        self._points, self._exact, self._sizes = points, exact, sizes
         self._cells = _Cells.of(points, centres, sizes, self.order)
         self._centres = _Cells.of(centres, 0 * centres[:1], np.array([len(sizes)]), np.arange(len(sizes)))
 
     @property
     def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Their centres, the points cell by cell, and where each starts. A device visits the same cells."""
-        return self._centres, self.order, self._starts
+        return self._cells.centres, self.order, np.r_[0, self._sizes.cumsum()]
 
     def adopt_order(self, points: np.ndarray) -> None:
         """Take `points`, the same ones arranged in `order`, as the points."""
