@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eigencut._core.blocks import map_blocks
 from eigencut._core.union_find import linked
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.neighbors.index import Index, Nearest
@@ -27,7 +28,10 @@ def near_copies(points: np.ndarray, nearest: Nearest, fewest: int) -> np.ndarray
     if n - count - (sizes.max() - 1) < _SHARE * n:
         return None
     centres = Coding.of_groups(clumps, count).restrict(points) / sizes[:, None]
-    widths = 2 * np.bincount(clumps, np.square(points - centres[clumps]).sum(axis=1)) / sizes
+    offsets = map_blocks(
+        lambda b: np.square(points[b] - centres[clumps[b]]).sum(axis=1), n, 2**17 // points.shape[1]
+    )
+    widths = 2 * np.bincount(clumps, np.concatenate(offsets)) / sizes
     gaps = Index(centres.astype(np.float32)).neighbors(1).squares[:, 0]
     is_tight = (_JUMP * widths < gaps) & (sizes <= _LARGEST * n)
     kinds = np.unique(np.where(is_tight[clumps], clumps, count + np.arange(n)), return_inverse=True)[1]
