@@ -47,7 +47,9 @@ class Scene:
     def nearest(self) -> Nearest:
         """Of the open points, among all others."""
         n = len(self.fitted.points)
-        indices, squares = Index(self.points[n:]).query(self.points[self.open], NEIGHBORS + 1)
+        later = Index(self.points[n:])
+        order = np.argsort(np.argsort(later.order)[self.open - n])  # Near queries share their products.
+        indices, squares = later.query(self.points[self.open], NEIGHBORS + 1, order)
         squares = np.where(n + indices == self.open[:, None], np.inf, squares + self.lifts[n + indices])
         count = min(NEIGHBORS, len(self.points) - 1)
         return self.to_fitted.joined(Nearest(indices, squares), n).first(count)

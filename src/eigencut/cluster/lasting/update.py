@@ -93,9 +93,12 @@ def _grown(clustering: Clustering, batch: np.ndarray, least: int, counted: np.nd
     voters, n_fitted, m, n = predictor.classifier, len(clustering.vectors), len(old), len(clustering.labels)
     fitted = voters.index if isinstance(voters, Vote) and m == n_fitted else Index(old[:n_fitted])
     firsts, kinds = distinct_rows(batch)
-    found = to_fitted = fitted.query(batch[firsts], NEIGHBORS)
+    order = Index(batch[firsts]).order  # Near queries share their products.
+    found = to_fitted = fitted.query(batch[firsts], NEIGHBORS, order)
     if m > n_fitted:
-        found = found.joined(Index(old[n_fitted:]).query(batch[firsts], NEIGHBORS), n_fitted).first(NEIGHBORS)
+        found = found.joined(Index(old[n_fitted:]).query(batch[firsts], NEIGHBORS, order), n_fitted).first(
+            NEIGHBORS
+        )
     is_fresh = ~are_fitted(found)
     owners = np.where(is_fresh, m + np.cumsum(is_fresh) - 1, found.indices[:, 0])[kinds]
     if not len(firsts := firsts[is_fresh]):
