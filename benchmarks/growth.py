@@ -66,16 +66,18 @@ def report(n):
     return write
 
 
-def cost(job):
-    """(seconds, megabytes). Counting memory takes time, so the job runs twice."""
+def seconds(job):
     start = time.process_time()
     job()
-    seconds = time.process_time() - start
+    return time.process_time() - start
+
+
+def megabytes(job):
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak / 1e6
+    return peak / 1e6
 
 
 JOBS = {job.__name__: job for job in (haversine, jaccard, correlation, partial_fit, report)}
@@ -83,12 +85,15 @@ JOBS = {job.__name__: job for job in (haversine, jaccard, correlation, partial_f
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000, help="of the smaller input")
+    parser.add_argument("--repeats", type=int, default=3, help="the quickest counts")
     parser.add_argument("--parts", nargs="+", choices=JOBS, default=list(JOBS))
     given, lines = parser.parse_args(), []
     for name in given.parts:
         with threadpool_limits(1):
-            JOBS[name](given.rows)()  # Loads the kernels.
-            small, large = (cost(JOBS[name](n)) for n in (given.rows, 10 * given.rows))
-        lines.append([name, *(x for a, b in zip(small, large, strict=True) for x in (a, b, b / a))])
+            jobs = [JOBS[name](n) for n in (given.rows, 10 * given.rows)]
+            jobs[0]()  # Loads the kernels.
+            times = np.min([list(map(seconds, jobs)) for _ in range(given.repeats)], axis=0)
+            sizes = list(map(megabytes, jobs))
+        lines.append([name, *(x for small, large in (times, sizes) for x in (small, large, large / small))])
     header = [x for unit in ("Seconds", "MB") for x in (unit, "With 10× the rows", "Ratio")]
     print_table([f"{given.rows:,} rows", *header], lines)
