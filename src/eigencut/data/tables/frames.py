@@ -1,5 +1,6 @@
 """A DataFrame or an array in memory, as the table that a file of it would give."""
 
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -76,24 +77,20 @@ def raw_table(data: Any, decimal: str | None = None, day_first: bool | None = No
                 f"Expected rows and columns, not an array of shape {array.shape}. Reshape your data."
             )
         frame = pd.DataFrame(array, columns=column_names(None, array.shape[1]), copy=False)
-        return RawTable(with_plain_types(frame.infer_objects()), False, decimal, day_first)
-    labels = [
-        " ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns.tolist()
-    ]
+        return with_plain_types(RawTable(frame.infer_objects(), False, decimal, day_first))
+    given = frame.columns.tolist()
+    labels = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in given]
     names = column_names([tidy(label) for label in labels], frame.shape[1])
     named = any(isinstance(label, str) for label in labels)
-    return RawTable(with_plain_types(with_names(frame, names)), named, decimal, day_first)
+    if names != given or type(frame.columns) is not pd.Index:
+        frame = frame.set_axis(names, axis=1)
+    return with_plain_types(RawTable(frame, named, decimal, day_first))
 
 
-def with_names(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    has_them = type(frame.columns) is pd.Index and frame.columns.tolist() == names
-    return frame if has_them else frame.set_axis(names, axis=1)
-
-
-def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
+def with_plain_types(table: RawTable) -> RawTable:
     """The rarer types of pandas, as the numbers or dates that they hold."""
-    changed = {}
-    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+    frame, changed = table.frame, {}
+    for name, dtype in table.types:
         if dtype.kind == "c":
             raise InputError(f"Complex data not supported: column {name!r} holds {dtype}.")
         if dtype == np.float16:
@@ -104,8 +101,7 @@ def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
             changed[name] = frame[name].dt.to_timestamp()
         elif isinstance(dtype, pd.SparseDtype):
             changed[name] = frame[name].sparse.to_dense()
-    if changed:
-        frame = pd.DataFrame(
-            {name: changed.get(name, column).array for name, column in frame.items()}, frame.index
-        )
-    return frame
+    if not changed:
+        return table
+    columns = {name: changed.get(name, column).array for name, column in frame.items()}
+    return replace(table, frame=pd.DataFrame(columns, frame.index))

@@ -17,7 +17,7 @@ from eigencut.data.tables import values
 from eigencut.data.tables.blanks import FEWEST_TO_DRAW, Filler
 from eigencut.data.tables.columns import Chosen, ColumnOptions, by_reason, choose_columns
 from eigencut.data.tables.dropped import is_stand_in, stand_in
-from eigencut.data.tables.frames import raw_table, with_names
+from eigencut.data.tables.frames import raw_table
 from eigencut.data.tables.metrics import ABSENT, for_metric, narrowed
 from eigencut.data.tables.scaling import MOST_PRECISE_COLUMNS, scale_columns
 from eigencut.data.tables.table import ENTRY, RawTable, column_names, find_columns
@@ -165,10 +165,10 @@ class Recipe:
         return self.transform(table)
 
     def transform(self, table: RawTable) -> np.ndarray:
-        frame = self.aligned(table)
+        frame = (table := self._renamed(self.spread(table))).frame
         if self.coder:
             return self.coder(frame[[column.name for column in self.columns]])
-        plain = self._plain_numbers(frame)
+        plain = self._plain_numbers(table)
         entries = [
             plain[column.name] if column.name in plain else self._read(column, frame[column.name], table)
             for column in self.columns
@@ -191,11 +191,15 @@ class Recipe:
 
     def aligned(self, table: RawTable) -> pd.DataFrame:
         """The table's frame under the fitted table's names."""
-        frame, used = self.spread(table).frame, [column.name for column in self.columns]
+        return self._renamed(self.spread(table)).frame
+
+    def _renamed(self, table: RawTable) -> RawTable:
+        frame, used = table.frame, [column.name for column in self.columns]
         if table.has_header:
-            given = [self._spelling.get(values.fold(name), name) for name in frame.columns.tolist()]
-            if not (lacking := set(used).difference(given)):
-                return with_names(frame, given)
+            given = [name for name, _ in table.types]
+            known = [self._spelling.get(values.fold(name), name) for name in given]
+            if not (lacking := set(used).difference(known)):
+                return table if known == given else replace(table, frame=frame.set_axis(known, axis=1))
             if self.has_header:
                 raise InputError(
                     f"The model needs the column {listed(repr(x) for x in used if x in lacking)}. "
@@ -203,18 +207,18 @@ class Recipe:
                 )
         for names in (self.names, [name for name in self.names if name != self.id], used):
             if len(names) == frame.shape[1]:
-                return frame.set_axis(list(names), axis=1)
+                return replace(table, frame=frame.set_axis(list(names), axis=1))
         raise InputError(
             f"These rows have {counted(frame.shape[1], 'column')}, and the model needs {len(used):,}: "
             f"{listed(used, 20)}."
         )
 
-    def _plain_numbers(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    def _plain_numbers(self, table: RawTable) -> dict[str, np.ndarray]:
         """The columns that need no parsing, taken many at a time. An infinity is left for `_read` to name."""
         wanted = {column.name for column in self.columns if column.kind == "number"}
-        names, dtypes, found = frame.columns.tolist(), frame.dtypes.tolist(), dict[str, np.ndarray]()
+        frame, names, found = table.frame, [name for name, _ in table.types], dict[str, np.ndarray]()
         kinds = {
-            x: dtypes[x] for x, name in enumerate(names) if name in wanted and values.is_plain(dtypes[x])
+            x: kind for x, (name, kind) in enumerate(table.types) if name in wanted and values.is_plain(kind)
         }
         for places in _batches(kinds, len(frame)):
             # One column is a view, so a long table is never copied.

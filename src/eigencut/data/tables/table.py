@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +35,11 @@ class RawTable:
     day_first: bool | None = None
     index: tuple[str, ...] = ()  # The columns that pandas saved as its index.
     rereads: tuple[str, ...] = ()  # The options that could have it read in another way.
+
+    @cached_property
+    def types(self) -> list[tuple[str, Any]]:
+        """Each column's name and dtype, which pandas would gather anew each time."""
+        return list(zip(self.frame.columns.tolist(), self.frame.dtypes.tolist(), strict=True))
 
 
 def is_id_name(name: str) -> bool:

@@ -50,7 +50,7 @@ def with_vectors(table: RawTable, wanted: Callable[[str], bool], known: bool = F
     With `known`, the wanted columns held lists when a model was fitted, so these rows need not prove it.
     """
     frame, changed = table.frame, {}
-    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+    for name, dtype in table.types:
         if dtype.kind != "O":
             continue
         if wanted(name) and (width := _width(_probe(frame[name]), name, known)):

@@ -37,7 +37,7 @@ def as_table(arrow: Any, options: ReadOptions) -> RawTable:
     frame = pd.DataFrame(dict(zip(names, (values for _, values, _ in named), strict=True)), copy=False)
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     index = tuple(name for name, (_, _, is_index) in zip(names, named, strict=True) if is_index)
-    return RawTable(with_plain_types(frame), True, options.decimal, options.day_first, index)
+    return with_plain_types(RawTable(frame, True, options.decimal, options.day_first, index))
 
 
 def shown_name(field: str) -> str:
