@@ -64,6 +64,23 @@ def _refinement() -> None:
     communities(graph, 0.5, rng)
 
 
+def _landmarks() -> None:
+    import numpy as np
+
+    from eigencut.geometry.base import Geometry
+    from eigencut.geometry.space import Space
+    from eigencut.partition.agreement import agreements
+    from eigencut.partition.density import density_of
+    from eigencut.partition.linkage import of_points
+    from eigencut.partition.moments import moments_of
+
+    space, groups = Space(np.zeros(2), 1.0, None, False), np.arange(200, dtype=np.int32) % 20
+    geometry = Geometry(_rows(200, 2).astype(np.float32), space, 1, "random", 0)
+    agreements([groups], [groups], np.ones(200))
+    of_points(moments_of(geometry, groups), ward=False)
+    density_of(geometry, groups)
+
+
 def _flat_table() -> None:
     """Two columns need no kernel to find neighbours, so this runs ahead of a wider table."""
     from eigencut.cluster.estimators.model import Model
@@ -121,6 +138,7 @@ def _other_methods() -> None:
 WARM_UPS: dict[str, Callable[[], None]] = {
     "annealing": _annealing,
     "refinement": _refinement,
+    "landmarks": _landmarks,
     "flat tables": _flat_table,
     "tables and networks": _tables_and_networks,
     "pictures": _pictures,
