@@ -48,6 +48,7 @@ def test_wide_rows_are_projected_where_they_lie(convert, monkeypatch):
     model = SpectralClustering(4).fit(convert(X))
     assert accuracy(y, model.labels_) == 1
     assert np.array_equal(model.predict(convert(X)), model.labels_)
+    assert f"sample of {2 * sampling.SAMPLE_ROWS:,} rows" in " ".join(model.report_.choices)
 
 
 @pytest.mark.parametrize("d", [2, 20])

@@ -168,3 +168,26 @@ def test_in_a_batch_each_node_chooses_its_best_move(seed, resolution):
         moves = {c: np.where(np.arange(16) == node, c, labels) for c in labels[matrix[node] > 0]}
         scores = {c: dense_modularity(matrix, moved, resolution) for c, moved in moves.items()}
         assert scores[cluster] == pytest.approx(max(scores.values()))
+
+
+def test_a_level_is_the_same_whichever_were_found_before_it(monkeypatch):
+    monkeypatch.setattr("eigencut.partition.hierarchy._FEW", 50)
+    graph = SparseGraph.of_matrix(planted(12, 100, 0)[0])
+    levels, lazy = Hierarchy(graph, 128, 0).levels[::-1], Hierarchy(graph, 128, 0)
+    number = lazy.first(lambda labels: labels.max() < 6)
+    assert levels[number].labels.max() < 6 <= levels[number - 1].labels.max()
+    assert np.array_equal(lazy.level(number).labels, levels[number].labels)
+    assert np.array_equal(lazy.at(1), next(x.labels for x in levels[::-1] if x.resolution >= 1))
+    assert len(lazy._levels) < len(levels) / 2
+
+
+@given(seeds)
+def test_absorbing_goes_round_by_round_along_the_strongest_links(seed):
+    rng = np.random.default_rng(seed)
+    upper = np.triu(rng.integers(1, 4, (30, 30)) * (rng.random((30, 30)) < 0.05), 1)
+    matrix, labels, kept = 1.0 * (upper + upper.T), np.arange(30) % 12, np.arange(12) % 5 == 1
+    members, names = np.eye(12)[labels], np.where(kept, kept.cumsum() - 1, -1)
+    for _ in range(12):
+        links = members.T @ matrix @ members @ (names[:, None] == np.arange(kept.sum()))
+        names = np.where((names < 0) & links.any(axis=1), links.argmax(axis=1), names)
+    assert np.array_equal(absorbed(SparseGraph.of_matrix(matrix), labels, kept), names[labels])

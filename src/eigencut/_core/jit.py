@@ -3,7 +3,7 @@
 A kernel's jitted helpers must live in the kernel's own file: numba's cache does not notice edits to
 other files. Each dtype, order and read-only flag compiles again, so pass arrays through `plain`.
 
-This is the only file that uses numba's internals, and the reason why numba's version is bounded above.
+Only this file and `simd.py` use numba's internals, which is why numba's version is bounded above.
 """
 
 import logging

@@ -7,7 +7,7 @@ These are written in LLVM's own vectors, which it fits to any processor.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, type_callable
 
@@ -51,6 +51,10 @@ type_callable(lowest_bit)(lambda _: lambda bits: types.int64)
 type_callable(bit_count)(lambda _: lambda bits: types.int64)
 lower_builtin(lowest_bit, types.uint64)(lambda _, builder, __, x: builder.cttz(x[0], cgutils.true_bit))
 lower_builtin(bit_count, types.uint64)(lambda _, builder, __, x: builder.ctpop(x[0]))
+
+
+def _has_wide_registers(context: Any) -> bool:
+    return "+avx512f" in context.codegen().magic_tuple()[2]
 
 
 def _vector_at(builder: Any, data: Any, place: Any, width: int) -> Any:
@@ -97,7 +101,7 @@ def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     last = builder.mul(d, _WORD(COLUMNS))
     panel = builder.gep(panels.data, [builder.mul(arguments[2], builder.add(last, _WORD(COLUMNS)))])
     # The sums must all stay in registers, so with narrower ones the tile is done in four parts.
-    height, width = (ROWS, COLUMNS) if binding.get_host_cpu_features().get("avx512f") else (4, 16)
+    height, width = (ROWS, COLUMNS) if _has_wide_registers(context) else (4, 16)
     for top in range(0, ROWS, height):
         for left in range(0, COLUMNS, width):
             part = builder.gep(panel, [_WORD(left)])

@@ -1,5 +1,7 @@
 """Connected components, without the sparse matrix that SciPy would first build and check."""
 
+from typing import Any
+
 import numpy as np
 
 from eigencut._core.jit import helper, in_place, kernel, plain
@@ -20,7 +22,7 @@ def _link(one: np.ndarray, other: np.ndarray, roots: np.ndarray) -> None:
 
 
 @helper
-def _join(roots: np.ndarray, a: int, b: int) -> None:
+def _join(roots: np.ndarray, a: Any, b: Any) -> None:
     while roots[a] != a:
         roots[a] = a = roots[roots[a]]
     while roots[b] != b:

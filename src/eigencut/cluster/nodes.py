@@ -105,7 +105,7 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
 
 
 def sample_size(plan: Plan, n_components: int | None = None) -> int:
-    """Wide rows take most of their time to project. The fewer `n_components` they keep, the more are taken."""
+    """Projecting wide rows takes most of their time. If they keep few components, more are taken."""
     n_dimensions, k = n_components or plan.n_dimensions or plan.n_columns, plan.n_clusters
     more = np.clip(MOST_COMPONENTS / (n_components or MOST_COMPONENTS), 1, 2)
     return sampling.sample_size(plan.n_rows, n_dimensions, k or 0, plan.n_vectors(k), float(more))

@@ -151,7 +151,7 @@ def _merge(
                 # Dividing by the volume makes small groups the more attractive, and so keeps sizes even.
                 strength = link / (volume + degrees[i]) * ((j != i) & (walls[j] == wall))
                 if strength > strongest:
-                    best, strongest = np.int64(j), strength
+                    best, strongest = int(targets[edge]), strength
             for edge in range(first, last):
                 pull[np.uint32(groups[np.uint32(targets[edge])] + 1)] = 0
         if degrees[i] == 0:

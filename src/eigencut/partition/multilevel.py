@@ -128,9 +128,9 @@ def _move(
         volumes[labels[i]] += degrees[i]
         sizes[labels[i]] += 1
     empty, n_empty = np.empty(n, np.int32), 0
-    for c in range(n):
-        empty[n_empty] = c
-        n_empty += sizes[c] == 0
+    for i in range(n):
+        empty[n_empty] = i
+        n_empty += sizes[i] == 0
     links, touched, waiting = (
         filled(np.empty(n), 0),
         np.empty(n + 1, np.uint32),

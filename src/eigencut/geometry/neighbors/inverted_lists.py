@@ -31,10 +31,8 @@ class _Cells(NamedTuple):
         counts, d = -(-sizes // COLUMNS), points.shape[1]
         starts, homes = np.r_[0, counts.cumsum()], np.repeat(np.arange(len(sizes)), counts)
         members = np.full((starts[-1], COLUMNS), -1, np.int32)
-        members.ravel()[
-            np.arange(len(order))
-            + np.repeat(COLUMNS * starts[1:] - COLUMNS * counts - sizes.cumsum() + sizes, sizes)
-        ] = order
+        blanks_before = COLUMNS * starts[:-1] - (sizes.cumsum() - sizes)
+        members.ravel()[np.arange(len(order)) + blanks_before.repeat(sizes)] = order
         # A vector that straddles two cache lines is read half as fast.
         room = np.empty(members.size * (d + 1) + 16, np.float32)
         panels = room[-room.ctypes.data // 4 % 16 :][: members.size * (d + 1)].reshape(-1, d + 1, COLUMNS)
@@ -212,6 +210,7 @@ def _scan(
             turn, visit = probes[i, rank] + (n_cells if rank else 0), rank * n + i
             following[visit], heads[turn] = heads[turn], visit
     room = count if count <= _IN_ORDER else 2 * count
+    # `insert` reads past the last row's end.
     found, held = filled(np.empty((n + COLUMNS, room), np.int32), -1), filled(np.empty(n, np.int64), 0)
     squares = filled(np.empty((n + COLUMNS, room), np.float32), np.inf)
     farthest = filled(np.empty(n, np.float32), np.inf)
@@ -229,35 +228,37 @@ def _scan(
         while visit >= 0:
             size = 0
             while visit >= 0 and size < ROWS:
-                i, length = np.uint32(visit) % np.uint32(n), np.float32(0)
+                own, length = np.uint32(visit) % np.uint32(n), np.float32(0)
                 visit = following[visit]
                 for axis in range(0, d, 16):
                     prefetch(queries, np.uint32(visit) % np.uint32(n) * d + axis)
                 for axis in range(d):
-                    step = queries[i, axis] - centres[cell, axis]
+                    step = queries[own, axis] - centres[cell, axis]
                     shifted[np.uint64(size), axis], length = step, length + step * step
-                rows[size], lengths[size] = i, length
-                size += np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(farthest[i])))
+                rows[size], lengths[size] = own, length
+                size += np.sqrt(length) <= 1.001 * (radii[cell] + np.sqrt(abs(farthest[own])))
             for panel in range(first, starts[cell + 1] * (size > 0)):
                 multiply(shifted, panels, panel, scores, (panel - first) * COLUMNS)
             for q in range(size):
-                i, length = np.uint32(rows[q]), lengths[q]
-                bound = (
-                    farthest[i] - length if farthest[i] < np.inf else _bound(scores, q, width, count, least)
-                )
+                own, length = np.uint32(rows[q]), lengths[q]
+                bound = farthest[own] - length
+                bound = bound if bound < np.inf else _bound(scores, q, width, count, least)
                 for line in range(0, width, LANES):
                     hits = at_most(scores, q * stride + line, bound)
                     while hits:
-                        j, hits = np.uint64(line + lowest_bit(hits)), hits & (hits - _ONE)
-                        member, square = members[np.uint64(first * COLUMNS) + j], scores[q, j] + length
+                        place, hits = np.uint64(line + lowest_bit(hits)), hits & (hits - _ONE)
+                        member = members[np.uint64(first * COLUMNS) + place]
+                        square = scores[q, place] + length
                         if room == count:
-                            insert(squares, found, i * room, count, square, member)
-                        elif square < farthest[i]:
-                            found[i, held[i]], squares[i, held[i]], held[i] = member, abs(square), held[i] + 1
-                            if held[i] == room:
-                                farthest[i], held[i] = _keep_nearest(found[i], squares[i], room, count), count
+                            insert(squares, found, own * room, count, square, member)
+                        elif square < farthest[own]:
+                            found[own, held[own]], squares[own, held[own]] = member, abs(square)
+                            held[own] += 1
+                            if held[own] == room:
+                                farthest[own] = _keep_nearest(found[own], squares[own], room, count)
+                                held[own] = count
                 if room == count:
-                    farthest[i] = squares[i, count - 1]
+                    farthest[own] = squares[own, count - 1]
     for i in range(n):
         if held[i] > count:
             _keep_nearest(found[i], squares[i], held[i], count)
