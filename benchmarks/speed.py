@@ -1,11 +1,8 @@
-"""A million rows and nodes beside faiss and NetworKit, many clusters, needles, Dask, and starting up.
+"""A million rows and nodes beside k-means and parallel Louvain, many clusters, needles, and Dask.
 
 Every fit has a fresh process that loads its input from a file, and warm kernels.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,19 +10,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks import workloads
+from benchmarks import datasets, workloads
 from benchmarks.harness import in_own_process, options, print_table, spread, timed
-
-KMEANS_SCRIPT = """
-import sys
-import pandas as pd
-from sklearn.cluster import KMeans
-from sklearn.preprocessing import StandardScaler
-
-table = pd.read_csv(sys.argv[1]).select_dtypes("number").dropna(axis=1, how="all")
-labels = KMeans(5, n_init=10).fit_predict(StandardScaler().fit_transform(table.fillna(table.median())))
-pd.Series(labels).to_csv(sys.argv[2])
-"""
 
 
 def stored(folder, make, *arguments):
@@ -62,6 +48,12 @@ def faiss(X, k):
     return run
 
 
+def kmeans(X, k):
+    from sklearn.cluster import KMeans
+
+    return lambda seed: KMeans(k, n_init=1, random_state=seed).fit_predict(X)
+
+
 def plm(X, _):
     import networkit
 
@@ -73,13 +65,16 @@ def plm(X, _):
 def measure(contestant, path, k, seeds):
     from sklearn.metrics import adjusted_rand_score
 
+    from eigencut.metrics import accuracy
+
     run, y, rows = contestant(read(path), k), np.load(path.with_suffix(".npy")), []
     for seed in range(seeds):
         labels, seconds = timed(run, seed)
         sizes = np.bincount(labels)
         cells, counts = np.unique(y * len(sizes) + labels, return_counts=True)
         f1 = 2 * counts / (np.bincount(y)[cells // len(sizes)] + sizes[cells % len(sizes)])
-        rows.append([seconds, 100 * adjusted_rand_score(y, labels), np.sum(sizes > 0), np.sum(f1 >= 0.9)])
+        scores = 100 * adjusted_rand_score(y, labels), 100 * accuracy(y, labels)
+        rows.append([seconds, *scores, np.sum(sizes > 0), np.sum(f1 >= 0.9)])
     times = [row[0] for row in rows]
     return {"seconds": np.median(times), "spread": spread(times), "means": np.mean(rows, axis=0)[1:]}
 
@@ -95,19 +90,28 @@ def compare(jobs, given):
         rows.append(
             [path.stem, contestant.__name__, k, *times, *map("{:.1f}".format, run["means"]), run["peak_gb"]]
         )
-    print_table(["Work", "Tool", "k", "Seconds", "Ratio", "ARI", "Clusters", "Groups found", "Peak GB"], rows)
+    print_table(
+        ["Work", "Tool", "k", "Seconds", "Ratio", "ARI", "Accuracy", "Clusters", "Groups found", "Peak GB"],
+        rows,
+    )
 
 
 def embeddings(given):
-    for n in (10**5, 10**6):
-        work = workloads.embeddings, n, 500
-        compare([(faiss, work, 500), (eigencut, work, 500), (eigencut, work, "auto")], given)
+    work = workloads.embeddings, 10**6, 500
+    compare([(faiss, work, 500), (eigencut, work, 500), (eigencut, work, "auto")], given)
 
 
 def networks(given):
-    for n in (10**5, 10**6, 5 * 10**6):
+    for n in (10**5, 10**6):
         work = workloads.network, n, 200
         compare([(plm, work, "auto"), (eigencut, work, "auto"), (eigencut, work, 200)], given)
+
+
+def digits(given):
+    def shifted_digits(n):
+        return workloads.shifted(*datasets.load("mnist", given.data), n)
+
+    compare([(tool, (shifted_digits, 10**6), 10) for tool in (kmeans, eigencut)], given)
 
 
 def many(given):
@@ -170,31 +174,12 @@ def dask(given):
     print(f"100 million rows on 32 workers: {driver:.0f} s on the driver, {workers / 32:.0f} s on each.\n")
 
 
-def start(given):
-    if given.csv is None:
-        print("Starting up needs --csv.\n")
-        return
-    out = given.scratch / "labels.csv"
-    ours = [sys.executable, "-m", "eigencut", "cluster", given.csv, "-k", "5", "-o", out]
-    times = []
-    for _ in range(given.seeds):
-        with tempfile.TemporaryDirectory() as cache:
-            settings = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "capture_output": True, "check": True}
-            commands = [sys.executable, "-c", KMEANS_SCRIPT, given.csv, out], ours, ours
-            times.append([timed(subprocess.run, command, **settings)[1] for command in commands])
-    medians, names = np.median(times, axis=0), ["pandas and KMeans", "eigencut, empty cache", "eigencut"]
-    print_table(
-        ["Whole process", "Seconds", "Ratio"], list(zip(names, medians, medians / medians[0], strict=True))
-    )
-
-
-PARTS = {part.__name__: part for part in (embeddings, networks, many, needles, dask, start)}
+PARTS = {part.__name__: part for part in (embeddings, networks, digits, many, needles, dask)}
 
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scratch", type=Path, metavar="DIR", help="keep the 5 GB of generated files here")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="a table for timing the command line")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         arguments.scratch = arguments.scratch or Path(temporary)

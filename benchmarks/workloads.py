@@ -52,3 +52,14 @@ def needles(n, n_needles=10, seed=0):
     groups[rng.choice(n, 25 * n_needles, replace=False)] = 3 + np.tile(np.arange(n_needles), 25)
     noise = rng.standard_normal((n, 16), np.float32)
     return noise + 4 * rng.standard_normal((3 + n_needles, 16), np.float32)[groups], groups
+
+
+def shifted(images, digits, n, seed=0):
+    """Bytes of 28 × 28 pictures drawn at random, each moved by up to a pixel and dimmed by up to 15%."""
+    rng = np.random.default_rng(seed)
+    drawn, moves = rng.integers(len(digits), size=n), rng.integers(9, size=n)
+    X, squares = np.empty((n, 28, 28), np.uint8), images.reshape(-1, 28, 28)
+    for move, (down, right) in enumerate(np.ndindex(3, 3)):
+        light = rng.uniform(0.85, 1, (np.sum(moves == move), 1, 1)).astype(np.float32)
+        X[moves == move] = light * np.roll(squares, (down - 1, right - 1), (1, 2))[drawn[moves == move]]
+    return X.reshape(n, -1), digits[drawn]

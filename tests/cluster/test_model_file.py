@@ -73,7 +73,8 @@ def test_every_public_setting_has_an_entry():
 @pytest.mark.parametrize("entry", ENTRIES.values(), ids=lambda entry: entry.tag)
 def test_an_entry_stores_every_field_of_its_class(entry):
     stored = [attribute for attribute, _ in entry.attributes().values()]
-    assert sorted(stored) == sorted(signature(entry.build).parameters)
+    # A device belongs to one machine.
+    assert sorted(stored) == sorted(signature(entry.build).parameters.keys() - {"device"})
 
 
 def test_the_manual_gives_the_schema():
