@@ -73,9 +73,12 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         _thread_count.reset(token)
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield `work(item)` in order. Few results wait at a time, and Ctrl-C acts between items."""
-    if len(items) <= 1:
+def each(work: Callable[[Item], Result], items: Sequence[Item], is_light: bool = False) -> Iterator[Result]:
+    """Yield `work(item)` in order. Few results wait at a time, and Ctrl-C acts between items.
+
+    Light work is mostly Python's own, so that threads would only wait for the GIL.
+    """
+    if is_light or len(items) <= 1:
         yield from map(work, items)
         return
     count = min(thread_count(), len(items))

@@ -271,7 +271,6 @@ def _merged(nodes: Nodes, firsts: np.ndarray, kinds: np.ndarray) -> Nodes:
 def searched(plan: Plan, geometry: Geometry) -> Geometry:
     """After one search for neighbours, wide enough for the default's graph and its density."""
     assert isinstance(plan.affinity, Adaptive)
-    plan.affinity.check(len(geometry))
     geometry.neighbors(max(plan.affinity.count(geometry), SMOOTHING))
     return geometry
 
@@ -281,6 +280,8 @@ def _without_near_copies(plan: Plan, nodes: Nodes) -> Nodes:
     fewest = max(_FEWEST_KINDS, _KINDS_PER_CLUSTER * plan.span.least)
     if not plan.searches_points or nodes.row_pairs is not None or nodes.count <= fewest:
         return nodes
+    assert plan.affinity is not None
+    plan.affinity.check(nodes.count)
     geometry = searched(plan, nodes.located)
     if (kinds := near_copies(geometry.points, geometry.known_neighbors, fewest)) is None:
         return nodes

@@ -13,6 +13,7 @@ from eigencut.geometry.landmarks.coding import Coding
 from eigencut.graphs.base import Graph, Square
 
 _DENSE_LANDMARKS = 2500
+_LIGHT = 20_000  # Entries.
 _FEW_EDGES = 32  # A node. The default graph has fewer.
 
 
@@ -53,6 +54,11 @@ class SparseGraph(Graph):
         counts = self.starts[nodes + 1] - self.starts[nodes]
         return np.arange(counts.sum()) + np.repeat(self.starts[nodes + 1] - np.cumsum(counts), counts)
 
+    @property
+    def is_light(self) -> bool:
+        """Whether a pass over it is too short to share out among threads."""
+        return len(self.targets) < _LIGHT
+
     @cached_property
     def sources(self) -> np.ndarray:
         """The node at which each entry starts."""
@@ -65,10 +71,11 @@ class SparseGraph(Graph):
 
     def balanced(self, steps: int = 3) -> "SparseGraph":
         """Sinkhorn steps towards degrees of 1."""
-        graph = self
-        for _ in range(steps):
-            graph = graph.scaled(graph.inverse_roots())
-        return graph
+        factors = self.inverse_roots()
+        for _ in range(steps - 1):
+            degrees = factors * self.matmat(factors[:, None])[:, 0]
+            factors = factors / np.sqrt(np.where(degrees > 0, degrees, 1))
+        return self.scaled(factors)
 
     def arranged(self) -> tuple["SparseGraph", np.ndarray]:
         """The graph renumbered so that linked nodes are close in memory, and the nodes' old numbers."""
@@ -106,7 +113,7 @@ class SparseGraph(Graph):
         map_blocks(
             lambda b: _multiply(self.starts[b.start : b.stop + 1], self.targets, weights, values, out[b]),
             self.n_nodes,
-            max(1, 2**17 * self.n_nodes // max(len(self.targets), 1)),
+            max(1, 2**20 * self.n_nodes // max(len(self.targets) * min(values.shape[1], 8), 1)),
         )
         return out
 
@@ -146,6 +153,12 @@ def _multiply(
         for c in range(width):
             out[i, c] = 0
         edge, last = starts[i], starts[i + 1]
+        if width == 1:
+            total = cast(0)
+            for place in range(np.uint64(edge), np.uint64(last)):
+                total += cast(weights[place]) * values[np.uint32(targets[place]), 0]
+            out[i, 0] = total
+            continue
         while edge + 4 <= last:  # Four edges a pass keep several cache misses in flight.
             a, b = np.uint32(targets[edge]), np.uint32(targets[edge + 1])
             p, q = np.uint32(targets[edge + 2]), np.uint32(targets[edge + 3])

@@ -7,7 +7,7 @@ import numpy as np
 from eigencut._core.blocks import each
 from eigencut._core.jit import in_place
 
-_WORTH_THREADS = 50_000  # Entries in one step. With fewer, threads only wait for the GIL.
+_LIGHT = 200_000  # Entries in one step.
 
 
 def agreements(first: Sequence[np.ndarray], second: Sequence[np.ndarray], sizes: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def agreements(first: Sequence[np.ndarray], second: Sequence[np.ndarray], sizes:
         members = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")  # A radix sort.
         _together(members, np.bincount(labels).cumsum(), cells, sizes, np.zeros(ends[len(pairs) - 1]), pairs)
 
-    list((each if len(sizes) * len(second) > _WORTH_THREADS else map)(with_others, range(len(first))))
+    list(each(with_others, range(len(first)), cells.size < _LIGHT))
     both = np.maximum(both, both.T) if first is second else both
     one, other = np.array([together(x) for x in first])[:, None], np.array([together(x) for x in second])
     chance = one * other / max(sizes.sum() * (sizes.sum() - 1), 1)

@@ -25,6 +25,7 @@ _GAP = (
 # The mean log-density above a saddle that even noise reaches: in a plane however large the side, and more
 # for a side of few points.
 _PERCOLATION, _LUCK = 0.25, 1.5
+_PIERS = 1_000  # Supernodes among which bridges are sought, besides one of each part.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,9 @@ def _bridges(points: np.ndarray, groups: np.ndarray, parts: np.ndarray) -> tuple
     """
     members = np.empty(len(parts), np.int64)
     members[groups] = np.arange(len(groups))
-    points, found = points[members], np.empty((0, 2), np.int64)
+    step = -(-len(parts) // _PIERS)
+    piers = np.union1d(np.unique(parts, return_index=True)[1], np.arange(0, len(parts), step))
+    points, parts, found = points[members[piers]], parts[piers], np.empty((0, 2), np.int64)
     if parts.any():  # Where the parts are many and small, one search joins most of them.
         near = Index(points).neighbors(min(SMOOTHING, len(parts) - 1)).indices
         starts, ranks = np.nonzero(parts[near] != parts[:, None])
@@ -129,7 +132,7 @@ def _bridges(points: np.ndarray, groups: np.ndarray, parts: np.ndarray) -> tuple
         starts = order[np.unique(parts[order], return_index=True)[1]]
         found = np.r_[found, np.column_stack([starts, ends[starts]])]
         parts = _components(parts[found], parts.max() + 1)[parts]
-    return found, np.square(points[found[:, 0]] - points[found[:, 1]], dtype=np.float64).sum(axis=1)
+    return piers[found], np.square(points[found[:, 0]] - points[found[:, 1]], dtype=np.float64).sum(axis=1)
 
 
 @kernel

@@ -15,7 +15,6 @@ from eigencut.partition.multilevel import communities
 WINDOW = 2
 _BOTTOM = 1e-5  # Below this resolution, only detached parts stay apart.
 _BAND = 4 * WINDOW  # Levels that are found on one contracted graph.
-_FEW = 2_000  # Groups, among which a level costs too little to contract further.
 
 
 class Level(NamedTuple):
@@ -48,15 +47,17 @@ class Hierarchy:
         while not levels or (
             levels[-1].labels.max() > self.graph.components().max() and len(levels) < self._end
         ):
-            self._base(len(levels) // _BAND)
-            levels += each(self.level, range(len(levels), len(levels) + _BAND))
+            base = self._base(len(levels) // _BAND)[0]
+            levels += each(self.level, range(len(levels), len(levels) + _BAND), base.is_light)
         return levels[::-1]
 
     def first(self, is_coarse: Callable[[np.ndarray], bool]) -> int:
         """The number of the finest level whose labels are coarse enough, or one past the last."""
-        bands = range(_BAND, self._end, _BAND)
-        end = next((number for number in bands if is_coarse(self.level(number).labels)), self._end)
-        return bisect_left(range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels))
+        bases = range(_BAND - 2 * WINDOW, self._end, _BAND)
+        end = next((number for number in bases if is_coarse(self.level(number).labels)), self._end)
+        return bisect_left(
+            range(end), True, max(end - _BAND + 1, 0), key=lambda x: is_coarse(self.level(x).labels)
+        )
 
     def at(self, resolution: float) -> np.ndarray:
         """The coarsest level that has at least this resolution."""
@@ -73,13 +74,10 @@ class Hierarchy:
         return _BAND * int(np.ceil((1 + WINDOW * np.log2(self.top / _BOTTOM)) / _BAND))
 
     def _base(self, band: int) -> tuple[SparseGraph, np.ndarray]:
-        """Far coarser levels lose little by moving a finer level's clusters whole, and cost much less."""
+        """A band moves whole the clusters of four times its top resolution, which costs far less."""
         if band == 0:
             return self.graph, np.arange(self.graph.n_nodes)
-        source = 0
-        while source + _BAND < band * _BAND and self.level(source).labels.max() > _FEW:
-            source += _BAND
-        groups = self.level(source).labels
-        if source not in self._bases:
-            self._bases[source] = contract(self.graph, groups)
-        return self._bases[source], groups
+        groups = self.level(band * _BAND - 2 * WINDOW).labels
+        if band not in self._bases:
+            self._bases[band] = contract(self.graph, groups)
+        return self._bases[band], groups

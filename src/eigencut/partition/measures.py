@@ -95,8 +95,8 @@ Measure = Callable[[Pool], np.ndarray]
 
 def _of_each(measure: Callable[[Cut], float]) -> Measure:
     def of_pool(pool: Pool) -> np.ndarray:
-        spread = each if len(pool.supernodes) > 1_500 else map  # On fewer, threads only wait for the GIL.
-        return np.array(list(spread(measure, pool.cuts)))
+        is_light = pool.supernodes.moments is None or len(pool.supernodes) < 1_500
+        return np.array(list(each(measure, pool.cuts, is_light)))
 
     return of_pool
 

@@ -68,7 +68,11 @@ def rank(supernodes: Supernodes, span: Span) -> Ranking:
 
     if len(counts) > 1:
         supernodes.hierarchy.levels  # noqa: B018  All are needed, so all cores find them first.
-    proposed = each(lambda family: list(map(tidied, family(supernodes, counts))), list(FAMILIES.values()))
+    proposed = each(
+        lambda family: list(map(tidied, family(supernodes, counts))),
+        list(FAMILIES.values()),
+        supernodes.graph.is_light,
+    )
     found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
     for name, partitions in zip(FAMILIES, proposed, strict=True):
         for labels in partitions:

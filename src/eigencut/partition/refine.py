@@ -8,6 +8,7 @@ from eigencut._core.jit import filled, kernel
 from eigencut.graphs.coarsen import contract, merge_strongest, visiting_order
 from eigencut.graphs.sparse import SparseGraph
 
+_HELD = 0.6  # Of a node's links. With more in its own cluster, it is on no border.
 _WALKS, _STEPS, _ONWARD = 8, 3, 0.7  # A walker that sometimes stays cannot swing between two sides.
 
 
@@ -41,18 +42,18 @@ def by_walks(graph: SparseGraph, labels: np.ndarray) -> np.ndarray:
 
     Single moves count every neighbour as sure of its cluster. In a walk, one on a border counts for less.
     """
-    k, degrees = int(labels.max()) + 1, np.maximum(graph.degrees(), 1e-300)[:, None]
+    k, shares = int(labels.max()) + 1, graph.degrees() / graph.degrees().sum()
+    onward = (_ONWARD / np.maximum(graph.degrees(), 1e-300))[graph.sources]
+    walk = SparseGraph(graph.starts, graph.targets, graph.weights * onward)
     for _ in range(_WALKS):
-        ends = (labels[:, None] == np.arange(k)).astype(np.float64)
-        chance = degrees.T @ ends / degrees.sum()
+        ends = np.eye(k + 1, k, dtype=np.float32)[labels]
+        chance = np.bincount(labels + 1, shares, k + 1)[1:]
         for _ in range(_STEPS):
-            ends += _ONWARD * (graph.matmat(ends) / degrees - ends)
+            ends = walk.matmat(ends) + np.float32(1 - _ONWARD) * ends
         # The thinner the borders, the less of a walk's end is chance.
-        strayed = (
-            1 - degrees[:, 0] @ np.where(labels < 0, 1, ends[np.arange(len(labels)), labels]) / degrees.sum()
-        )
-        chance *= min(1, strayed / (1 - np.square(chance).sum()))
-        moved = np.where(labels < 0, -1, (ends - chance).argmax(axis=1))
+        strayed = 1 - shares @ np.where(labels < 0, 1, ends[np.arange(len(labels)), labels])
+        ends -= (chance * min(1, strayed / (1 - chance @ chance))).astype(np.float32)
+        moved = np.where(labels < 0, -1, ends.argmax(axis=1))
         if np.array_equal(moved, labels) or not np.bincount(moved + 1, minlength=k + 1)[1:].all():
             break
         labels = moved
@@ -75,13 +76,12 @@ def _descend(
     inside, volume = totals[0], totals[1]
     waiting = filled(np.empty(n, np.bool_), False)  # Only nodes on a border, or beside a move, are looked at.
     for i in range(n):
-        own, kept, foreign = labels[i], 0.0, 0
+        own, kept, loop = labels[i], 0.0, 0.0
         for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            same = labels[np.uint32(targets[edge])] == own
-            kept += weights[edge] * same
-            foreign += not same
+            kept += weights[edge] * (labels[np.uint32(targets[edge])] == own)
+            loop += weights[edge] * (targets[edge] == i)
         inside[own], volume[own], sizes[own] = inside[own] + kept, volume[own] + degrees[i], sizes[own] + 1
-        waiting[i] = foreign > 0
+        waiting[i] = kept - loop < _HELD * (degrees[i] - loop)
     links, touched, seen = (
         filled(np.empty(k), 0),
         np.empty(k + 1, np.uint32),

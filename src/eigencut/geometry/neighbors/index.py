@@ -85,7 +85,7 @@ class Index:
             nearest.indices[rows] = indices.reshape(-1, count)
             nearest.squares[rows] = np.square(distances).reshape(-1, count)
 
-        map_blocks(search, len(queries), 8192)
+        map_blocks(search, len(queries), 4096)
         return nearest
 
     def neighbors(self, count: int) -> Nearest:

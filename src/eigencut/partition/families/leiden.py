@@ -1,6 +1,7 @@
 """The levels of the Leiden hierarchy, as they are and merged down to each number of clusters."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -22,17 +23,23 @@ def leiden(supernodes: Supernodes, counts: list[int]) -> Iterator[np.ndarray]:
     else:
         end = hierarchy.first(lambda labels: kept_of(labels).sum() < counts[0])
         some = [hierarchy.level(number) for number in range(end)[::-1][: _FINER + 1]]
-    levels = [(x, kept_of(x.labels)) for x in some]
-    found = [kept.sum() for _, kept in levels]
-    for (level, kept), count in zip(levels, found, strict=True):
+    levels = [*some, Level(supernodes.resolution, np.arange(len(supernodes)))]
+    kept = [*(kept_of(level.labels) for level in some), np.ones(len(supernodes), bool)]
+    found = [np.count_nonzero(x) for x in kept]
+
+    @cache
+    def tidy(number: int) -> np.ndarray:
+        return supernodes.keeping(levels[number].labels, kept[number])
+
+    for number, count in enumerate(found[:-1]):
         if count == counts[0] or (count > counts[0] and len(counts) > 1):
-            yield supernodes.keeping(level.labels, kept)
-    levels.append((Level(supernodes.resolution, np.arange(len(supernodes))), np.ones(len(supernodes), bool)))
+            yield tidy(number)
     for k in supernodes.reachable(counts):
-        enough = [(level, kept) for level, kept in levels if kept.sum() >= k]
+        enough = [number for number, count in enumerate(found) if count >= k]
         # With one number to try, there is time for a finer start too, which gives more even clusters.
-        for level, kept in enough[: _FINER + 1 : _FINER] if len(counts) == 1 else enough[: k not in found]:
-            labels = supernodes.keeping(level.labels, kept)
-            yield supernodes.largest(merged_down(supernodes.graph, labels, k, level.resolution), k)
+        for number in enough[: _FINER + 1 : _FINER] if len(counts) == 1 else enough[: k not in found[:-1]]:
+            yield supernodes.largest(
+                merged_down(supernodes.graph, tidy(number), k, levels[number].resolution), k
+            )
         if len(counts) == 1:  # No one resolution suits clusters of very different sizes.
-            yield supernodes.largest(merged_down(supernodes.graph, np.arange(len(supernodes)), k, None), k)
+            yield supernodes.largest(merged_down(supernodes.graph, levels[-1].labels, k, None), k)
