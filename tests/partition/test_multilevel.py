@@ -170,7 +170,8 @@ def test_in_a_batch_each_node_chooses_its_best_move(seed, resolution):
         assert scores[cluster] == pytest.approx(max(scores.values()))
 
 
-def test_a_level_is_the_same_whichever_were_found_before_it():
+def test_a_level_is_the_same_whichever_were_found_before_it(monkeypatch):
+    monkeypatch.setattr("eigencut.partition.hierarchy._FEW", 50)
     graph = SparseGraph.of_matrix(planted(12, 100, 0)[0])
     levels, lazy = Hierarchy(graph, 128, 0).levels[::-1], Hierarchy(graph, 128, 0)
     number = lazy.first(lambda labels: labels.max() < 6)

@@ -15,6 +15,7 @@ from eigencut.partition.multilevel import communities
 WINDOW = 2
 _BOTTOM = 1e-5  # Below this resolution, only detached parts stay apart.
 _BAND = 4 * WINDOW  # Levels that are found on one contracted graph.
+_FEW = 2_000  # Groups. Levels that shared fewer would agree for that reason alone.
 
 
 class Level(NamedTuple):
@@ -53,10 +54,10 @@ class Hierarchy:
 
     def first(self, is_coarse: Callable[[np.ndarray], bool]) -> int:
         """The number of the finest level whose labels are coarse enough, or one past the last."""
-        bases = range(_BAND - 2 * WINDOW, self._end, _BAND)
-        end = next((number for number in bases if is_coarse(self.level(number).labels)), self._end)
+        bands = range(_BAND, self._end, _BAND)
+        end = next((number for number in bands if is_coarse(self.level(number).labels)), self._end)
         return bisect_left(
-            range(end), True, max(end - _BAND + 1, 0), key=lambda x: is_coarse(self.level(x).labels)
+            range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels)
         )
 
     def at(self, resolution: float) -> np.ndarray:
@@ -74,10 +75,13 @@ class Hierarchy:
         return _BAND * int(np.ceil((1 + WINDOW * np.log2(self.top / _BOTTOM)) / _BAND))
 
     def _base(self, band: int) -> tuple[SparseGraph, np.ndarray]:
-        """A band moves whole the clusters of four times its top resolution, which costs far less."""
+        """Far coarser levels lose little by moving a finer level's clusters whole, and cost much less."""
         if band == 0:
             return self.graph, np.arange(self.graph.n_nodes)
-        groups = self.level(band * _BAND - 2 * WINDOW).labels
-        if band not in self._bases:
-            self._bases[band] = contract(self.graph, groups)
-        return self._bases[band], groups
+        source = 0
+        while source < (band - 1) * _BAND and self.level(source).labels.max() > _FEW:
+            source += _BAND
+        groups = self.level(source).labels
+        if source not in self._bases:
+            self._bases[source] = contract(self.graph, groups)
+        return self._bases[source], groups
