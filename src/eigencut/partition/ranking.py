@@ -32,19 +32,23 @@ class Ranking:
     families: list[str]
     scores: np.ndarray
 
+    def _chances(self, trust: float) -> np.ndarray:
+        """Near-copies share one chance, or their number would decide."""
+        copies = np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1)
+        return softmax(trust * self.scores - np.log(copies))
+
     @cached_property
     def chances(self) -> np.ndarray:
-        """Of each candidate's being the best. Near-copies share one chance, or their number would decide."""
-        copies = np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1)
-        return softmax(self.scores - np.log(copies))
+        """Of each candidate's being the best."""
+        return self._chances(1)
 
     @cached_property
     def expected(self) -> np.ndarray:
-        """Each one's expected squared agreement with the best, which is steady where scores nearly tie.
+        """Each one's expected squared agreement with the best, which settles near ties between the scores.
 
-        Unsquared, it would favour a compromise between two good answers over either.
+        Unsquared, or with the scores at their face value, it would favour a compromise between good answers.
         """
-        return self.pool.agreements.clip(0) ** 2 @ self.chances
+        return self.pool.agreements.clip(0) ** 2 @ self._chances(2)
 
     @property
     def winner(self) -> int:
