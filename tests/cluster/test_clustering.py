@@ -252,3 +252,15 @@ def test_sssc_is_not_misled_by_near_copies():
     points = np.einsum("ij,ijk->ik", rng.standard_normal((150, 4)), rng.standard_normal((3, 4, 30))[labels])
     found = SpectralClustering(3, method="sssc").fit_predict(np.r_[points, points + 1e-7])
     assert accuracy(np.r_[labels, labels], found) > 0.9
+
+
+def test_a_subclass_may_list_its_own_parameters():
+    class Wider(SpectralClustering):
+        def __init__(self, extra=1, **settings):
+            super().__init__(**settings)
+            self.extra = extra
+
+        def get_params(self, deep=True):
+            return {name: getattr(self, name) for name in [*SpectralClustering().get_params(), "extra"]}
+
+    assert Wider(n_clusters=3).fit(POINTS).n_clusters_ == 3

@@ -164,16 +164,17 @@ def test_every_entrance_takes_a_device(calls, labels):
     assert ari(Y, labels()) == 1 and calls["nearest"]
 
 
-@pytest.mark.parametrize("sample", [9000, 3000])
+@pytest.mark.parametrize(("sample", "has_ties"), [(9000, False), (3000, False), (3000, True)])
 def test_a_saved_model_gives_the_fitted_rows_their_labels_without_a_device(
-    calls, monkeypatch, tmp_path, sample
+    calls, monkeypatch, tmp_path, sample, has_ties
 ):
     monkeypatch.setattr(index, "EXACT_POINTS", 1000)
     for name in ("ALL_ROWS", "SAMPLE_ROWS"):
         monkeypatch.setattr(sampling, name, sample)
     rows = NOISE[:6000] @ NOISE[:120].T  # With no gaps, any other choice of a node would show.
+    rows = (NOISE[:6000, :14] > 0).astype(float) if has_ties else rows
     model = SpectralClustering(4, device="cpu").fit(rows)
-    assert calls["product"] and bool(calls["closest"]) == (sample < len(rows))
+    assert (has_ties or calls["product"]) and bool(calls["closest"]) == (sample < len(rows))
     np.testing.assert_array_equal(model.predict(rows), model.labels_)
     model.save(tmp_path / "model.npz")
     monkeypatch.setitem(sys.modules, "torch", None)

@@ -202,8 +202,8 @@ class Device:
 
     def closest(
         self, queries: np.ndarray, points: np.ndarray, cells: tuple[np.ndarray, ...], n_probes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's nearest point within its `n_probes` nearest cells, as the host's search finds it.
+    ) -> tuple[np.ndarray, ...]:
+        """Each query's nearest point within its `n_probes` nearest cells, and the queries that have a tie.
 
         `cells` has their centres, the points' numbers cell by cell, and where each cell starts among those.
         """
@@ -211,19 +211,21 @@ class Device:
 
         def uploaded() -> tuple[Any, ...]:
             # A cell's last member fills its row up, so that all cells have one shape.
-            places = np.minimum(starts[:-1, None] + np.arange(np.diff(starts).max()), starts[1:, None] - 1)
+            places = np.minimum(
+                starts[:-1, None] + np.arange(max(np.diff(starts).max(), 2)), starts[1:, None] - 1
+            )
             return self.put(points), self._searched(centres), self.put(order[places]).long()
 
         (n, d), n_probes = queries.shape, min(n_probes, len(centres))
-        indices, squares = np.empty((n, 1), np.int32), np.empty((n, 1), np.float32)
+        indices, squares = np.empty((n, 2), np.int32), np.empty((n, 2), np.float32)
         with self.working():
             held, searched, members = self._keep("cells", order, uploaded)
             for block in self._blocks(n, 4 * d + n_probes * (8 * d + 64)):
                 rows = self.put(queries[block])
                 probes = self._search(rows, searched, n_probes, _SPARE)[0]
                 found = self._visit(rows, probes, held, searched[0], members)
-                indices[block], squares[block] = (x.cpu().numpy() for x in _measured(rows, held, found, 1))
-        return indices, squares
+                indices[block], squares[block] = (x.cpu().numpy() for x in _measured(rows, held, found, 2))
+        return indices[:, :1], squares[:, :1], np.flatnonzero(squares[:, 0] >= (1 - _TIED) * squares[:, 1])
 
     def _searched(self, points: np.ndarray) -> tuple[Tensor, ...]:
         """The points; and their middle, about which products cancel least, offsets and squared lengths."""
@@ -250,7 +252,7 @@ class Device:
     def _visit(
         self, rows: Tensor, probes: Tensor, points: Tensor, centres: Tensor, members: Tensor
     ) -> Tensor:
-        """The nearest member of each probed cell. Visits to a cell fill tiles, for one batch of products."""
+        """The two nearest in each probed cell. Visits to a cell fill tiles, for one batch of products."""
         torch, (n_cells, width), d = self.torch, members.shape, rows.shape[1]
         cells, visits = probes.flatten().sort()
         firsts = torch.searchsorted(cells, torch.arange(n_cells + 1, device=self.name))
@@ -258,15 +260,15 @@ class Device:
         shifts = (n_tiles.cumsum(0) - n_tiles) * _TILE - firsts[:-1]
         slots = shifts[cells] + torch.arange(len(cells), device=self.name)
         visitors = cells.new_zeros((int(n_tiles.sum()), _TILE))
-        hosts, best = cells.new_zeros(len(visitors)), torch.empty_like(visitors)
+        hosts, best = cells.new_zeros(len(visitors)), cells.new_empty((*visitors.shape, 2))
         visitors.view(-1)[slots], hosts[slots // _TILE] = visits // probes.shape[1], cells
         for block in self._blocks(len(hosts), 4 * width * (_TILE + 2 * d + 4) + 8 * _TILE * d):
             # About each cell's own centre, float32 stays accurate far from the origin.
             own, centre = members[hosts[block]], centres[hosts[block], None]
             offsets, shifted = points[own].sub_(centre), rows[visitors[block]].sub_(centre)
             scores = torch.baddbmm(offsets.square().sum(2)[:, None], shifted, offsets.mT, alpha=-2)
-            best[block] = own.gather(1, scores.argmin(2))
-        return torch.empty_like(visits).scatter_(0, visits, best.view(-1)[slots]).view(probes.shape)
+            best[block] = own.gather(1, scores.topk(2, largest=False).indices.flatten(1)).view(-1, _TILE, 2)
+        return best.view(-1, 2)[torch.empty_like(slots).scatter_(0, visits, slots)].view(len(probes), -1)
 
     def _blocks(self, n: int, row_bytes: int) -> list[slice]:
         return row_blocks(n, self._block_bytes // row_bytes)

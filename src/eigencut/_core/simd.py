@@ -105,8 +105,8 @@ def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     for top in range(0, ROWS, height):
         for left in range(0, COLUMNS, width):
             part = builder.gep(panel, [_WORD(left)])
-            start = builder.load(_vector_at(builder, part, last, width), align=4)
-            sums = {row: cgutils.alloca_once_value(builder, start) for row in range(top, top + height)}
+            zeros = ir.VectorType(_FLOAT, width)(None)
+            sums = {row: cgutils.alloca_once_value(builder, zeros) for row in range(top, top + height)}
             with cgutils.for_range(builder, d) as axis:
                 line = builder.load(
                     _vector_at(builder, part, builder.mul(axis.index, _WORD(COLUMNS)), width), align=4
@@ -117,7 +117,13 @@ def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
                     )
                     product = builder.fmul(_repeated(builder, value, width), line, flags=["contract"])
                     builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+            # Added last, it rounds as after BLAS's product. Rounding decides ties, in saved models too.
+            added = builder.load(_vector_at(builder, part, last, width), align=4)
             for row, total in sums.items():
                 place = builder.add(builder.mul(stride, _WORD(row)), builder.add(arguments[4], _WORD(left)))
-                builder.store(builder.load(total), _vector_at(builder, out.data, place, width), align=4)
+                builder.store(
+                    builder.fadd(builder.load(total), added),
+                    _vector_at(builder, out.data, place, width),
+                    align=4,
+                )
     return context.get_dummy_value()

@@ -17,6 +17,9 @@ class Conventions(BaseEstimator, SpectralEstimator):
         )
         return tags
 
+    def _parameters(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn, but nothing is set if a name is unknown.
 

@@ -69,11 +69,15 @@ class Index:
             if (device := current(len(queries))) is None:
                 return Nearest(*self._search.query(queries, count, order, most_probes))
             queries = plain(queries, np.float32)
-            if most_probes and count == 1:
-                return Nearest(*device.closest(queries, self.points, self._search.cells, most_probes))
-            indices, squares, doubtful = device.nearest(queries, self.points, count)
-            if len(doubtful):  # Cells take their products about centres of their own.
-                indices[doubtful], squares[doubtful] = self._search.query(queries[doubtful], count)
+            indices, squares, doubtful = (
+                device.closest(queries, self.points, self._search.cells, most_probes)
+                if most_probes and count == 1
+                else device.nearest(queries, self.points, count)
+            )
+            if len(doubtful):  # Where rounding decides, the host's does, so that a saved model agrees.
+                indices[doubtful], squares[doubtful] = self._search.query(
+                    queries[doubtful], count, None, most_probes
+                )
             return Nearest(indices, squares)
         nearest = Nearest(
             np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
