@@ -21,7 +21,7 @@ from benchmarks.score_problems import GROUPED, PLAIN, observe, problems
 from eigencut.partition import score
 
 FOLDS = 5
-N_GROUPED, N_PLAIN, N_FRESH = 700, 630, 360
+N_GROUPED, N_PLAIN, N_FRESH = 910, 900, 540
 #: A weight may only have the sign that its measure's meaning gives it. Those not named here are positive.
 NEGATIVE = {"conductance", "crumbs", "missed_peak", "missed_gap"}
 NEGATIVE |= {"kurtosis", "mixture_in_long_tails", "local_dimension"}

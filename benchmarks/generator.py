@@ -389,8 +389,8 @@ def random_graph(rng):
 
 #: Each kind, and how often it comes in one round.
 GROUPED = {blobs: 4, touching: 4, few_rows: 9, lumpy: 3, islands: 2, cluttered: 4, in_noise: 4}
-GROUPED |= {shapes: 2, curves: 6}
-GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 2, skewed: 2, gower: 2, answers: 2}
+GROUPED |= {shapes: 3, curves: 6}
+GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 2, skewed: 2, gower: 4, answers: 2}
 GROUPED |= {short_survey: 4, communities: 4, faint_communities: 2, neighbours: 2}
 PLAIN = {cloud: 4, wide_cloud: 1, independent_columns: 1, correlated_columns: 1, baskets: 1, random_graph: 1}
 

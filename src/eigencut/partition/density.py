@@ -6,6 +6,7 @@ saddle, against what chance gives.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -44,6 +45,11 @@ class Density:
     def dimension(self) -> float:
         """The intrinsic dimension of the points."""
         return float(self.sums[:, 0].sum() / self.sums[:, 2].sum())
+
+    @cached_property
+    def usual_level(self) -> float:
+        """The median over the spanning tree."""
+        return float(np.median(self.levels[self.joins]))
 
     def parts(self, cut: np.ndarray) -> np.ndarray:
         """The supernodes' labels, once the tree has lost the joins `cut`."""

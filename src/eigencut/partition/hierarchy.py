@@ -56,9 +56,7 @@ class Hierarchy:
         """The number of the finest level whose labels are coarse enough, or one past the last."""
         bands = range(_BAND, self._end, _BAND)
         end = next((number for number in bands if is_coarse(self.level(number).labels)), self._end)
-        return bisect_left(
-            range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels)
-        )
+        return bisect_left(range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels))
 
     def at(self, resolution: float) -> np.ndarray:
         """The coarsest level that has at least this resolution."""

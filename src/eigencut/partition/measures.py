@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from eigencut._core.blocks import each
+from eigencut._core.union_find import linked
 from eigencut.geometry.outliers import SMALLEST_GROUP
 from eigencut.partition.agreement import agreements
 from eigencut.partition.multilevel import modularity as modularity_and_leak
@@ -15,6 +17,16 @@ from eigencut.partition.supernodes import Supernodes
 _MOST_DISTANCES = 1_000_000  # From supernodes to centres, in one silhouette.
 _NEAR_LEVELS = 4  # Over which the resolution quadruples.
 _ALIKE = 0.8  # A difference in the log of the number of clusters.
+
+
+class Valleys(NamedTuple):
+    """Of the density: the narrowest between two clusters, and those inside one. A level is a log width."""
+
+    between: float
+    levels: np.ndarray
+    smaller: np.ndarray  # The rows on the smaller side,
+    shares: np.ndarray  # and those as a share of the cluster.
+    significance: np.ndarray  # Of the lesser peak, where the cluster holds both.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +58,34 @@ class Cut:
         """How surely each cluster is a peak of the density, from 0 to 1."""
         return _saturated(self.supernodes.peaks.prominence(self.labels))
 
-    @property
-    def valleys(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of each join in the density's spanning tree: the clusters on its two sides, and its log width."""
+    @cached_property
+    def valleys(self) -> Valleys:
+        """A cluster that is several pieces of the spanning tree holds the valley around each lesser one."""
         density = self.supernodes.peaks
-        one, other = self.labels[density.edges[density.joins]].T
-        return one, other, density.levels[density.joins]
+        (one, other), levels = density.edges[density.joins].T, density.levels[density.joins]
+        is_inside = self.labels[one] == self.labels[other]
+        pieces = linked(one[is_inside], other[is_inside], len(self.labels))
+        rows = np.bincount(pieces, self.supernodes.sizes)
+        owners, around, largest = (
+            np.empty(len(rows), int),
+            np.full(len(rows), np.inf),
+            np.zeros(len(self.sizes), int),
+        )
+        owners[pieces], order = self.labels, rows.argsort(kind="stable")
+        largest[owners[order]] = order
+        for ends in (one, other):
+            np.minimum.at(around, pieces[ends[~is_inside]], levels[~is_inside])
+        lesser = largest[owners] != np.arange(len(rows))
+        significance = density.prominence(pieces)[lesser] if lesser.any() else []
+        peaks = density.significance * np.equal(*self.labels[density.peaks].T)
+        smaller = np.concatenate([density.smaller, rows[lesser]])
+        return Valleys(
+            levels[~is_inside].min(),
+            np.concatenate([np.where(is_inside, levels, -np.inf), around[lesser]]),
+            smaller,
+            smaller / self.sizes[np.concatenate([self.labels[density.peaks[:, 0]], owners[lesser]])],
+            np.concatenate([peaks, significance]),
+        )
 
     @cached_property
     def gaussians(self) -> float:
@@ -183,24 +217,20 @@ def clusters_that_are_peaks(cut: Cut) -> float:
 
 def missed_peak(cut: Cut) -> float:
     """How surely a cluster holds two peaks, of which the lesser has a fifth of its rows."""
-    density = cut.supernodes.peaks
-    one, other = cut.labels[density.peaks].T
-    shares = np.minimum(5 * density.smaller / cut.sizes[one], 1) * (one == other)
-    return float(np.max(_saturated(density.significance**2) * shares))
+    return float(np.max(_saturated(cut.valleys.significance**2) * np.minimum(5 * cut.valleys.shares, 1)))
 
 
 def gap(cut: Cut) -> float:
     """How much wider the narrowest valley between clusters is than the widest inside one."""
-    density, (one, other, levels) = cut.supernodes.peaks, cut.valleys
-    inside = levels[(one == other) & (density.smaller >= SMALLEST_GROUP)].max(initial=np.median(levels))
-    return float(np.arcsinh(levels[one != other].min() - inside))
+    density, valleys = cut.supernodes.peaks, cut.valleys
+    inside = valleys.levels[valleys.smaller >= SMALLEST_GROUP].max(initial=density.usual_level)
+    return float(np.arcsinh(valleys.between - inside))
 
 
 def missed_gap(cut: Cut) -> float:
     """The valleys inside clusters that are far wider than one between them, by the shares that they part."""
-    density, (one, other, levels) = cut.supernodes.peaks, cut.valleys
-    excess = np.clip(levels - levels[one != other].min() - 1, 0, 2) * (one == other)
-    return float(np.tanh(excess @ np.minimum(density.smaller / cut.sizes[one], 0.5)))
+    excess = np.clip(cut.valleys.levels - cut.valleys.between - 1, 0, 2)
+    return float(np.tanh(excess @ np.minimum(cut.valleys.shares, 0.5)))
 
 
 def _saturated(significance: np.ndarray) -> np.ndarray:
