@@ -31,7 +31,7 @@ CLEAR = 0.25  # An index from which labels count as groups that the data shows.
 # A candidate this far behind the best, in the index, is worth 1/e of it: on real sets, and on made-up ones.
 REGRET = 0.1, 0.08
 BLUNDER = 2.0  # Times the squared regret. Without it, a useless candidate costs no more than a poor one.
-RIDGE = {"points": 3e-4, "graphs": 5e-3}  # On the weights. There are few real networks to fit on.
+RIDGE = {"points": 1.2e-3, "graphs": 5e-3}  # On the weights. There are few real networks to fit on.
 SMOOTHING = 5e-4  # On the differences between a measure's weights.
 
 

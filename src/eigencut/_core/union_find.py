@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencut._core.jit import helper, in_place, kernel, plain
+from eigencut._core.jit import helper, in_place, plain
 
 
 def linked(one: np.ndarray, other: np.ndarray, n: int) -> np.ndarray:
@@ -40,13 +40,17 @@ def _number(roots: np.ndarray) -> None:
         count += is_root
 
 
-@kernel
 def components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Of a symmetric CSR graph. Two edges a node join most of it, and its others go unread (Afforest)."""
-    n = len(starts) - 1
-    roots, giant = np.empty(n, np.int32), -1
-    for i in range(n):
-        roots[i] = i
+    """Of a symmetric CSR graph."""
+    names = np.arange(len(starts) - 1, dtype=np.int32)
+    _link_rows(starts, targets, names)
+    return names
+
+
+@in_place
+def _link_rows(starts: np.ndarray, targets: np.ndarray, roots: np.ndarray) -> None:
+    """Two edges a node join most of a graph, whose other edges need no reading (Afforest)."""
+    n, giant = len(roots), -1
     for turn in range(2):
         for i in range(n):
             if roots[i] == giant:
@@ -59,4 +63,3 @@ def components(starts: np.ndarray, targets: np.ndarray) -> np.ndarray:
             giant = giant if lead else roots[i]
             lead += 1 if roots[i] == giant else -1
     _number(roots)
-    return roots

@@ -216,8 +216,8 @@ def clusters_that_are_peaks(cut: Cut) -> float:
 
 
 def missed_peak(cut: Cut) -> float:
-    """How surely a cluster holds two peaks, of which the lesser has a fifth of its rows."""
-    return float(np.max(_saturated(cut.valleys.significance**2) * np.minimum(5 * cut.valleys.shares, 1)))
+    """The root of the share of the rows that lie in a lesser peak of their cluster."""
+    return float(np.sqrt(_saturated(cut.valleys.significance**2) @ cut.valleys.smaller / cut.sizes.sum()))
 
 
 def gap(cut: Cut) -> float:
