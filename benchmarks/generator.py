@@ -338,6 +338,12 @@ def cloud(rng):
     return _turned(rng, X) if rng.random() < 0.4 else X
 
 
+def amounts(rng):
+    """Unrelated columns with long tails, as of spending or counts."""
+    X = rng.lognormal(0, rng.uniform(0.6, 1.2), (_count(rng, 100, 3000), _count(rng, 2, 60)))
+    return X if rng.random() < 0.5 else scale(X)
+
+
 def wide_cloud(rng):
     n, d = _count(rng, 60, 3000), _count(rng, 30, 400)
     X = rng.standard_normal((n, d)) * np.arange(1, d + 1) ** -rng.choice([0, 0.3, 0.7])
@@ -393,6 +399,7 @@ GROUPED |= {shapes: 3, curves: 6}
 GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 2, skewed: 2, gower: 4, answers: 2}
 GROUPED |= {short_survey: 4, communities: 4, faint_communities: 2, neighbours: 2}
 PLAIN = {cloud: 4, wide_cloud: 1, independent_columns: 1, correlated_columns: 1, baskets: 1, random_graph: 1}
+PLAIN |= {amounts: 1}
 
 
 def _kind(kinds, number):

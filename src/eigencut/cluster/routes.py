@@ -48,7 +48,7 @@ def _by_search(state: FitState, span: Span) -> Labelled:
         state = _with_vectors(state, plan.n_clusters)
     with progress.stage("labels"):
         state = replace(state, prepared=(prepared := _prepared(state)))
-        found = search(prepared, span)
+        found = search(prepared, span, (plan.least_rows - 0.5) / plan.n_counted)
         labels = found.labels if prepared.groups is None else found.labels[prepared.groups]
     partition, k = Partition(labels), max(int(labels.max()) + 1, span.least)
     if pairs is not None or plan.wants_vectors or k > labels.max() + 1:

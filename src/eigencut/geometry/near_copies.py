@@ -23,7 +23,7 @@ def near_copies(points: np.ndarray, nearest: Nearest, fewest: int) -> np.ndarray
     # A single row may reach into a clump, which does not reach back.
     is_link = (squares <= reach[:, None]) & (squares <= _JUMP * reach[indices])
     clumps = linked(np.nonzero(is_link)[0], indices[is_link], n)
-    count = clumps.max() + 1
+    count = int(clumps.max()) + 1
     sizes = np.bincount(clumps)
     if n - count - (sizes.max() - 1) < _SHARE * n:
         return None

@@ -16,6 +16,7 @@ from eigencut.partition.supernodes import Supernodes, sizeable
 
 _STEPS, _MANY = (1.25, 1.5), 30  # From one number of clusters that is tried to the next, below and past this.
 _ROWS_PER_CLUSTER = 3
+_UNFIT = 100.0  # Off the score, for each cluster that would be missing once the too small ones are merged.
 _COPY = 8  # The power of an agreement that says how far one candidate is a copy of another.
 
 
@@ -59,7 +60,7 @@ class Ranking:
         return self.pool.cuts[self.winner]
 
 
-def rank(supernodes: Supernodes, span: Span) -> Ranking:
+def rank(supernodes: Supernodes, span: Span, smallest: float = 0) -> Ranking:
     """Of the candidates with two clusters or more."""
     least = max(span.least, 2)
     # Clusters of a row or two fit any data perfectly, and would set the bar for all the others.
@@ -86,6 +87,8 @@ def rank(supernodes: Supernodes, span: Span) -> Ranking:
     votes = np.array([len(same) for same in found.values()])
     pool = Pool(supernodes, cuts, votes, least == span.most)
     scores = score.weighted(*score.terms(pool))
+    lacking = np.maximum([least - np.count_nonzero(cut.shares >= smallest) for cut in cuts], 0)
+    scores -= _UNFIT * lacking
     if supernodes.pairs is not None:  # Each broken pair makes a candidate e times less likely.
         scores -= [supernodes.pairs.broken(cut.labels) for cut in cuts]
     return Ranking(pool, [same[0][0] for same in found.values()], scores)

@@ -29,10 +29,11 @@ class Found(NamedTuple):
     chance: float = 1.0  # That the data has groups at all.
 
 
-def search(prepared: Prepared, span: Span) -> Found:
+def search(prepared: Prepared, span: Span, smallest: float = 0) -> Found:
+    """`smallest` is the share of the rows that the user wants in every cluster."""
     if (labels := _evident(prepared, span)) is not None:
         return Found(_completed(prepared, labels))
-    ranking = ranked(prepared, span)
+    ranking = ranked(prepared, span, smallest)
     labels = redrawn(prepared.graph, with_islands(ranking.best, span.most), ranking.families[ranking.winner])
     chance = 1.0 if span.least > 1 else chance_of_groups(prepared, ranking, labels)
     if chance < 0.5:
@@ -42,13 +43,13 @@ def search(prepared: Prepared, span: Span) -> Found:
     return Found(_completed(prepared, labels), ranking, chance)
 
 
-def ranked(prepared: Prepared, span: Span) -> Ranking:
+def ranked(prepared: Prepared, span: Span, smallest: float = 0) -> Ranking:
     """On supernodes that are fine enough for the winner."""
     resolution = prepared.resolution_for(span.least)
     while True:
         supernodes = prepared.supernodes(resolution, span.least)
         if len(supernodes) >= max(span.least, 2) or supernodes.are_nodes:
-            ranking = rank(supernodes, span)
+            ranking = rank(supernodes, span, smallest)
             if supernodes.are_nodes or not _wants_finer(ranking.best, span):
                 return ranking
         resolution *= _FINER

@@ -65,13 +65,15 @@ def _of_points(geometry: Geometry, ranking: Ranking) -> dict[str, float]:
     mixture = np.arcsinh(gains.max(where=counts <= 10, initial=0) * np.sqrt(n))
     nodes = rng.choice(len(geometry), min(len(geometry), _ROWS // 2), replace=False)
     median, far = np.quantile(np.square(moments.points[nodes]).sum(axis=1), [0.5, 0.95]) + 1e-30
+    dependence = _dependence(geometry, nodes, rng)
     return {
         "dip": np.log(0.5 + dips(values, inside).max()),
         "kurtosis": np.log(_bimodality(values).min() + 1e-9),
         "mixture": mixture,
         "mixture_in_long_tails": mixture * np.log(far / median),  # Gaussians gain from any long tail.
         "explained_variance": explained_variance(ranking.best),  # Any cut of a thin cloud explains much.
-        "dependence": _dependence(geometry, nodes, rng),
+        "dependence": np.log(dependence + 0.02),
+        "long_tails_of_unrelated_columns": np.log(far / median) / (1 + 5 * dependence),
         "local_dimension": min(np.log(density.dimension / axes), 0),
         "dimension": np.log(supernodes.dimension),
         "rows_in_many_dimensions": height * np.log(n),
@@ -83,7 +85,9 @@ def _dependence(geometry: Geometry, nodes: np.ndarray, rng: np.random.Generator)
     points, n = geometry.points[nodes], len(nodes)
     points = points if geometry.steps is None else dithered(points, geometry.steps, rng)
     scores = ndtri((np.arange(n) + 0.5) / n)[points.argsort(axis=0).argsort(axis=0)]
-    return -float(np.log(np.linalg.eigvalsh(scores.T @ scores / n) + 0.01).mean())
+    information = -np.log(np.linalg.eigvalsh(scores.T @ scores / n) + 0.01).mean()
+    by_chance = points.shape[1] / (2 * n)
+    return float(max(information - by_chance, 0))
 
 
 def _projections(
