@@ -50,7 +50,7 @@ def ball(rng, shape):
     [
         *product(["random", "standard_exponential", ball], [3, 6]),
         ("lognormal", 6),
-        pytest.param("lognormal", 3, marks=pytest.mark.xfail(reason="A long tail passes for a group.")),
+        ("lognormal", 3),
     ],
 )
 def test_a_turned_or_round_cloud_is_one_cluster(draw, dimensions):
