@@ -48,7 +48,9 @@ def _trust(moments: Moments, labels: np.ndarray, cut: Cut) -> float:
     """
     matrix, offsets = moments.discriminants(cut.centres, cut.sizes)
     some = slice(None, None, 1 + len(labels) * len(offsets) // _MOST_SCORES)
-    wrong = np.mean((moments.points[some] @ matrix + offsets).argmax(axis=1) != labels[some])
+    wrong = np.mean(
+        (moments.points[some] @ matrix.astype(np.float32) + offsets).argmax(axis=1) != labels[some]
+    )
     return min(1.0, (cut.on_graph[1] + _ROUNDING) / (wrong + _ROUNDING)) ** 3
 
 

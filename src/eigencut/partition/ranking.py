@@ -10,7 +10,7 @@ from scipy.special import softmax
 from eigencut._core.blocks import each
 from eigencut.graphs.coarsen import compact
 from eigencut.partition import score
-from eigencut.partition.families import FAMILIES
+from eigencut.partition.families import BY_POINTS, FAMILIES
 from eigencut.partition.measures import Cut, Pool
 from eigencut.partition.supernodes import Supernodes, sizeable
 
@@ -73,14 +73,15 @@ def rank(supernodes: Supernodes, span: Span, smallest: float = 0) -> Ranking:
 
     if len(counts) > 1:
         supernodes.hierarchy.levels  # noqa: B018  All are needed, so all cores find them first.
-    proposed = each(
-        lambda family: list(map(tidied, family(supernodes, counts))),
-        list(FAMILIES.values()),
-        supernodes.graph.is_light,
+    # Side by side, two families that read the levels would each find the same ones.
+    names = sorted(FAMILIES, key=lambda name: name != "leiden" and name not in BY_POINTS)
+    runs = each(
+        lambda x: list(map(tidied, FAMILIES[x](supernodes, counts))), names, supernodes.graph.is_light
     )
+    proposed = dict(zip(names, runs, strict=True))
     found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
-    for name, partitions in zip(FAMILIES, proposed, strict=True):
-        for labels in partitions:
+    for name in FAMILIES:
+        for labels in proposed[name]:
             if least <= labels.max() + 1 <= most:
                 found.setdefault(labels.tobytes(), []).append((name, labels))
     cuts = [Cut(supernodes, same[0][1]) for same in found.values()]

@@ -130,7 +130,7 @@ def find_supernodes(
         lambda: geometry and moments_of(geometry, inside),
         lambda: contract(graph, groups),
     ]
-    density, moments, between = each(call, steps, graph.is_light)
+    density, moments, between = each(call, steps, graph.is_light or geometry is None)
     end = between.starts[m]
     between = SparseGraph(between.starts[: m + 1], between.targets[:end], between.weights[:end])
     sizes, groups = np.bincount(groups, weights)[:m], inside
