@@ -49,6 +49,7 @@ def faiss(X, k):
 
 
 def kmeans(X, k):
+    """It takes minutes, so it runs once."""
     from sklearn.cluster import KMeans
 
     return lambda seed: KMeans(k, n_init=1, random_state=seed).fit_predict(X)
@@ -84,7 +85,7 @@ def compare(jobs, given):
     rows, first = [], None
     for contestant, workload, k in jobs:
         path = stored(given.scratch, *workload)
-        run = in_own_process(measure, contestant, path, k, given.seeds)
+        run = in_own_process(measure, contestant, path, k, 1 if contestant is kmeans else given.seeds)
         first = first or run["seconds"]
         times = run["spread"], run["seconds"] / first
         rows.append(
