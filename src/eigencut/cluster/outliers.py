@@ -61,7 +61,7 @@ def scored_points(nodes: Nodes, are_distinct: bool) -> Outliers:
 
 def scored_graph(graph: SparseGraph, labels: np.ndarray) -> Outliers:
     """√(the median node's weight into its own cluster / this node's). A tiny detached part has none."""
-    own = np.repeat(np.arange(graph.n_nodes), np.diff(graph.starts))
+    own = graph.sources
     ties = np.bincount(own, graph.weights * (labels[own] == labels[graph.targets]), graph.n_nodes)
     parts = graph.components()
     ties *= np.bincount(parts)[parts] >= np.minimum(SMALLEST_GROUP, np.bincount(labels)[labels])

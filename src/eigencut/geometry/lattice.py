@@ -7,6 +7,7 @@ import numpy as np
 
 from eigencut.data.checks import Matrix
 from eigencut.geometry.neighbors.index import Index
+from eigencut.geometry.outliers import middle
 from eigencut.geometry.space import Space
 
 _ROWS, _COLUMNS = 1_000, 128
@@ -33,8 +34,8 @@ def _usual(gaps: np.ndarray) -> float:
     """Of the gaps between sorted values: the median over the rows of the nearer one."""
     rises = np.flatnonzero(gaps)
     nearer = np.minimum(np.append(gaps[rises], np.inf), np.append(np.inf, gaps[rises]))
-    ordered = np.sort(np.repeat(nearer, np.diff(np.concatenate([[-1], rises, [len(gaps)]]))))
-    return float(ordered[len(gaps) // 2] + ordered[(len(gaps) + 1) // 2]) / 2
+    of_rows = np.repeat(nearer, np.diff(np.concatenate([[-1], rises, [len(gaps)]])))
+    return float(middle(of_rows[:, None])[0])
 
 
 def dithered(points: np.ndarray, steps: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -95,9 +95,8 @@ class Space:
         # An offset must come off before rounding to float32, unless the values are float32 already.
         narrow = np.can_cast(block.dtype, np.float32) and 1e-30 < self.scale < 1e30
         with np.errstate(over="ignore"):
-            shifted = block.astype(
-                np.float32 if narrow else np.float64, order="C"
-            )  # Faster than a mixed subtraction.
+            # A copy is faster than a subtraction of mixed types.
+            shifted = block.astype(np.float32 if narrow else np.float64, order="C")
             shifted -= self.centre.astype(shifted.dtype)
             shifted *= self.scale
         return shifted

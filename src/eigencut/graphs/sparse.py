@@ -59,7 +59,7 @@ class SparseGraph(Graph):
         """Whether a pass over it is too short to share out among threads."""
         return len(self.targets) < _LIGHT
 
-    @cached_property
+    @property
     def sources(self) -> np.ndarray:
         """The node at which each entry starts."""
         return np.repeat(np.arange(self.n_nodes, dtype=np.int32), self.starts[1:] - self.starts[:-1])

@@ -73,7 +73,7 @@ def evidence(
     in that cluster, and its silhouette. For each cluster: its expected Jaccard index with its best match.
     """
     n, k, degrees = len(labels), len(whole), np.maximum(graph.degrees(), 1e-300)
-    sources = np.repeat(np.arange(n), np.diff(graph.starts))
+    sources = graph.sources
     is_inside = labels[sources] == labels[graph.targets]
 
     def around(values: np.ndarray) -> np.ndarray:

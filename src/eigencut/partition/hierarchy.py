@@ -1,3 +1,5 @@
+"""Leiden partitions of one graph, from coarse to fine."""
+
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -33,15 +33,15 @@ class Ranking:
     families: list[str]
     scores: np.ndarray
 
-    def _chances(self, trust: float) -> np.ndarray:
+    @cached_property
+    def _log_copies(self) -> np.ndarray:
         """Near-copies share one chance, or their number would decide."""
-        copies = np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1)
-        return softmax(trust * self.scores - np.log(copies))
+        return np.log(np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1))
 
     @cached_property
     def chances(self) -> np.ndarray:
         """Of each candidate's being the best."""
-        return self._chances(1)
+        return softmax(self.scores - self._log_copies)
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -49,7 +49,7 @@ class Ranking:
 
         Unsquared, or with the scores at their face value, it would favour a compromise between good answers.
         """
-        return self.pool.agreements.clip(0) ** 2 @ self._chances(2)
+        return self.pool.agreements.clip(0) ** 2 @ softmax(2 * self.scores - self._log_copies)
 
     @property
     def winner(self) -> int:

@@ -75,7 +75,7 @@ def _split(
     lasting = sizeable & (_likeness(parts, _crossed(parents, later), sizes[0]) >= _LASTING)
     if not (lasting & (np.bincount(owners, sizeable)[owners] > 1)).any():
         return parents
-    inside = parents[graph.targets] == np.repeat(parents, np.diff(graph.starts))
+    inside = parents[graph.targets] == parents[graph.sources]
     walled = graph.tocsr()
     walled.data *= inside
     walled.eliminate_zeros()

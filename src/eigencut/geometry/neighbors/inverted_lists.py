@@ -111,21 +111,18 @@ class InvertedLists:
         return indices, distances
 
     def _visit(self, queries: np.ndarray, count: int, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
-        probes = _nearest(queries, np.zeros((len(queries), 1), np.int32), self._centres, n_probes)[0]
+        only_cell = np.zeros((len(queries), 1), np.int32)
+        probes = _in_order(*_scan(queries, only_cell, *self._centres, n_probes), n_probes)[0]
         found, squares = _scan(queries, probes, *self._cells, count)
         _measure(queries, self._points, found, squares, count)
-        return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
+        return _in_order(found, squares, count)
 
 
-def _nearest(
-    queries: np.ndarray, probes: np.ndarray, cells: _Cells, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    found, squares = _scan(queries, probes, *cells, count)
-    return (found, squares) if count <= _IN_ORDER else _in_order(found[:, :count], squares[:, :count])
-
-
-def _in_order(found: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_order(found: np.ndarray, squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Positive floats are ordered as their bits are, so one sort of 64-bit keys carries the indices along."""
+    if count <= _IN_ORDER:
+        return found, squares
+    found, squares = found[:, :count], squares[:, :count]
     keys = squares.view(np.uint32).astype(np.uint64)
     keys <<= 32
     keys |= found.view(np.uint32)
