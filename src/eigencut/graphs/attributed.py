@@ -13,7 +13,7 @@ from eigencut.graphs.adaptive import neighbors_for
 
 _AXES = 16  # Or twice the clusters.
 _COMPONENTS = 50
-_HOPS = 3
+_WALKS, _MOST_HOPS = 5_000, 8  # Hops go on until a node has about this many walks: more where links are few.
 _SHARPNESS = 2.0  # A link between two typical strangers carries e⁻² of one between twins.
 _AGREEMENT = 0.1  # From this correlation between linked nodes on, attributes are averaged in full.
 _LINKS_AGAIN = 0.4  # The spread of the links' own coordinates beside one averaged attribute.
@@ -45,7 +45,8 @@ def joint_points(
     weights = edges.data / edges.data.mean() * np.exp(-_SHARPNESS * np.minimum(gaps * is_measured, 4))
     step = sp.csr_array((weights, (edges.row, edges.col)), (n, n)) + sp.eye_array(n) * weights.mean()
     step, averaged = sp.diags_array(1 / step.sum(axis=1)) @ step, values
-    for _ in range(_HOPS):
+    hops = round(np.log(_WALKS) / np.log(np.clip(edges.nnz / n, 2, _WALKS)))
+    for _ in range(min(hops, _MOST_HOPS)):
         averaged = step @ averaged
     trust = np.clip(agreement / _AGREEMENT, 0, 1)
     share = np.where(known, trust, 1)[:, None]
