@@ -14,7 +14,7 @@ from eigencut.partition import families, search
 
 
 def without_family(name):
-    return lambda: patch.dict(families.FAMILIES, {name: lambda supernodes, counts: iter(())})
+    return lambda: patch.dict(families.FAMILIES, {name: families.Family(lambda supernodes, counts: iter(()))})
 
 
 # Leiden stays: it is the one family that has an answer for any graph and any k.

@@ -25,7 +25,7 @@ N_GROUPED, N_PLAIN, N_FRESH = 910, 1000, 600
 #: A weight may only have the sign that its measure's meaning gives it. Those not named here are positive.
 NEGATIVE = {"conductance", "crumbs", "missed_peak", "missed_gap"}
 NEGATIVE |= {"kurtosis", "mixture_in_long_tails", "long_tails_of_unrelated_columns", "local_dimension"}
-FREE = {"count", "explained_variance", "bias", "dimension", "rows_in_many_dimensions"}
+FREE = {"count", "isolation", "explained_variance", "bias", "dimension", "rows_in_many_dimensions"}
 FIELD_WEIGHTS = {GROUPED: 3.0, "networks": 3.0, "signals": 0.6}  # Every other field counts as 1.
 CLEAR = 0.25  # An index from which labels count as groups that the data shows.
 # A candidate this far behind the best, in the index, is worth 1/e of it: on real sets, and on made-up ones.

@@ -1,7 +1,8 @@
 """Seeded, made-up data sets on which the default's score is fitted: with groups, and with none.
 
 `grouped(number)` gives the kind, the input and the true labels, in which −1 is not scored. `plain(number)`
-gives the kind and an input that has no groups. A sparse square input is a graph.
+gives the kind and an input that has no groups. A sparse square input is a graph, and the kind `gower`
+gives distances.
 """
 
 import numpy as np
@@ -10,8 +11,6 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import ortho_group
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize, scale
-
-from eigencut.geometry.forms import Scaling
 
 
 def _between(rng, low, high):
@@ -203,7 +202,7 @@ def nested(rng):
 
 
 def gower(rng):
-    """Measurements and categories that both follow the groups, placed by their Gower distances."""
+    """Measurements and categories that both follow the groups, as a matrix of their Gower distances."""
     k, d, c = _count(rng, 2, 5), _count(rng, 2, 8), _count(rng, 2, 8)
     y = _labels(rng, _count(rng, 200, 700), k, 40)
     X = _centres(rng, k, d, _between(rng, 3, 8))[y] + rng.standard_normal((len(y), d))
@@ -211,7 +210,7 @@ def gower(rng):
         rng.random((len(y), c)) < rng.uniform(0.7, 0.92), y[:, None], rng.integers(k, size=(len(y), c))
     )
     distances = squareform(pdist(X / np.ptp(X, axis=0), "cityblock") + c * pdist(codes, "hamming"))
-    return Scaling.fit(distances, None, rng)(distances), y
+    return distances, y
 
 
 def skewed(rng):
@@ -253,7 +252,7 @@ def many_topics(rng):
     """Hundreds of clear groups, whose sizes fall with their rank."""
     d, k = _count(rng, 24, 64), _count(rng, 80, 400)
     shares = np.arange(3, k + 3) ** -rng.uniform(0.5, 1)
-    y = np.repeat(np.arange(k), np.clip(rng.integers(7, 16) * shares / shares[-1], 1, 500).astype(int))
+    y = np.repeat(np.arange(k), np.clip(_count(rng, 3, 16) * shares / shares[-1], 1, 500).astype(int))
     return rng.standard_normal((k, d))[y] + rng.uniform(0.4, 0.8) * rng.standard_normal((len(y), d)), y
 
 
@@ -396,7 +395,7 @@ def random_graph(rng):
 #: Each kind, and how often it comes in one round.
 GROUPED = {blobs: 4, touching: 4, few_rows: 9, lumpy: 3, islands: 2, cluttered: 4, in_noise: 4}
 GROUPED |= {shapes: 3, curves: 6}
-GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 2, skewed: 2, gower: 4, answers: 2}
+GROUPED |= {nested: 4, themes: 4, manifolds: 2, topics: 2, many_topics: 3, skewed: 2, gower: 4, answers: 2}
 GROUPED |= {short_survey: 4, communities: 4, faint_communities: 2, neighbours: 2}
 PLAIN = {cloud: 4, wide_cloud: 1, independent_columns: 1, correlated_columns: 1, baskets: 1, random_graph: 1}
 PLAIN |= {amounts: 1}

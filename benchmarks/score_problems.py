@@ -96,7 +96,10 @@ def observe(problem):
     ]:
         with running(1):
             settings = Settings(
-                asked, affinity="precomputed" if sp.issparse(X) else "auto", random_state=problem.version
+                asked,
+                affinity="precomputed" if sp.issparse(X) else "auto",
+                metric="precomputed" if kind == "gower" else "euclidean",
+                random_state=problem.version,
             )
             state = pipeline.prepare(X, None, make_plan(settings, X.shape))
             prepared = prepare_graph(state.graph, state.nodes, None, state.plan.options)

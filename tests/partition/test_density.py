@@ -71,13 +71,26 @@ def test_constant_and_repeated_columns_change_nothing():
     )
 
 
-def test_the_rare_answers_of_a_group_are_no_islands():
+def gower_distances(seed):
     """Each combination of categories is a clump, and the rarest lie well out from their group."""
-    rng, labels = np.random.default_rng(0), np.arange(600) % 3
+    rng, labels = np.random.default_rng(seed), np.arange(600) % 3
     codes = np.where(rng.random((600, 4)) < 0.85, labels[:, None], rng.integers(3, size=(600, 4)))
     points = 5 * np.eye(4)[labels] + rng.normal(size=(600, 4))
     gower = pdist(points / np.ptp(points, axis=0), "cityblock") + 4 * pdist(codes, "hamming")
-    model = SpectralClustering(3, affinity="precomputed_nearest_neighbors").fit(squareform(gower))
+    return squareform(gower), labels
+
+
+@pytest.mark.parametrize(
+    "settings", [{"metric": "precomputed"}, {"affinity": "precomputed_nearest_neighbors"}]
+)
+def test_the_commonest_answers_are_not_cut_out_of_their_groups(settings):
+    model, sets = SpectralClustering("auto", random_state=0, **settings), map(gower_distances, range(5))
+    assert np.mean([accuracy(labels, model.fit_predict(distances)) for distances, labels in sets]) > 0.85
+
+
+def test_the_rare_answers_of_a_group_are_no_islands():
+    distances, labels = gower_distances(0)
+    model = SpectralClustering(3, affinity="precomputed_nearest_neighbors").fit(distances)
     supernodes = model._state.prepared.supernodes(128, 3)
     groups = np.empty(len(supernodes), np.int32)
     groups[supernodes.groups] = labels

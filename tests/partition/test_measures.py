@@ -177,3 +177,18 @@ def test_only_two_peaks_make_a_dip():
     values = np.c_[two, rng.normal(size=2000), rng.random(2000), rng.exponential(size=2000)]
     found = dips(values, values > np.median(values, axis=0))
     assert found[0] > 6 and found[1:].max() < 3
+
+
+def test_isolation_compares_each_clusters_border_with_its_widest_valley(cut):
+    density, labels, widths = cut.supernodes.peaks, cut.labels, []
+    for c in range(3):
+        ends = labels[density.edges] == c
+        inside = [
+            density.levels[join]
+            for join, rows in zip(density.joins, density.smaller, strict=True)
+            if ends[join].all() and rows >= 5
+        ]
+        mean = density.sums[labels == c, 1].sum() / density.sums[labels == c, 0].sum()
+        widths.append(density.levels[ends.sum(axis=1) == 1].min() - max([mean, *inside]))
+    expected = np.average(np.arcsinh(widths), weights=np.sqrt(cut.sizes))
+    assert measures.isolation(cut) == pytest.approx(expected)

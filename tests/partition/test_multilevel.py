@@ -141,7 +141,8 @@ def test_each_grown_group_belongs_to_a_nearest_founder_inside_its_cluster(seed):
     matrix, labels = reference.random_graph(40, 0.15, seed), np.arange(40, dtype=np.int32) % 2
     graph, founders = SparseGraph.of_matrix(matrix), np.arange(5, dtype=np.int32)
     groups = np.r_[founders, np.full(35, -1, np.int32)]
-    multilevel._grow(graph.starts, graph.targets, labels, groups, founders)
+    unreached, queue = np.where(groups < 0, labels, np.int32(-1)), groups.copy()
+    multilevel._grow(graph.starts, graph.targets, labels, groups, unreached, queue, 5)
     hops = shortest_path(matrix * (labels[:, None] == labels), unweighted=True, indices=founders)
     assert np.array_equal(groups < 0, np.isinf(hops.min(axis=0)))
     assert np.array_equal(hops[groups, np.arange(40)], hops.min(axis=0))
@@ -163,18 +164,20 @@ def test_the_way_for_large_graphs_finds_planted_communities_at_any_thread_count(
 def test_in_a_batch_each_node_chooses_its_best_move(seed, resolution):
     matrix, labels = reference.random_graph(16, 0.3, seed) + np.eye(16), np.arange(16, dtype=np.int32) % 5
     *edges, degrees, _, nodes, price = arrays(matrix, labels, seed, resolution)
-    chosen = batches._choices(*edges, degrees, labels, np.bincount(labels, degrees), price, nodes)
+    volumes, is_held = np.bincount(labels, degrees), np.zeros(16, bool)
+    chosen = batches._choices(*edges, degrees, labels, volumes, price, is_held, nodes)
     for node, cluster in zip(nodes, chosen, strict=True):
         moves = {c: np.where(np.arange(16) == node, c, labels) for c in labels[matrix[node] > 0]}
         scores = {c: dense_modularity(matrix, moved, resolution) for c, moved in moves.items()}
         assert scores[cluster] == pytest.approx(max(scores.values()))
+        assert not is_held[node] or matrix[node, labels == cluster].sum() > degrees[node] / 2
 
 
 def test_a_level_is_the_same_whichever_were_found_before_it(monkeypatch):
     monkeypatch.setattr("eigencut.partition.hierarchy._FEW", 50)
     graph = SparseGraph.of_matrix(planted(12, 100, 0)[0])
     levels, lazy = Hierarchy(graph, 128, 0).levels[::-1], Hierarchy(graph, 128, 0)
-    number = lazy.first(lambda labels: labels.max() < 6)
+    number = lazy.first(lambda labels: labels.max() + 1, 7)
     assert levels[number].labels.max() < 6 <= levels[number - 1].labels.max()
     assert np.array_equal(lazy.level(number).labels, levels[number].labels)
     assert np.array_equal(lazy.at(1), next(x.labels for x in levels[::-1] if x.resolution >= 1))

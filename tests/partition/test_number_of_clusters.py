@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from scipy.stats import ortho_group
 from shapes import blobs, communities, topics
 from sklearn.datasets import make_circles, make_moons
@@ -158,3 +159,13 @@ def test_the_smallest_graphs():
     with pytest.raises(InputError, match="no edges"):
         SpectralClustering("auto", affinity="precomputed").fit(np.zeros((10, 10)))
     assert SpectralClustering("auto", affinity="precomputed").fit(1 - np.eye(3)).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_loosely_tied_cliques_do_not_hide_faint_communities(seed):
+    """The cliques beside all the rest are the same at every low resolution."""
+    graph, labels = communities(4, 500, seed, degree=8, noise=0.4)
+    whole = sp.block_diag([graph, *[1 - np.eye(12)] * 2], "lil")
+    whole[[0, 2000, 1, 2012], [2000, 0, 2012, 1]] = 1
+    found = SpectralClustering("auto", affinity="precomputed", random_state=seed).fit_predict(whole.tocsr())
+    assert accuracy(labels, found[:2000]) > 0.8

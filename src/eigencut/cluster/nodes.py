@@ -101,7 +101,10 @@ def with_coordinates(data: object, table: Matrix, plan: Plan, settings: Settings
         return table, plan
     points = Scaling.fit(full, None, plan.options.rng(0))(full)
     settings = replace(settings, metric="euclidean", random_state=plan.options.seed)
-    return points, replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
+    own = replace(make_plan(settings, points.shape), from_distances=True, ignored=plan.ignored)
+    if isinstance(own.affinity, Adaptive):
+        own = own.with_options(affinity=replace(own.affinity, trusts_density=False))
+    return points, own
 
 
 def sample_size(plan: Plan, n_components: int | None = None) -> int:

@@ -297,7 +297,8 @@ def _affinity(settings: Settings, method: Method, n_rows: int, n_clusters: int |
     if isinstance(own, Anchors) and settings.n_neighbors:
         return Anchors(settings.n_neighbors)
     count = settings.n_neighbors
-    return own or (Adaptive(count, fixed=True) if count else Adaptive(neighbors_for(n_rows, n_clusters)))
+    trusts_density = settings.metric != "precomputed"
+    return own or Adaptive(count or neighbors_for(n_rows, n_clusters), bool(count), trusts_density)
 
 
 def _named_kernel(name: str, settings: Settings) -> Kernel:

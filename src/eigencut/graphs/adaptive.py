@@ -32,10 +32,14 @@ class Adaptive(Affinity):
     distance restores the contrast, and changes little in few dimensions. An edge that reaches past its
     target's own neighbours is weakened in proportion, which parts sparse groups from dense ones. Degrees are
     then evened out, so that hubs do not glue clusters together and outliers stay attached.
+
+    Coordinates that only approximate given distances say little of density: dropped axes pack some items
+    tightly, and leave their kin around them as a sparse halo. There, no edge is weakened.
     """
 
     n_neighbors: int = NEIGHBORS
     fixed: bool = False  # Whether the user chose that number. Otherwise it is the most that may be used.
+    trusts_density: bool = True
 
     def check(self, n_rows: int) -> None:
         check_neighbors(self.n_neighbors, n_rows)
@@ -54,7 +58,8 @@ class Adaptive(Affinity):
         squares = np.maximum(squares, np.float32(1e-30))
         common, farthest = _COMMON_PART * squares[:, :1], squares[:, -1:]
         weights = np.exp((squares - common) * (-_FALL / (farthest - common)))
-        weights *= np.maximum(np.minimum(farthest[:, 0][indices], squares) / squares, _WEAKEST)
+        if self.trusts_density:
+            weights *= np.maximum(np.minimum(farthest[:, 0][indices], squares) / squares, _WEAKEST)
         graph = _weighted_by_dimension(SparseGraph.of_neighbors(indices, weights).balanced(), squares)
         rows = np.ones(len(geometry)) if geometry.weights is None else geometry.weights
         groups = crowds(Nearest(indices, squares), rows)

@@ -1,9 +1,12 @@
 """Graphs that users bring: check them, and mend what has only one sensible reading."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut._core import memory, progress
+from eigencut._core.blocks import map_blocks
 from eigencut._core.errors import InputError
 from eigencut._core.jit import in_place
 from eigencut.data.checks import Matrix
@@ -12,6 +15,7 @@ from eigencut.graphs.sparse import SparseGraph
 _BYTES_PER_ENTRY = 60
 _PROBED_ROWS = 300
 _BALANCING_STEPS = 10
+_BLOCK = 2**16
 _MIXER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
@@ -91,14 +95,16 @@ def _is_sound(graph: SparseGraph) -> bool:
     weights = graph.weights
     if not (len(weights) and weights.min() > 0 and 1e-100 < weights.max() < 1e100):
         return False
-    return _is_mirrored(graph.starts, graph.targets, weights.view(np.uint64))
+    arrays = graph.starts, graph.targets, weights.view(np.uint64)
+    sums = map_blocks(lambda b: _asymmetry(*arrays, b.start, b.stop), graph.n_nodes, _BLOCK)
+    return sum(map(int, sums)) % 2**64 == 0
 
 
 @in_place
-def _is_mirrored(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray) -> bool:
-    """Whether the diagonal is empty, and the entries above and below it have the same sum of hashes."""
-    total, loops = np.uint64(0), 0
-    for i in range(len(starts) - 1):
+def _asymmetry(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray, first: int, last: int) -> Any:
+    """The sum of the hashes of these rows' entries above the diagonal, less those on it and below."""
+    total = np.uint64(0)
+    for i in range(first, last):
         for edge in range(starts[i], starts[i + 1]):
             j = int(targets[edge])
             code = (np.uint64(min(i, j)) << _HALF | np.uint64(max(i, j))) * _MIXER
@@ -106,8 +112,7 @@ def _is_mirrored(starts: np.ndarray, targets: np.ndarray, bits: np.ndarray) -> b
             code = (code ^ code >> _HALF) * _MIXER
             code ^= code >> _HALF
             total += code if i < j else np.uint64(0) - code
-            loops += i == j
-    return total == 0 and loops == 0
+    return total
 
 
 def _holds_distances(matrix: sp.csr_array) -> bool:

@@ -12,7 +12,8 @@ from eigencut._core.blocks import each
 from eigencut._core.jit import filled, in_place, kernel, prefetch
 from eigencut.graphs.sparse import SparseGraph
 
-_BATCHES = 24
+_BATCHES, _RUNS = 24, 2**14
+_HELD = 0.5  # Of a node's links. With more in its cluster, it sits out the next sweep.
 _BLOCK_EDGES = 150_000
 _MIXER = np.uint32(0x9E3779B1)
 
@@ -22,13 +23,18 @@ def move_in_batches(
 ) -> None:
     """Change `labels` until at most `few` nodes move in a sweep. `price` is resolution / volume."""
     degrees, n_blocks = graph.degrees(), 2 * -(-len(graph.targets) // (2 * _BATCHES * _BLOCK_EDGES))
-    volumes = np.bincount(labels, degrees, len(labels))
-    choose = partial(_choices, graph.starts, graph.targets, graph.weights, degrees, labels, volumes, price)
-    turns = rng.integers(_BATCHES, size=len(labels), dtype=np.uint8)
+    volumes, is_held = np.bincount(labels, degrees, len(labels)), np.zeros(len(labels), bool)
+    edges = graph.starts, graph.targets, graph.weights
+    choose = partial(_choices, *edges, degrees, labels, volumes, price, is_held)
+    # Nodes join a batch in runs, whose links lie together in memory.
+    run = max(len(labels) // _RUNS, 1)
+    turns = rng.integers(_BATCHES, size=-(-len(labels) // run), dtype=np.uint8).repeat(run)[: len(labels)]
     batches = np.split(np.argsort(turns, kind="stable"), np.cumsum(np.bincount(turns))[:-1])
     for _ in range(sweeps):
         moves = 0
         for batch in batches:
+            resting = is_held[batch]
+            is_held[batch], batch = False, batch[~resting]
             chosen = np.concatenate(list(each(choose, np.array_split(batch, n_blocks))))
             moves += _adopt(batch, chosen, degrees, labels, volumes)
         if moves <= few:
@@ -57,9 +63,10 @@ def _choices(
     labels: np.ndarray,
     volumes: np.ndarray,
     price: float,
+    is_held: np.ndarray,
     nodes: np.ndarray,
 ) -> np.ndarray:
-    """Each node's best cluster. Its links are summed in a hash table, which stays in cache."""
+    """Each node's best cluster; fills `is_held`. Links are summed in a hash table, which stays in cache."""
     size, last = 1024, len(nodes) - 1
     for i in nodes:
         while size < 2 * (starts[i + 1] - starts[i]):
@@ -92,5 +99,5 @@ def _choices(
             names[slots[t]], links[slots[t]] = -1, 0
             if (gain > highest) & (c != own):
                 best, highest = c, gain
-        chosen[turn] = best
+        chosen[turn], is_held[i] = best, highest > _HELD * degrees[i]
     return chosen

@@ -6,7 +6,7 @@ from eigencut._core.blocks import map_blocks
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.graphs.sparse import SparseGraph
 from eigencut.partition.agreement import agreements
-from eigencut.partition.families import BY_POINTS
+from eigencut.partition.families import FAMILIES
 from eigencut.partition.measures import Cut
 from eigencut.partition.moments import Moments
 from eigencut.partition.multilevel import LARGE
@@ -28,7 +28,7 @@ def redrawn(graph: SparseGraph, cut: Cut, family: str) -> np.ndarray:
     labels, tau = supernodes.lifted(cut.labels), _TAU * graph.degrees().sum() / k
     if supernodes.moments is not None:
         trust = _trust(supernodes.moments, labels, cut)
-        if trust < 1 and family not in BY_POINTS and cut.on_graph[1] > _ROUNDING:
+        if trust < 1 and not FAMILIES[family].by_points and cut.on_graph[1] > _ROUNDING:
             # Moving whole groups can reach another partition, which the score has passed over.
             moved = refine_multilevel(graph, labels.copy(), [tau], supernodes.rng(10))[0]
             is_same = agreements([labels], [moved], np.ones(len(labels)))[0, 0] > _SAME

@@ -55,9 +55,12 @@ class Density:
         """The supernodes' labels, once the tree has lost the joins `cut`."""
         return _components(self.edges[np.delete(self.joins, cut)], len(self.sums))
 
-    def prominence(self, labels: np.ndarray) -> np.ndarray:
-        """How significantly each cluster stands above its densest border."""
-        saddles = _saddles(self.edges, self.levels, plain(labels, np.int32), int(labels.max()) + 1)
+    def saddles(self, labels: np.ndarray) -> np.ndarray:
+        """The level of each cluster's densest border."""
+        return _saddles(self.edges, self.levels, plain(labels, np.int32), int(labels.max()) + 1)
+
+    def prominence(self, labels: np.ndarray, saddles: np.ndarray) -> np.ndarray:
+        """How significantly each cluster stands above its saddle."""
         is_above = self.sums[:, 1] < saddles[labels] * self.sums[:, 0]
         above = summed(self.sums, labels, is_above.astype(np.float64), len(saddles))
         return _significance(above, saddles)

@@ -1,6 +1,5 @@
 """Leiden partitions of one graph, from coarse to fine."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,12 +10,13 @@ import numpy as np
 from eigencut._core.blocks import each
 from eigencut.graphs.coarsen import contract
 from eigencut.graphs.sparse import SparseGraph
-from eigencut.partition.multilevel import communities
+from eigencut.partition.multilevel import communities, modularity
 
 #: Levels over which the resolution doubles.
 WINDOW = 2
 _BOTTOM = 1e-5  # Below this resolution, only detached parts stay apart.
 _BAND = 4 * WINDOW  # Levels that are found on one contracted graph.
+_FALL = 0.23  # Usual, of the log of the number of clusters from one level to the next.
 _FEW = 2_000  # Groups. Levels that shared fewer would agree for that reason alone.
 
 
@@ -54,21 +54,45 @@ class Hierarchy:
             levels += each(self.level, range(len(levels), len(levels) + _BAND), base.is_light)
         return levels[::-1]
 
-    def first(self, is_coarse: Callable[[np.ndarray], bool]) -> int:
-        """The number of the finest level whose labels are coarse enough, or one past the last."""
-        bands = range(_BAND, self._end, _BAND)
-        end = next((number for number in bands if is_coarse(self.level(number).labels)), self._end)
-        return bisect_left(range(end), True, end - _BAND, key=lambda x: is_coarse(self.level(x).labels))
+    @cached_property
+    def modularities(self) -> np.ndarray:
+        return np.array([modularity(self.graph, level.labels)[0] for level in self.levels])
+
+    def first(self, count: Callable[[np.ndarray], int], least: int) -> int:
+        """The number of a level whose `count` is under `least`, while the one before it has enough.
+
+        It is one past the last if all have enough. Counts fall about as a power of the resolution, so a few
+        guesses find it.
+        """
+
+        def excess(number: int) -> float:
+            return float(np.log((count(self.level(number).labels) + 0.5) / least))
+
+        if excess(0) < 0:
+            return 0
+        fine, coarse, leap = 0, self._end, 1
+        while coarse - fine > 1:
+            if coarse == self._end:  # Ever further, since components keep the count from falling.
+                steps, leap = max(excess(fine) / _FALL, leap), 2 * leap
+            else:
+                steps = (coarse - fine) * excess(fine) / (excess(fine) - excess(coarse))
+            guess = int(np.clip(fine + round(steps), fine + 1, coarse - 1))
+            fine, coarse = (fine, guess) if excess(guess) < 0 else (guess, coarse)
+        return coarse
 
     def at(self, resolution: float) -> np.ndarray:
         """The coarsest level that has at least this resolution."""
         return self.level(int(WINDOW * np.log2(max(self.top / resolution, 1)))).labels
 
     def coarser(self, most: int) -> np.ndarray:
-        """The finest grouping of the nodes into `most` groups or fewer, or else the coarsest."""
+        """A grouping of the nodes into `most` groups or somewhat fewer, or else the coarsest."""
         if self.graph.n_nodes <= most:
             return np.arange(self.graph.n_nodes)
-        return self.level(min(self.first(lambda labels: labels.max() < most), self._end - 1)).labels
+        number, leap = 0, 1
+        while (count := self.level(number).labels.max() + 1) > most and number < self._end - 1:
+            steps = max(int(np.ceil(np.log(count / most) / _FALL)), leap)
+            number, leap = min(number + steps, self._end - 1), 2 * leap
+        return self.level(number).labels
 
     @property
     def _end(self) -> int:

@@ -15,7 +15,6 @@ from eigencut.partition.multilevel import modularity as modularity_and_leak
 from eigencut.partition.supernodes import Supernodes
 
 _MOST_DISTANCES = 1_000_000  # From supernodes to centres, in one silhouette.
-_NEAR_LEVELS = 4  # Over which the resolution quadruples.
 _ALIKE = 0.8  # A difference in the log of the number of clusters.
 
 
@@ -26,7 +25,8 @@ class Valleys(NamedTuple):
     levels: np.ndarray
     smaller: np.ndarray  # The rows on the smaller side,
     shares: np.ndarray  # and those as a share of the cluster.
-    significance: np.ndarray  # Of the lesser peak, where the cluster holds both.
+    pieces: np.ndarray  # Each supernode's part of its cluster that the spanning tree holds together.
+    is_lesser: np.ndarray  # Of each piece: not its cluster's largest. Their valleys follow the tree's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,13 @@ class Cut:
         return self.supernodes.points.centres(self.labels, len(self.sizes))[0]
 
     @cached_property
+    def saddles(self) -> np.ndarray:
+        return self.supernodes.peaks.saddles(self.labels)
+
+    @cached_property
     def peaks(self) -> np.ndarray:
         """How surely each cluster is a peak of the density, from 0 to 1."""
-        return _saturated(self.supernodes.peaks.prominence(self.labels))
+        return _saturated(self.supernodes.peaks.prominence(self.labels, self.saddles))
 
     @cached_property
     def valleys(self) -> Valleys:
@@ -76,15 +80,14 @@ class Cut:
         for ends in (one, other):
             np.minimum.at(around, pieces[ends[~is_inside]], levels[~is_inside])
         lesser = largest[owners] != np.arange(len(rows))
-        significance = density.prominence(pieces)[lesser] if lesser.any() else []
-        peaks = density.significance * np.equal(*self.labels[density.peaks].T)
         smaller = np.concatenate([density.smaller, rows[lesser]])
         return Valleys(
             levels[~is_inside].min(),
             np.concatenate([np.where(is_inside, levels, -np.inf), around[lesser]]),
             smaller,
             smaller / self.sizes[np.concatenate([self.labels[density.peaks[:, 0]], owners[lesser]])],
-            np.concatenate([peaks, significance]),
+            pieces,
+            lesser,
         )
 
     @cached_property
@@ -119,9 +122,9 @@ class Pool:
 
     @cached_property
     def with_levels(self) -> np.ndarray:
-        """The same of each with the Leiden levels, the most alike first."""
+        """The same of each with the Leiden levels, and never negative."""
         levels = [level.labels for level in self.supernodes.hierarchy.levels]
-        return -np.sort(-agreements([cut.labels for cut in self.cuts], levels, self.supernodes.sizes).clip(0))
+        return agreements([cut.labels for cut in self.cuts], levels, self.supernodes.sizes).clip(0)
 
 
 Measure = Callable[[Pool], np.ndarray]
@@ -160,8 +163,12 @@ def crumbs(cut: Cut) -> float:
 
 
 def persistence(pool: Pool) -> np.ndarray:
-    """The log of how many Leiden levels have these clusters."""
-    return np.log(0.5 + np.sum(pool.with_levels[:, : 4 * _NEAR_LEVELS] ** 4, axis=1))
+    """The log of how many Leiden levels have these clusters.
+
+    A level counts by its modularity, as one huge cluster beside a few tiny ones lasts through many levels.
+    """
+    qualities = np.maximum(pool.supernodes.hierarchy.modularities, 1e-3)
+    return np.log(0.5 + pool.with_levels**4 @ (qualities / qualities.max()))
 
 
 def distinctness(pool: Pool) -> np.ndarray:
@@ -174,6 +181,11 @@ def distinctness(pool: Pool) -> np.ndarray:
 def consensus(pool: Pool) -> np.ndarray:
     """The share of the candidates that are much the same. One proposed often counts a little more."""
     return np.average(pool.agreements.clip(0) ** 3, axis=1, weights=np.sqrt(pool.votes))
+
+
+def log_consensus(pool: Pool) -> np.ndarray:
+    """Among candidates of every k, the shares are small and span a decade."""
+    return np.log(consensus(pool))
 
 
 def silhouette(pool: Pool) -> np.ndarray:
@@ -215,16 +227,29 @@ def clusters_that_are_peaks(cut: Cut) -> float:
     return float(cut.peaks.mean())
 
 
+def isolation(cut: Cut) -> float:
+    """How much wider the narrowest valley around a cluster is than the widest inside it, on average."""
+    density, labels = cut.supernodes.peaks, cut.labels
+    widest = np.bincount(labels, density.sums[:, 1]) / np.bincount(labels, density.sums[:, 0])
+    joins = density.joins[density.smaller >= SMALLEST_GROUP]
+    one, other = labels[density.edges[joins]].T
+    np.maximum.at(widest, one[one == other], density.levels[joins[one == other]])
+    return float(np.average(np.arcsinh(cut.saddles - widest), weights=np.sqrt(cut.shares)))
+
+
 def missed_peak(cut: Cut) -> float:
     """The root of the share of the rows that lie in a lesser peak of their cluster."""
-    return float(np.sqrt(_saturated(cut.valleys.significance**2) @ cut.valleys.smaller / cut.sizes.sum()))
+    density, (*_, pieces, is_lesser) = cut.supernodes.peaks, cut.valleys
+    apart = density.prominence(pieces, density.saddles(pieces))[is_lesser] if is_lesser.any() else []
+    significance = np.concatenate([density.significance * np.equal(*cut.labels[density.peaks].T), apart])
+    return float(np.sqrt(_saturated(significance**2) @ cut.valleys.smaller / cut.sizes.sum()))
 
 
 def gap(cut: Cut) -> float:
-    """How much wider the narrowest valley between clusters is than the widest inside one."""
+    """How much wider the narrowest valley between clusters is than the widest inside one, if at all."""
     density, valleys = cut.supernodes.peaks, cut.valleys
     inside = valleys.levels[valleys.smaller >= SMALLEST_GROUP].max(initial=density.usual_level)
-    return float(np.arcsinh(valleys.between - inside))
+    return float(np.arcsinh(max(valleys.between - inside, 0)))
 
 
 def missed_gap(cut: Cut) -> float:
@@ -241,6 +266,6 @@ MEASURES: dict[str, Measure] = {
     measure.__name__: _of_each(measure)
     for measure in (
         *(modularity, conductance, count, balance, crumbs, explained_variance),
-        *(rows_in_peaks, clusters_that_are_peaks, missed_peak, gap, missed_gap),
+        *(rows_in_peaks, clusters_that_are_peaks, isolation, missed_peak, gap, missed_gap),
     )
-} | {x.__name__: x for x in (persistence, distinctness, consensus, silhouette, likelihood)}
+} | {x.__name__: x for x in (persistence, distinctness, consensus, log_consensus, silhouette, likelihood)}

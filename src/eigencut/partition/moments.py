@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from eigencut._core.blocks import sum_blocks
 from eigencut._core.jit import filled, kernel, plain
 from eigencut.geometry.base import Geometry
 from eigencut.geometry.landmarks.coding import Coding
 from eigencut.geometry.outliers import middle
 
 _FARTHEST = 3.0  # Times the median distance from the centre.
-_SAMPLE = 50_000
+_SAMPLE, _BLOCK = 50_000, 8_192
 _SHAPE_AXES = 16  # Principal axes, along which a cluster may have a covariance of its own.
 _SHRINKAGE = 0.1  # Of a shared covariance, towards a sphere.
 _RIDGE = 0.003  # Of a typical axis's variance.
@@ -85,9 +86,10 @@ class Moments:
 def moments_of(geometry: Geometry, groups: np.ndarray) -> Moments:
     weights = np.ones(len(geometry)) if geometry.weights is None else geometry.weights.astype(np.float64)
     points, step = pulled_in(geometry.points), -(-len(geometry) // _SAMPLE)
-    points -= (weights @ points / weights.sum()).astype(np.float32)
-    some = points[::step].astype(np.float64)
-    variances, axes = (x[..., ::-1] for x in np.linalg.eigh((some.T * weights[::step]) @ some))
+    points -= sum_blocks(lambda b: weights[b] @ points[b], len(points), _BLOCK) / weights.sum()
+    some = points[::step] * np.sqrt(weights[::step, None]).astype(np.float32)
+    scatter = sum_blocks(lambda b: (some[b].T @ some[b]).astype(np.float64), len(some), _BLOCK)
+    variances, axes = (x[..., ::-1] for x in np.linalg.eigh(scatter))
     variances = np.maximum(variances, 0) / weights[::step].sum()
     typical = variances @ variances / (variances.sum() or 1.0) or 1.0
     axes = axes / np.sqrt(typical)

@@ -6,7 +6,8 @@ over its edges, however many clusters there are.
 
 import numpy as np
 
-from eigencut._core.jit import filled, kernel, plain, prefetch
+from eigencut._core.blocks import each
+from eigencut._core.jit import filled, in_place, kernel, prefetch
 from eigencut._core.union_find import linked
 from eigencut.graphs.coarsen import CACHED_NODES, compact, contract, visiting_order, weight_inside
 from eigencut.graphs.sparse import SparseGraph
@@ -17,6 +18,7 @@ _SWEEPS = 8  # Later ones move next to nothing.
 #: by single nodes alone.
 LARGE, _HUGE = 2**20, 2**23
 _CELL = 500  # Nodes in a group of a large graph, where its cluster has that many.
+_TEAMS = 8  # Of clusters, in which groups grow side by side.
 _SETTLED = 0.1  # Of a large graph's nodes. Once fewer move in a sweep, the next level does the rest for less.
 
 
@@ -34,10 +36,14 @@ def communities(
     price = resolution / degrees.sum()
     is_large = len(graph.targets) > (_HUGE if keep else LARGE)
     few = int(_SETTLED * n * is_large)
-    if is_large and start is None:
-        move_in_batches(graph, labels, price, _SWEEPS, few, rng)
-    else:
-        _move(*arrays, price, keep, few)
+
+    def move() -> None:
+        if is_large and start is None:
+            move_in_batches(graph, labels, price, _SWEEPS, few, rng)
+        else:
+            _move(*arrays, price, keep, few)
+
+    move()
     if is_large and keep:
         return compact(labels)
     groups = compact(grown_groups(graph, labels, rng) if is_large else _refine(*arrays, price))
@@ -45,7 +51,8 @@ def communities(
         coarse = np.empty(m, np.int32)
         coarse[groups] = compact(labels)
         labels[:] = communities(contract(graph, groups), resolution, rng, coarse, keep)[groups]
-        _move(*arrays, price, keep, few)
+        if len(graph.targets) <= _HUGE:  # Otherwise the winner's borders alone are worth another pass.
+            move()
     return compact(labels)
 
 
@@ -58,7 +65,16 @@ def grown_groups(graph: SparseGraph, labels: np.ndarray, rng: np.random.Generato
     groups = np.where(is_large, -1, labels)
     founders = np.flatnonzero(is_large & (rng.random(n) * _CELL < 1))
     groups[founders] = n + np.arange(len(founders))
-    _grow(graph.starts, graph.targets, labels, groups, plain(founders, np.int32))
+    unreached = np.where(groups < 0, labels, np.int32(-1))  # Their labels: one look at a node tells both.
+    sizes = np.bincount(unreached + 1, minlength=n + 1)[1:]
+    teams = (sizes.cumsum() - sizes) * _TEAMS // max(sizes.sum(), 1) % _TEAMS  # Each has whole clusters.
+
+    def grow(team: int) -> None:
+        own = founders[teams[labels[founders]] == team]
+        queue = np.r_[own, np.empty(sizes @ (teams == team), own.dtype)].astype(np.int32)
+        _grow(graph.starts, graph.targets, labels, groups, unreached, queue, len(own))
+
+    list(each(grow, range(_TEAMS)))
     return np.where(groups < 0, labels, groups)
 
 
@@ -182,19 +198,19 @@ def _move(
             break
 
 
-@kernel
+@in_place
 def _grow(
-    starts: np.ndarray, targets: np.ndarray, labels: np.ndarray, groups: np.ndarray, founders: np.ndarray
+    starts: np.ndarray,
+    targets: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    unreached: np.ndarray,
+    queue: np.ndarray,
+    tail: int,
 ) -> None:
-    """A breadth-first search from all founders at once, which stays inside their clusters."""
-    queue, head, tail = np.empty(len(labels) + 1, np.int32), 0, len(founders)
-    unreached, left = np.empty(len(labels), np.int32), 0  # Their labels: one look at a node tells both.
-    for i in range(len(labels)):
-        unreached[i] = labels[i] if groups[i] < 0 else -1
-        left += groups[i] < 0
-    for place in range(tail):
-        queue[place] = founders[place]
-    while head < tail < len(founders) + left:
+    """A breadth-first search inside clusters, from the `tail` founders in `queue` at once."""
+    head = 0
+    while head < tail < len(queue):
         far, near, i = queue[min(head + 6, tail - 1)], queue[min(head + 2, tail - 1)], queue[head]
         prefetch(starts, queue[min(head + 12, tail - 1)])
         prefetch(targets, starts[far])

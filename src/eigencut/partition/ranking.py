@@ -10,7 +10,7 @@ from scipy.special import softmax
 from eigencut._core.blocks import each
 from eigencut.graphs.coarsen import compact
 from eigencut.partition import score
-from eigencut.partition.families import BY_POINTS, FAMILIES
+from eigencut.partition.families import FAMILIES
 from eigencut.partition.measures import Cut, Pool
 from eigencut.partition.supernodes import Supernodes, sizeable
 
@@ -34,14 +34,9 @@ class Ranking:
     scores: np.ndarray
 
     @cached_property
-    def _log_copies(self) -> np.ndarray:
-        """Near-copies share one chance, or their number would decide."""
-        return np.log(np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1))
-
-    @cached_property
     def chances(self) -> np.ndarray:
-        """Of each candidate's being the best."""
-        return softmax(self.scores - self._log_copies)
+        """Of each candidate's being the best. Near-copies share one chance."""
+        return softmax(self.scores - np.log(np.sum(self.pool.agreements.clip(0) ** _COPY, axis=1)))
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -49,7 +44,7 @@ class Ranking:
 
         Unsquared, or with the scores at their face value, it would favour a compromise between good answers.
         """
-        return self.pool.agreements.clip(0) ** 2 @ softmax(2 * self.scores - self._log_copies)
+        return self.pool.agreements.clip(0) ** 2 @ softmax(2 * self.scores)
 
     @property
     def winner(self) -> int:
@@ -73,14 +68,18 @@ def rank(supernodes: Supernodes, span: Span, smallest: float = 0) -> Ranking:
 
     if len(counts) > 1:
         supernodes.hierarchy.levels  # noqa: B018  All are needed, so all cores find them first.
-    # Side by side, two families that read the levels would each find the same ones.
-    names = sorted(FAMILIES, key=lambda name: name != "leiden" and name not in BY_POINTS)
+    has_only_links = supernodes.moments is None and supernodes.pairs is None
+    names = [
+        x for x, own in FAMILIES.items() if own.finds_k_by_links or len(counts) == 1 or not has_only_links
+    ]
+    # Side by side, two families that read the graph would each find the same levels.
+    turns = [names[0], *sorted(names[1:], key=lambda name: not FAMILIES[name].by_points)]
     runs = each(
-        lambda x: list(map(tidied, FAMILIES[x](supernodes, counts))), names, supernodes.graph.is_light
+        lambda x: list(map(tidied, FAMILIES[x].propose(supernodes, counts))), turns, supernodes.graph.is_light
     )
-    proposed = dict(zip(names, runs, strict=True))
+    proposed = dict(zip(turns, runs, strict=True))
     found: dict[bytes, list[tuple[str, np.ndarray]]] = {}
-    for name in FAMILIES:
+    for name in names:
         for labels in proposed[name]:
             if least <= labels.max() + 1 <= most:
                 found.setdefault(labels.tobytes(), []).append((name, labels))

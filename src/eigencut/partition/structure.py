@@ -28,7 +28,7 @@ def chance_of_groups(prepared: Prepared, ranking: Ranking, labels: np.ndarray) -
 def evidence(prepared: Prepared, ranking: Ranking, labels: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
     """As `score.terms` has it, for one candidate."""
     # Chance makes clusters too, but other ones at each resolution.
-    found = {"bias": 1.0, "recurrence": ranking.pool.with_levels[ranking.winner, 1:3].mean()}
+    found = {"bias": 1.0, "recurrence": np.sort(ranking.pool.with_levels[ranking.winner])[-3:-1].mean()}
     if prepared.geometry is None:
         kind, found = "groups in graphs", found | _of_graph(prepared.graph, labels)
     else:

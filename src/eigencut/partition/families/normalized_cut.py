@@ -19,8 +19,6 @@ _GROUPS = 10, 150, 500  # Among which to anneal: for each cluster, at least, and
 
 
 def normalized_cut(supernodes: Supernodes, counts: list[int]) -> Iterator[np.ndarray]:
-    if len(counts) > 1 and supernodes.moments is None and supernodes.pairs is None:
-        return  # In a network it takes a third of the time, and is chosen only for a given k.
     most = int(np.clip(_GROUPS[0] * counts[0], *_GROUPS[1:]))
     groups = pooled(supernodes.hierarchy.coarser(most), _GROUPS[2])
     weights = contract(supernodes.graph, groups).toarray()
