@@ -295,6 +295,9 @@ def communities(rng):
     k = _count(rng, 2, 60)
     y = _labels(rng, min(k * _count(rng, 12, 800), 6000), k, 10)
     degree = _between(rng, 7, 30)
+    if rng.random() < 0.2:  # A large network has few supernodes, and so another pool of candidates.
+        k, degree = _count(rng, 60, 300), _between(rng, 16, 24)
+        y = np.repeat(np.arange(k), (80_000 * normalize([np.arange(5, k + 5) ** -0.8], "l1")[0]).astype(int))
     homes = [(y, 1 - rng.uniform(0.05, 0.38 + 0.008 * degree))]
     if len(y) > 150 * k and rng.random() < 0.6:
         circles = np.cumsum(np.r_[0, (np.diff(y) > 0) | (rng.random(len(y) - 1) < 1 / _between(rng, 6, 25))])
