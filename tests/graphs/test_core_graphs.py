@@ -11,7 +11,7 @@ from sklearn.neighbors import kneighbors_graph
 
 from eigencut import graphs
 from eigencut.geometry.landmarks.coding import Coding
-from eigencut.graphs import kernels
+from eigencut.graphs import kernels, precomputed
 from eigencut.graphs.adaptive import Adaptive
 from eigencut.graphs.coarsen import aggregate, contract, diffused_coding
 from eigencut.graphs.entropic import entropic_weights
@@ -159,3 +159,13 @@ def test_a_precomputed_graph_is_made_symmetric_however_little_it_lacks(seed, fla
     found = affinity_graph(sp.csr_array(matrix)).tocsr().toarray()
     expected = (matrix + matrix.T) * (1 - np.eye(20))
     assert np.allclose(found / found.max(), expected / expected.max())
+
+
+@pytest.mark.parametrize("block", [3, 100])
+def test_only_a_symmetric_graph_without_loops_is_sound_in_any_blocks(block, monkeypatch):
+    monkeypatch.setattr(precomputed, "_BLOCK", block)
+    matrix = reference.random_graph(20, 0.4, 0)
+    lopsided, looped = matrix.copy(), matrix.copy()
+    lopsided[0, 19], looped[7, 7] = lopsided[0, 19] + 1, 1
+    found = [precomputed._is_sound(SparseGraph.of_matrix(x)) for x in (matrix, lopsided, looped)]
+    assert found == [True, False, False]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,7 @@ class Hierarchy:
         guesses find it.
         """
 
+        @cache
         def excess(number: int) -> float:
             return float(np.log((count(self.level(number).labels) + 0.5) / least))
 

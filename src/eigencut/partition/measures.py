@@ -239,7 +239,7 @@ def isolation(cut: Cut) -> float:
 
 def missed_peak(cut: Cut) -> float:
     """The root of the share of the rows that lie in a lesser peak of their cluster."""
-    density, (*_, pieces, is_lesser) = cut.supernodes.peaks, cut.valleys
+    density, pieces, is_lesser = cut.supernodes.peaks, cut.valleys.pieces, cut.valleys.is_lesser
     apart = density.prominence(pieces, density.saddles(pieces))[is_lesser] if is_lesser.any() else []
     significance = np.concatenate([density.significance * np.equal(*cut.labels[density.peaks].T), apart])
     return float(np.sqrt(_saturated(significance**2) @ cut.valleys.smaller / cut.sizes.sum()))

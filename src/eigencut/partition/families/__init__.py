@@ -15,9 +15,7 @@ from eigencut.partition.supernodes import Supernodes
 
 class Family(NamedTuple):
     propose: Callable[[Supernodes, list[int]], Iterator[np.ndarray]]
-    by_points: bool = (
-        False  # Whether it reads the points alone, so that its borders are not the cheapest cut.
-    )
+    by_points: bool = False  # Whether it reads the points alone, and so does not follow the cheapest cut.
     finds_k_by_links: bool = False  # Whether it earns its time where there are only links, and k is unknown.
 
 
